@@ -1,0 +1,1 @@
+"""What crosses a boundary: typed records, Avro schemas, codecs and settings."""

@@ -1,0 +1,12 @@
+"""Every setting, with its default and its limits. Names are flat; the files group them."""
+
+from dataclasses import dataclass
+
+from fleetpulse.schemas.settings.inputs import InputSettings
+from fleetpulse.schemas.settings.scoring import ScoringSettings
+from fleetpulse.schemas.settings.service import ServiceSettings
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(ScoringSettings, InputSettings, ServiceSettings):
+    """All settings together, as a command sees them."""

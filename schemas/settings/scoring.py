@@ -1,0 +1,98 @@
+"""The thresholds, weights and caps of the scoring models."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Annotated
+
+from msgspec import Meta
+
+Share = Annotated[float, Meta(ge=0, le=1)]
+Percent = Annotated[float, Meta(ge=0, le=100)]
+Weight = Annotated[float, Meta(ge=0, le=1e6)]
+Seconds = Annotated[float, Meta(ge=0, le=1e10)]
+Positive = Annotated[float, Meta(gt=0, le=1e10)]
+Count = Annotated[int, Meta(ge=1)]
+WindowDays = Annotated[int, Meta(ge=1, le=90)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScoringSettings:
+    # Dormancy
+    silence_seconds: Seconds = 1800
+    grace_seconds: Seconds = 60
+    import_grace_seconds: Seconds = 900
+    import_age_seconds: Seconds = 3600
+
+    # W-score
+    w_low: Share = 0.5
+    w_recovered: Share = 0.55
+    w_governance_seconds: Positive = 7 * 86_400
+    w_lapse_seconds: Positive = 30 * 86_400
+    w_half_life_actions: Positive = 20
+    w_channel_min_actions: Count = 5
+    w_min_actions: Count = 10
+    w_yellow: Share = 0.7
+    w_reshape: Share = 0.4
+    w_partial: Share = 0.5
+    w_iteration_factor: Share = 0.8
+    w_p0_factor: Share = 0.5
+    w_memory_rules: Count = 6
+    w_flagged_factor: Share = 0.5
+    w_max_compounding: Annotated[int, Meta(ge=1, le=100)] = 3
+
+    # Calibration
+    repeat_blocker_blocks: Count = 2
+    repeat_blocker_days: WindowDays = 7
+
+    # Relevance
+    rs_usage_weight: Weight = 0.40
+    rs_affinity_weight: Weight = 0.25
+    rs_feedback_weight: Weight = 0.20
+    rs_freshness_weight: Weight = 0.15
+    rs_usage_30d_weight: Weight = 0.5
+    rs_usage_60d_weight: Weight = 0.3
+    rs_usage_90d_weight: Weight = 0.2
+    rs_usage_quantile: Share = 0.75
+    rs_phase_weight: Weight = 0.6
+    rs_type_weight: Weight = 0.4
+    rs_phase_supporting: Share = 0.6
+    rs_phase_other: Share = 0.3
+    rs_type_medium: Share = 0.5
+    rs_type_low: Share = 0.1
+    rs_negative_factor: Weight = 1.5
+    rs_default_feedback: Percent = 50
+    rs_freshness_per_day: Percent = 1.5
+    rs_active: Percent = 80
+    rs_stable: Percent = 60
+    rs_dormant: Percent = 40
+    rs_declining: Percent = 20
+    rs_unused_days: WindowDays = 30
+
+    # Lifecycle
+    lifecycle_signal_weight: Share = 0.125
+    lifecycle_genesis_weight: Share = 0.15
+    lifecycle_confirm: Share = 0.60
+    lifecycle_floor: Share = 0.25
+    lifecycle_high: Share = 0.75
+    lifecycle_very_high: Share = 0.90
+
+    # Caps
+    max_tenants: Count = 10_000
+    max_agents: Count = 100_000
+    max_lifecycle_history: Count = 100
+    max_dispatch_ids: Count = 1_000_000
+
+    def check_scoring(self) -> None:
+        """Raise ValueError for settings that are each possible, but not together."""
+        for names in (
+            ("w_low", "w_recovered"),
+            ("rs_declining", "rs_dormant", "rs_stable", "rs_active"),
+            ("lifecycle_floor", "lifecycle_confirm"),
+            ("lifecycle_high", "lifecycle_very_high"),
+        ):
+            for lower, upper in pairwise(names):
+                if getattr(self, lower) > getattr(self, upper):
+                    raise ValueError(
+                        f"{lower} ({getattr(self, lower):g}) must not be above "
+                        f"{upper} ({getattr(self, upper):g})"
+                    )

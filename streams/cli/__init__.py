@@ -1,0 +1,1 @@
+"""The `fleetpulse` command, one subcommand a file."""

@@ -1,0 +1,1 @@
+"""Batches, transactions and clocks on Faust. Only this package touches its private parts."""

@@ -1,0 +1,1 @@
+"""Plain Kafka clients: topics, sending actions and reading events."""

@@ -1,0 +1,1 @@
+"""A real Kafka on loopback, for trying fleetpulse and for its tests."""

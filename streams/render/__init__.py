@@ -1,0 +1,1 @@
+"""Scorecards and events as text for people."""

@@ -1,0 +1,1 @@
+"""The agent stage and the tenant stage: the pure step, driven by Kafka partitions."""
