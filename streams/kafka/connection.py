@@ -1,0 +1,162 @@
+"""Reaching the broker, and saying plainly why it could not be reached."""
+
+import logging
+import ssl
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from kafka import KafkaAdminClient, errors
+from kafka.net.manager import KafkaConnectionManager
+from kafka.net.selector import NetworkSelector
+
+from fleetpulse.schemas.settings import Settings
+from fleetpulse.streams.errors import Failure, UsageFailure
+
+CONNECT_TIMEOUT_MS = 5000
+
+# kafka-python logs every retry as an error. What matters reaches the user as a Failure.
+logging.getLogger("kafka").setLevel(logging.CRITICAL + 1)
+
+
+class BrokerAway(Failure):
+    """The broker does not answer. Unlike a wrong password, this may pass by itself."""
+
+
+def client_options(settings: Settings) -> dict[str, Any]:
+    """The keyword arguments that every kafka-python client takes."""
+    options: dict[str, Any] = {
+        "bootstrap_servers": _addresses(settings),
+        "client_id": settings.prefix,
+        "bootstrap_timeout_ms": CONNECT_TIMEOUT_MS,
+        "reconnect_backoff_max_ms": 1000,
+        "security_protocol": settings.security_protocol,
+        "ssl_context": ssl_context(settings),
+    }
+    if settings.security_protocol.startswith("SASL"):
+        if settings.sasl_username is None or settings.sasl_password is None:
+            raise UsageFailure(
+                f"{settings.security_protocol} needs the settings sasl_username and sasl_password."
+            )
+        options["sasl_mechanism"] = settings.sasl_mechanism
+        options["sasl_plain_username"] = settings.sasl_username
+        options["sasl_plain_password"] = settings.sasl_password
+    return options
+
+
+def ssl_context(settings: Settings) -> ssl.SSLContext | None:
+    """A context that verifies the broker's certificate and name, or None without TLS."""
+    if not settings.security_protocol.endswith("SSL"):
+        return None
+    try:
+        context = ssl.create_default_context(cafile=settings.ssl_ca_file)
+    except OSError as error:
+        raise UsageFailure(
+            f"The setting ssl_ca_file, {settings.ssl_ca_file}, is not a readable PEM certificate."
+        ) from error
+    if settings.ssl_cert_file:
+        try:
+            # With no password given, OpenSSL would stop to ask for one on the terminal.
+            context.load_cert_chain(settings.ssl_cert_file, settings.ssl_key_file, password="")
+        except OSError as error:
+            raise UsageFailure(
+                "The settings ssl_cert_file and ssl_key_file must name a PEM certificate and its "
+                "unencrypted key."
+            ) from error
+    return context
+
+
+def check_broker(settings: Settings) -> None:
+    """Connect and log in once, or raise the `Failure` that says why not.
+
+    kafka-python's clients retry whatever goes wrong and then report a timeout, so that a wrong
+    password would look like an outage. One bare connection gives the real cause.
+    """
+    options = client_options(settings)
+    network = NetworkSelector()
+    manager = KafkaConnectionManager(network, **options)
+    brokers = manager.cluster.bootstrap_brokers()
+
+    async def connect(node_id: str) -> None:
+        await manager.get_connection(
+            node_id, timeout_ms=CONNECT_TIMEOUT_MS / len(brokers), refresh_metadata_on_err=False
+        )
+
+    failure: Failure = _away(settings)
+    try:
+        for broker in brokers:
+            try:
+                manager.run(connect, broker.node_id)
+                return
+            except (errors.KafkaError, OSError) as error:
+                failure = explain(error, settings)
+                if not isinstance(failure, BrokerAway):
+                    break
+    finally:
+        manager.close()
+        network.close()
+    raise failure
+
+
+@contextmanager
+def admin_client(settings: Settings) -> Iterator[Any]:
+    """A connected `KafkaAdminClient` whose errors become Failures."""
+    check_broker(settings)
+    with (
+        explained(settings),
+        KafkaAdminClient(**client_options(settings), request_timeout_ms=15_000) as admin,
+    ):
+        yield admin
+
+
+@contextmanager
+def explained(settings: Settings) -> Iterator[None]:
+    """Turn kafka-python's errors into Failures."""
+    try:
+        yield
+    except errors.KafkaError as error:
+        raise explain(error, settings) from error
+
+
+def explain(error: Exception, settings: Settings) -> Failure:
+    """One sentence for a client's error. It is a `BrokerAway` when waiting may help."""
+    broker = f"The broker at {settings.broker}"
+    match error:
+        case errors.SaslAuthenticationFailedError():
+            return Failure(f"{broker} refused the password of {settings.sasl_username!r}.")
+        case errors.UnsupportedSaslMechanismError() | errors.IllegalSaslStateError():
+            return Failure(f"{broker} does not offer SASL with {settings.sasl_mechanism}.")
+        case errors.AuthorizationError():
+            return Failure(f"{broker} does not allow this user to do that ({_name(error)}).")
+        # kafka-python keeps only the text of a TLS error.
+        case _ if "CERTIFICATE_VERIFY_FAILED" in str(error):
+            return Failure(
+                f"{broker} has a certificate that is not trusted, has expired or is for another "
+                "host: check the setting ssl_ca_file."
+            )
+        case _ if "ALERT_" in str(error):
+            return Failure(f"{broker} refused the TLS handshake: check the setting ssl_cert_file.")
+        case errors.RetriableError() | OSError():
+            return _away(settings)
+    return Failure(f"{broker} answered with an error ({_name(error)}).")
+
+
+def _away(settings: Settings) -> BrokerAway:
+    return BrokerAway(
+        f"No Kafka broker answers at {settings.broker} over {settings.security_protocol}: "
+        "start one with `fleetpulse up`, or name yours with --broker."
+    )
+
+
+def _name(error: Exception) -> str:
+    return type(error).__name__.removesuffix("Error")
+
+
+def _addresses(settings: Settings) -> list[str]:
+    def valid(address: str) -> bool:
+        host, colon, port = address.rpartition(":")
+        return not colon or (bool(host) and port.isdecimal() and 0 < int(port) < 2**16)
+
+    if not settings.brokers or not all(valid(a) and "/" not in a for a in settings.brokers):
+        raise UsageFailure("The setting broker must be host:port, or several with commas between.")
+    return settings.brokers

@@ -1,0 +1,104 @@
+"""Following the topics that workers write."""
+
+import heapq
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from typing import Any, TypeVar
+
+from kafka import KafkaConsumer, TopicPartition
+
+from fleetpulse.schemas.encoding import decode_dead_letter, decode_transition
+from fleetpulse.schemas.events import DeadLetter, Transition
+from fleetpulse.schemas.refusal import Refused
+from fleetpulse.schemas.settings import Settings
+from fleetpulse.streams.errors import Failure
+from fleetpulse.streams.kafka.connection import admin_client, client_options, explained
+from fleetpulse.streams.kafka.topics import Topics
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+Stop = Callable[[], bool]
+
+_POLL_MS = 200
+
+
+def read_transitions(
+    settings: Settings, *, from_start: bool, stop: Stop | None = None
+) -> Iterator[Transition]:
+    """Yield committed transitions and dormancy events, until `stop` returns true.
+
+    Nothing happens before the first `next`. `stop` is asked several times a second, first when
+    the starting offsets are fixed. Order holds for one key within one topic. No group is joined,
+    and an outage after the start is waited out.
+    """
+    topics = Topics(settings.prefix)
+    names = [topics.transitions, topics.dormancy]
+    return _read(settings, names, decode_transition, from_start, stop)
+
+
+def read_dead_letters(
+    settings: Settings, *, from_start: bool, stop: Stop | None = None
+) -> Iterator[DeadLetter]:
+    """Yield dead letters, as `read_transitions` does transitions."""
+    names = [Topics(settings.prefix).dead_letters]
+    return _read(settings, names, decode_dead_letter, from_start, stop)
+
+
+def _read(
+    settings: Settings,
+    topics: Sequence[str],
+    decode: Callable[[bytes], T],
+    from_start: bool,
+    stop: Stop | None,
+) -> Iterator[T]:
+    partitions = _partitions(settings, topics)
+    with explained(settings), closing(_consumer(settings)) as consumer:
+        consumer.assign(partitions)
+        starts = consumer.beginning_offsets if from_start else consumer.end_offsets
+        for partition, offset in starts(partitions).items():
+            consumer.seek(partition, offset)
+        while not (stop and stop()):
+            for record in _poll(consumer):
+                try:
+                    value = decode(record.value or b"")
+                except Refused as refusal:
+                    place = f"{record.topic}[{record.partition}] at offset {record.offset}"
+                    log.warning("Skipped a foreign record in %s: %s", place, refusal.reason)
+                else:
+                    yield value
+
+
+def _partitions(settings: Settings, topics: Sequence[str]) -> list[Any]:
+    """Reading creates nothing, so that a mistyped prefix is an error and not a long silence."""
+    with admin_client(settings) as admin:
+        described = admin.describe_topics(list(topics))
+    for topic in described:
+        if not topic["partitions"]:
+            raise Failure(
+                f"Found no topic {topic['name']} to read at {settings.broker}: "
+                "start a worker first, or check --prefix."
+            )
+    return [
+        TopicPartition(topic["name"], partition["partition_index"])
+        for topic in described
+        for partition in topic["partitions"]
+    ]
+
+
+def _consumer(settings: Settings) -> Any:
+    return KafkaConsumer(
+        **client_options(settings),
+        isolation_level="read_committed",
+        enable_auto_commit=False,
+        auto_offset_reset="earliest",
+        allow_auto_create_topics=False,
+        metrics_enabled=False,
+    )
+
+
+def _poll(consumer: Any) -> list[Any]:
+    """One fetch, with its partitions merged in the order of writing."""
+    batches = consumer.poll(timeout_ms=_POLL_MS, max_records=10_000).values()
+    return list(heapq.merge(*batches, key=lambda record: record.timestamp))

@@ -1,0 +1,133 @@
+"""The names of fleetpulse's topics, and creating those that are missing."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+from kafka import errors
+
+from fleetpulse.schemas.settings import Settings
+from fleetpulse.streams.errors import Failure
+from fleetpulse.streams.kafka.connection import admin_client
+
+# Only closed segments are compacted, so small ones keep a worker's restart short.
+_CHANGELOG_CONFIG = {
+    "cleanup.policy": "compact",
+    "segment.bytes": str(8 * 2**20),
+    "segment.ms": str(10 * 60 * 1000),
+    "min.cleanable.dirty.ratio": "0.3",
+}
+
+
+@dataclass(frozen=True)
+class Topics:
+    """The names that one installation uses."""
+
+    prefix: str
+
+    @property
+    def actions(self) -> str:
+        return f"{self.prefix}.actions"
+
+    @property
+    def transitions(self) -> str:
+        return f"{self.prefix}.transitions"
+
+    @property
+    def dormancy(self) -> str:
+        return f"{self.prefix}.dormancy"
+
+    @property
+    def dead_letters(self) -> str:
+        return f"{self.prefix}.dead-letters"
+
+    @property
+    def tenant_feed(self) -> str:
+        return f"{self.prefix}.tenant-feed"
+
+    @property
+    def agent_changelog(self) -> str:
+        return f"{self.prefix}.agents-changelog"
+
+    @property
+    def tenant_changelog(self) -> str:
+        return f"{self.prefix}.tenants-changelog"
+
+    @property
+    def group(self) -> str:
+        """The workers' consumer group."""
+        return f"{self.prefix}.workers"
+
+    @property
+    def changelogs(self) -> tuple[str, ...]:
+        return (self.agent_changelog, self.tenant_changelog)
+
+    @property
+    def copartitioned(self) -> tuple[str, ...]:
+        """The topics that state is laid out by, which need equal partition counts."""
+        return (self.actions, self.tenant_feed, *self.changelogs)
+
+    @property
+    def all(self) -> tuple[str, ...]:
+        return (*self.copartitioned, self.transitions, self.dormancy, self.dead_letters)
+
+
+def ensure_topics(settings: Settings) -> int:
+    """Create the missing topics, wait for their leaders, and return the partition count.
+
+    The count of topics that exist beats the setting. Several processes may call this at once.
+    """
+    topics = Topics(settings.prefix)
+    with admin_client(settings) as admin:
+        counts = _partition_counts(admin, topics.all)
+        partitions = _agreed_count(topics, counts) or settings.partitions
+        if topics.actions not in counts:
+            # Alone and first, so that racers with different settings all follow the winner.
+            _create(admin, settings, [topics.actions], partitions)
+            partitions = _partition_counts(admin, topics.all)[topics.actions]
+        if missing := [name for name in topics.all if name not in {*counts, topics.actions}]:
+            _create(admin, settings, missing, partitions)
+        admin.wait_for_topics(topics.all)
+    return partitions
+
+
+def _partition_counts(admin: Any, names: tuple[str, ...]) -> dict[str, int]:
+    counts = {}
+    for topic in admin.describe_topics(list(names)):
+        if topic["error_code"] == errors.TopicAuthorizationFailedError.errno:
+            raise Failure(f"This user is not allowed to use the topic {topic['name']}.")
+        if topic["partitions"]:
+            counts[topic["name"]] = len(topic["partitions"])
+    return counts
+
+
+def _agreed_count(topics: Topics, counts: dict[str, int]) -> int | None:
+    """The count that the copartitioned topics share, or None while there are none."""
+    present = [name for name in topics.copartitioned if name in counts]
+    for one, other in pairwise(present):
+        if counts[one] != counts[other]:
+            raise Failure(
+                f"{one} has {counts[one]} partitions but {other} has {counts[other]}, and "
+                "scores are stored by partition: use a new prefix and send the actions again."
+            )
+    return counts[present[0]] if present else None
+
+
+def _create(admin: Any, settings: Settings, names: list[str], partitions: int) -> None:
+    replication = settings.replication or min(3, len(admin.describe_cluster()["brokers"]))
+    durability = {"min.insync.replicas": "2"} if replication >= 3 else {}
+    changelogs = Topics(settings.prefix).changelogs
+    request = {
+        name: {
+            "num_partitions": partitions,
+            "replication_factor": replication,
+            "configs": durability | (_CHANGELOG_CONFIG if name in changelogs else {}),
+        }
+        for name in names
+    }
+    for topic in admin.create_topics(request, raise_errors=False)["topics"]:
+        error = errors.for_code(topic["error_code"])
+        if error not in (errors.NoError, errors.TopicAlreadyExistsError):
+            reason = (topic["error_message"] or error.__name__).rstrip(".")
+            raise Failure(f"Could not create the topic {topic['name']}: {reason}.")
+    admin.wait_for_topics(names)

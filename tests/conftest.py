@@ -1,0 +1,45 @@
+"""One real Kafka for the whole run, which tests share by each having a prefix of its own."""
+
+import os
+import uuid
+from collections.abc import Iterator
+
+import pytest
+
+from fleetpulse.schemas.settings import Settings
+from fleetpulse.streams.local.broker import LocalKafka
+
+
+@pytest.hookimpl(tryfirst=True)  # Before `-m` chooses.
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    for item in items:
+        if "kafka" in getattr(item, "fixturenames", ()):
+            item.add_marker(pytest.mark.slow)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _isolated_environment(tmp_path_factory: pytest.TempPathFactory) -> Iterator[None]:
+    """Keep the user's settings out of the tests, and the tests out of the user's data."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("FLEETPULSE_")]:
+            patch.delenv(name)
+        patch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("user-data")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def kafka(tmp_path_factory: pytest.TempPathFactory) -> Iterator[LocalKafka]:
+    """Shared, so a test that kills a broker must start its own."""
+    with LocalKafka(tmp_path_factory.mktemp("kafka")) as broker:
+        yield broker
+        broker.kill()  # Nobody needs its data, and a clean stop flushes every test's topics.
+
+
+@pytest.fixture
+def prefix() -> str:
+    return f"test-{uuid.uuid4().hex[:12]}"
+
+
+@pytest.fixture
+def settings(kafka: LocalKafka, prefix: str) -> Settings:
+    return Settings(broker=kafka.address, prefix=prefix, partitions=4)
