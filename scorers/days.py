@@ -1,0 +1,51 @@
+"""Counts by UTC day, from which every window is read."""
+
+from msgspec import Struct, field
+
+MAX_WINDOW_DAYS = 90
+# A little more than the longest window, since a day's end is judged after the next day began.
+_KEPT_DAYS = MAX_WINDOW_DAYS + 2
+
+
+class DayCounts(Struct, array_like=True, gc=False):
+    """A table of `width` counters a day, newest day first, in one flat list.
+
+    Days are numbered from the epoch: `time // DAY_MS`.
+
+    >>> counts = DayCounts(width=1)
+    >>> counts.add(100), counts.add(94), counts.add(93)
+    (None, None, None)
+    >>> counts.total(today=100, days=7)
+    2
+    """
+
+    width: int
+    newest: int = 0
+    cells: list[int] = field(default_factory=list)
+
+    def add(self, day: int, column: int = 0, amount: int = 1) -> None:
+        """Count on `day`, which may be in the past. A day too old for any window is let go."""
+        cells, width = self.cells, self.width
+        if day > self.newest or not cells:
+            cells[:0] = [0] * (width * min(day - self.newest, _KEPT_DAYS) if cells else width)
+            del cells[width * _KEPT_DAYS :]
+            self.newest = day
+        age = self.newest - day
+        if age >= _KEPT_DAYS:
+            return
+        row = age * width
+        if row >= len(cells):
+            cells += [0] * (row + width - len(cells))
+        cells[row + column] += amount
+
+    def total(self, today: int, days: int, column: int = 0) -> int:
+        """The sum of one counter over the `days` days that end with `today`."""
+        start = self.newest - today
+        first, end = max(start, 0), max(start + days, 0)
+        return sum(self.cells[first * self.width + column : end * self.width : self.width])
+
+    def totals(self, today: int, days: int) -> list[int]:
+        return [self.total(today, days, column) for column in range(self.width)]
+
+    def copy(self) -> "DayCounts":
+        return DayCounts(self.width, self.newest, self.cells.copy())

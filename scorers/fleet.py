@@ -1,0 +1,109 @@
+"""Every tenant and agent in memory, with a clock that is moved by hand.
+
+This is the stream topology without Kafka: `score` and the tests drive it.
+"""
+
+from collections import defaultdict
+
+from fleetpulse.schemas.actions import Action, AgentAction, TenantAction
+from fleetpulse.schemas.events import Transition
+from fleetpulse.schemas.settings.scoring import ScoringSettings
+from fleetpulse.scorers.agent import AgentState, advance, agent_card, step
+from fleetpulse.scorers.census import Census
+from fleetpulse.scorers.model import Card, View
+from fleetpulse.scorers.summary import summarise
+from fleetpulse.scorers.tenant import Tenant, TenantState
+from fleetpulse.scorers.timers import Timers
+
+
+class Fleet:
+    def __init__(self, settings: ScoringSettings) -> None:
+        self.settings = settings
+        self.tenants: dict[str, Tenant] = {}
+        self.agents: defaultdict[str, dict[str, AgentState]] = defaultdict(dict)
+        self.transitions: list[Transition] = []
+        self._census = Census(settings)
+        self._unsummarised: defaultdict[str, set[str]] = defaultdict(set)
+        # Keys are (is a tenant, tenant, agent): at one instant, agents come before their tenant.
+        self._timers: Timers[tuple[bool, str, str]] = Timers()
+
+    def apply(self, action: Action) -> None:
+        """Move the clock to the action's time, and apply it. Raises Refused when over a cap."""
+        self.advance(action.time)
+        if isinstance(action, AgentAction):
+            state = self._agent(action.tenant, action.agent)
+            self.transitions += step(state, action, self.settings)
+            self._agent_changed(state, action.time)
+        elif isinstance(action, TenantAction):
+            tenant = self._tenant(action.tenant)
+            self.transitions += tenant.apply(action)
+            if tenant.state.recalculations:
+                self._summarise(action.tenant, View(action.time, self.settings))
+                self.transitions += tenant.recalculate()
+            self._tenant_changed(tenant, action.time)
+
+    def advance(self, until: int) -> None:
+        for time, (is_tenant, name, agent) in self._timers.pop(until):
+            if is_tenant:
+                tenant = self.tenants[name]
+                self._summarise(name, View(time, self.settings))
+                self.transitions += tenant.advance(time)
+                self._timers.set((True, name, ""), tenant.due)
+            else:
+                state = self.agents[name][agent]
+                self.transitions += advance(state, time, self.settings)
+                self._agent_changed(state, time)
+
+    def finish(self, now: int) -> None:
+        """Move the clock to `now`, and judge the minute that it cuts short."""
+        self.advance(now)
+        for name, tenant in self.tenants.items():
+            self._summarise(name, View(now, self.settings))
+            tenant.state.judge_at = min(tenant.state.judge_at, now)
+            self.transitions += tenant.advance(now)
+
+    def scorecard(self, view: View) -> dict[str, Card]:
+        """The `tenants` object of the scorecard."""
+        cards = {}
+        for name, tenant in sorted(self.tenants.items()):
+            states = self.agents[name]
+            self._unsummarised[name].update(states)
+            self._summarise(name, view)
+            agents = {agent: agent_card(states[agent], view) for agent in sorted(states)}
+            for agent, relevance in tenant.relevance_cards(view).items():
+                agents[agent]["relevance"] = relevance
+            cards[name] = {**tenant.card(view), "agents": agents}
+        return cards
+
+    def _tenant(self, name: str) -> Tenant:
+        if name not in self.tenants:
+            self._admit(name, None)
+            self.tenants[name] = Tenant(TenantState(tenant=name), self.settings)
+        return self.tenants[name]
+
+    def _agent(self, tenant: str, agent: str) -> AgentState:
+        self._tenant(tenant)
+        states = self.agents[tenant]
+        if agent not in states:
+            self._admit(tenant, agent)
+            states[agent] = AgentState(tenant=tenant, agent=agent)
+        return states[agent]
+
+    def _admit(self, tenant: str, agent: str | None) -> None:
+        self._census.check(tenant, agent)
+        self._census.count(tenant, agent, +1)
+
+    def _agent_changed(self, state: AgentState, now: int) -> None:
+        self._timers.set((False, state.tenant, state.agent), state.due)
+        waiting = self._unsummarised[state.tenant]
+        if not waiting:
+            self._tenant_changed(self.tenants[state.tenant], now)
+        waiting.add(state.agent)
+
+    def _tenant_changed(self, tenant: Tenant, now: int) -> None:
+        tenant.notice(now)
+        self._timers.set((True, tenant.state.tenant, ""), tenant.due)
+
+    def _summarise(self, name: str, view: View) -> None:
+        for agent in self._unsummarised.pop(name, ()):
+            self.tenants[name].update(summarise(self.agents[name][agent], view))

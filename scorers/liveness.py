@@ -1,0 +1,105 @@
+"""Dormancy: an agent that was at work and has gone quiet.
+
+An agent's own action arms a timer. `status: idle` disarms it, so an agent that has finished
+pages nobody.
+"""
+
+from typing import ClassVar
+
+from fleetpulse.schemas.actions import KINDS, AgentAction, Dispatch, Journal, Profile, Status
+from fleetpulse.schemas.settings.scoring import ScoringSettings
+from fleetpulse.schemas.times import SECOND_MS, format_duration, format_time
+from fleetpulse.scorers.model import NEVER, AgentModel, Card, Context
+
+_OWN_KINDS = tuple(kind for kind in KINDS.values() if issubclass(kind, AgentAction) and kind.own)
+
+
+class Liveness(AgentModel):
+    kinds: ClassVar = (*_OWN_KINDS, Profile)
+
+    last_seen: int = -1
+    armed: bool = False
+    retired: bool = False
+    dormancy: str | None = None
+    """The id of the `agent.dormant` event that is still open."""
+    silence_seconds: float | None = None
+    """This agent's own limit, from its profile."""
+    limit_set_at: int = 0
+
+    @property
+    def state(self) -> str:
+        if self.retired:
+            return "retired"
+        if self.dormancy:
+            return "dormant"
+        return "active" if self.armed else "idle"
+
+    def limit_seconds(self, settings: ScoringSettings) -> float:
+        """How long this agent may be silent; 0 if for ever."""
+        return settings.silence_seconds if self.silence_seconds is None else self.silence_seconds
+
+    def apply(self, action: AgentAction, ctx: Context) -> None:
+        if type(action) is Profile:
+            self._set_limit(action, ctx)
+            return
+        time, before, was_armed = action.time, self.last_seen, self.armed
+        if time < before:
+            return
+        self.last_seen = time
+        if type(action) is Status:
+            self.armed = action.state == "working"
+            self.retired = action.state == "retired"
+        else:
+            self.retired = False
+            # These two say that work has ended, not that more is coming.
+            if type(action) is not Dispatch and type(action) is not Journal:
+                self.armed = True
+        if not self.retired:
+            ctx.retired = False
+        if self.dormancy and time > before:
+            self._resume(time, before, "retired" if self.retired else "is back", ctx)
+        elif self.armed and not was_armed:
+            ctx.wake(self.deadline(ctx.settings))
+
+    def deadline(self, settings: ScoringSettings) -> int:
+        limit = self.limit_seconds(settings)
+        if not self.armed or self.dormancy or not limit:
+            return NEVER
+        return max(self.last_seen + round(limit * SECOND_MS), self.limit_set_at)
+
+    def expire(self, time: int, ctx: Context) -> None:
+        silence = (time - self.last_seen) / SECOND_MS
+        self.dormancy = ctx.emit(
+            "agent.dormant",
+            time,
+            f"{ctx.name} has been silent for {format_duration(silence)}",
+            change=("active", "dormant"),
+            value=silence,
+            details={"last_seen": format_time(self.last_seen)},
+        )
+
+    def card(self) -> Card:
+        last_seen = format_time(self.last_seen) if self.last_seen >= 0 else None
+        return {"state": self.state, "last_seen": last_seen}
+
+    def _set_limit(self, profile: Profile, ctx: Context) -> None:
+        if profile.silence_seconds is None:
+            return
+        self.silence_seconds, self.limit_set_at = profile.silence_seconds, profile.time
+        if self.dormancy and not profile.silence_seconds:
+            time = max(profile.time, self.last_seen)
+            self._resume(time, self.last_seen, "had its silence limit turned off", ctx)
+        ctx.wake(self.deadline(ctx.settings))
+
+    def _resume(self, time: int, silent_since: int, what: str, ctx: Context) -> None:
+        dormancy, self.dormancy = self.dormancy, None
+        silence = (time - silent_since) / SECOND_MS
+        ctx.emit(
+            "agent.resumed",
+            time,
+            f"{ctx.name} {what} after {format_duration(silence)} of silence",
+            change=("dormant", self.state),
+            value=silence,
+            resolves=dormancy,
+        )
+        ctx.wake(self.deadline(ctx.settings))
