@@ -12,11 +12,13 @@ from fleetpulse.schemas import vocabulary as words
 
 DEFAULT_TENANT = "default"
 MAX_NAME_CHARS = 200
+MAX_MAGNITUDE = 1e100  # far enough below the largest float that sums and squares stay finite
 
 Name = Annotated[str, Meta(min_length=1, max_length=MAX_NAME_CHARS)]
 Share = Annotated[float, Meta(ge=0, le=1)]
 Count = Annotated[int, Meta(ge=0, le=2**31 - 1)]
-NonNegative = Annotated[float, Meta(ge=0)]
+Number = Annotated[float, Meta(ge=-MAX_MAGNITUDE, le=MAX_MAGNITUDE)]
+NonNegative = Annotated[float, Meta(ge=0, le=MAX_MAGNITUDE)]
 
 
 class Action(Struct, kw_only=True, tag_field="kind", omit_defaults=True, gc=False):
@@ -102,14 +104,14 @@ class Interaction(AgentAction, kw_only=True, tag="interaction"):
     p: Share
     accepted: bool
     counterparty: Name | None = None
-    payoff: float | None = None
+    payoff: Number | None = None
 
 
 class Prediction(AgentAction, kw_only=True, tag="prediction"):
     """What the agent expected, beside what happened."""
 
-    predicted: float
-    observed: float
+    predicted: Number
+    observed: Number
 
 
 class Surprise(AgentAction, kw_only=True, tag="surprise"):
@@ -129,9 +131,9 @@ class Retrospective(AgentAction, kw_only=True, tag="retrospective"):
 class BeliefUpdate(AgentAction, kw_only=True, tag="belief_update"):
     """The agent moved a belief towards an observation."""
 
-    prior: float
-    observation: float
-    posterior: float
+    prior: Number
+    observation: Number
+    posterior: Number
     model_uncertainty: NonNegative
     observation_uncertainty: NonNegative
 
@@ -181,7 +183,7 @@ class Project(TenantAction, kw_only=True, tag="project"):
     project_type: Name | None = None
     topology: words.Topology | None = None
     health_score: Annotated[float, Meta(ge=0, le=100)] | None = None
-    weekly_invocation_target: Annotated[float, Meta(gt=0)] | None = None
+    weekly_invocation_target: Annotated[float, Meta(gt=0, le=MAX_MAGNITUDE)] | None = None
 
 
 class Signals(TenantAction, kw_only=True, tag="signals"):

@@ -1,13 +1,83 @@
 """Instants, which are milliseconds since the epoch everywhere inside fleetpulse."""
 
+import re
 from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+
+from fleetpulse.schemas.refusal import quote
 
 SECOND_MS = 1000
 MINUTE_MS = 60 * SECOND_MS
 HOUR_MS = 60 * MINUTE_MS
 DAY_MS = 24 * HOUR_MS
+MAX_TIME_MS = 253_402_300_799_999  # the end of the year 9999
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MILLISECOND = timedelta(milliseconds=1)
+_OUT_OF_RANGE = "it must lie in the years 1970 to 9999"
+
+# `fromisoformat` misreads some near misses (`2026-11-03+02:00` as two o'clock), so it is given
+# only text of these shapes.
+_USUAL = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:[0-5]\d(?:\.\d+)?(?:Z|[+-]\d\d:[0-5]\d)", re.A)
+_CALENDAR = re.compile(
+    r"(\d{4}-\d\d-\d\d)"
+    r"(?:[T ](\d\d:\d\d)(?::(\d\d)([.,]\d+)?)? ?(?:Z|UTC|([+-]\d\d(?::?[0-5]\d)?))?)?",
+    re.A | re.I,
+)
+_NUMBER = re.compile(r"[+-]?\d+(?:\.\d*)?(?:e[+-]?\d{1,3})?", re.A | re.I)
+_DATE_WITHOUT_DASHES = re.compile(r"20\d\d[01]\d[0-3]\d(?:\d{6})?")
+
+
+def parse_time(value: object) -> int:
+    """Read RFC 3339, a date, or a count since the epoch, rounding down to the millisecond.
+
+    A count below 10¹¹ is in seconds; each further factor of 1,000 makes it milliseconds,
+    microseconds, then nanoseconds. Raises ValueError.
+    """
+    try:
+        if isinstance(value, str):
+            if _USUAL.fullmatch(value):
+                time_ms = (datetime.fromisoformat(value) - _EPOCH) // _MILLISECOND
+            else:
+                time_ms = _from_text(value.strip())
+        elif isinstance(value, (int, float)) and not isinstance(value, bool):
+            time_ms = _from_count(value)
+        else:
+            raise ValueError("expected text or a number")
+        if not 0 <= time_ms <= MAX_TIME_MS:
+            raise ValueError(_OUT_OF_RANGE)
+    except ValueError as error:
+        raise ValueError(f"{quote(value)} is not a time: {error}") from None
+    return time_ms
+
+
+def _from_text(text: str) -> int:
+    if match := _CALENDAR.fullmatch(text):
+        date, clock, second, fraction, offset = match.groups("")
+        if second == "60":  # a leap second stays in its own minute
+            second, fraction = "59", ".999"
+        full = f"{date}T{clock or '00:00'}:{second or '00'}{fraction}{offset or 'Z'}"
+        return (datetime.fromisoformat(full) - _EPOCH) // _MILLISECOND
+    if _NUMBER.fullmatch(text) and not _DATE_WITHOUT_DASHES.fullmatch(text):
+        return _from_count(Decimal(text))
+    raise ValueError("expected the form 2026-11-03T09:15:00Z, or seconds since 1970")
+
+
+def _from_count(count: int | float | Decimal) -> int:
+    if not 0 <= count < 10**21:
+        raise ValueError(_OUT_OF_RANGE)
+    if count >= 10**17:
+        return int(count) // 1_000_000
+    if count >= 10**14:
+        return int(count) // 1000
+    if count >= 10**11:
+        return int(count)
+    if isinstance(count, Decimal):
+        numerator, denominator = count.as_integer_ratio()
+        return numerator * 1000 // denominator
+    # The float nearest to 1.001 is a little below it, and must still give 1001.
+    nearest = round(count * 1000)
+    return nearest - 1 if nearest / 1000 > count else nearest
 
 
 def format_time(time_ms: int) -> str:

@@ -1,0 +1,106 @@
+"""Read a record written with another version of a schema, by the `avro` library's resolution."""
+
+import io
+import warnings
+from typing import Any
+
+import avro.io
+import avro.schema
+from avro.errors import SchemaResolutionException
+from avro.schema import RecordSchema, Schema
+
+from fleetpulse.schemas.avro_reader import Reader, malformed
+from fleetpulse.schemas.catalog import CatalogEntry, canonical_form
+from fleetpulse.schemas.refusal import Refused, quote
+
+
+def reader_for(writer_text: str, ours: CatalogEntry) -> Reader:
+    """A reader of what was written with that schema. For a useless schema, it refuses all."""
+    try:
+        with warnings.catch_warnings(action="ignore"):  # of logical types that `avro` lacks
+            writer = avro.schema.parse(writer_text)
+        if canonical_form(writer, logical=True) == canonical_form(ours.parsed, logical=True):
+            return ours.read
+    except Exception as error:  # `avro` raises many kinds for bad input
+        return _refusing(f"the writer's schema is not Avro: {quote(str(error))}")
+    if not ours.parsed.match(writer):
+        return _refusing(f"the writer's schema is not a version of {ours.parsed.fullname}")
+
+    def read(data: bytes, start: int) -> dict[str, Any]:
+        decoder = _Decoder(io.BytesIO(data[start:]))
+        try:
+            record = _Resolver(writer, ours.parsed, len(data)).read(decoder)
+        except Refused:
+            raise
+        except SchemaResolutionException as error:
+            cause = str(error).partition("\n")[0]  # both schemas follow, in full
+            raise Refused("undecodable", f"the record does not fit our schema: {cause}") from None
+        except Exception:
+            raise malformed("it does not follow its writer's schema") from None
+        if decoder.reader.tell() != len(data) - start:
+            raise malformed("its length is wrong")
+        assert isinstance(record, dict)
+        return record
+
+    return read
+
+
+def _refusing(reason: str) -> Reader:
+    def refuse(data: bytes, start: int) -> dict[str, Any]:
+        raise Refused("unknown_schema", reason)
+
+    return refuse
+
+
+class _Decoder(avro.io.BinaryDecoder):
+    """Gives timestamps in milliseconds, and has no patience with an endless number."""
+
+    def read_long(self) -> int:
+        zigzag = 0
+        for shift in range(0, 70, 7):
+            byte = self.read(1)[0]
+            zigzag |= (byte & 0x7F) << shift
+            if byte < 0x80:
+                return (zigzag >> 1) ^ -(zigzag & 1)
+        raise malformed("a number has no end")
+
+    def skip(self, n: int) -> None:
+        self.read(n)  # unlike a seek, this refuses to go backwards or past the end
+
+    def read_timestamp_millis_from_long(self) -> Any:
+        return self.read_long()
+
+    def read_timestamp_micros_from_long(self) -> Any:
+        return self.read_long() // 1000
+
+
+class _Resolver(avro.io.DatumReader):
+    """Gives the shapes of `avro_reader`, for an amount of work bounded by the record's size."""
+
+    def __init__(self, writer: Schema, ours: RecordSchema, size: int) -> None:
+        super().__init__(writer, ours)
+        # An array of nulls takes no bytes, so a few bytes could ask for endless work.
+        self._steps_left = 1000 + 4 * size
+
+    def read_data(
+        self, writers_schema: Schema, readers_schema: Schema, decoder: avro.io.BinaryDecoder
+    ) -> object:
+        self._step()
+        return super().read_data(writers_schema, readers_schema, decoder)
+
+    def skip_data(self, writers_schema: Schema, decoder: avro.io.BinaryDecoder) -> None:
+        self._step()
+        super().skip_data(writers_schema, decoder)
+
+    def read_record(
+        self, writers_schema: RecordSchema, readers_schema: Schema, decoder: avro.io.BinaryDecoder
+    ) -> Any:
+        fields = super().read_record(writers_schema, readers_schema, decoder)
+        record = {name: value for name, value in fields.items() if value is not None}
+        assert isinstance(readers_schema, RecordSchema)
+        return record if readers_schema is self.readers_schema else (readers_schema.name, record)
+
+    def _step(self) -> None:
+        self._steps_left -= 1
+        if self._steps_left < 0:
+            raise malformed("it counts more items than it has bytes")

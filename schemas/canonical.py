@@ -1,0 +1,48 @@
+"""Whether a record that msgspec accepted is already what `action_from_mapping` would give.
+
+The fast decoders ask this, and take the forgiving path when the answer is no.
+"""
+
+from collections.abc import Callable
+from operator import attrgetter
+from typing import Any
+from unicodedata import is_normalized
+
+from msgspec import inspect
+
+from fleetpulse.schemas.actions import KINDS, Action, MemoryWrite, Profile, Signals
+from fleetpulse.schemas.coercion import clean_name, is_name, without_none
+from fleetpulse.schemas.rules import RULES
+from fleetpulse.schemas.vocabulary import SIGNALS
+
+
+def is_canonical(action: Action) -> bool:
+    """Raises Refused for an action that is canonical, but breaks a rule."""
+    names_of, collections_are_canonical, rule = _CHECKS[type(action)]
+    for name in names_of(action):
+        if name is not None and (name.strip() != name or not is_normalized("NFC", name)):
+            return False
+    if action.id is not None and not action.id.strip():
+        return False
+    if collections_are_canonical and not collections_are_canonical(action):
+        return False
+    if rule:
+        rule(action)
+    return True
+
+
+def _names_getter(record: type[Action]) -> Callable[[Action], tuple[str | None, ...]]:
+    declared = inspect.type_info(record)
+    assert isinstance(declared, inspect.StructType)
+    return attrgetter(*(f.name for f in declared.fields if is_name(without_none(f.type))))
+
+
+_COLLECTIONS: dict[type[Action], Callable[[Any], bool]] = {
+    MemoryWrite: lambda action: all(name == clean_name(name) for name in action.rules_broken),
+    Profile: lambda action: all(name == clean_name(name) for name in action.type_affinity or ()),
+    Signals: lambda action: SIGNALS.issuperset(action.signals),
+}
+_CHECKS = {
+    record: (_names_getter(record), _COLLECTIONS.get(record), RULES.get(record))
+    for record in KINDS.values()
+}

@@ -1,0 +1,126 @@
+"""From bytes to a valid action. This is the hot path.
+
+msgspec checks an ordinary action strictly, in C. Whatever it does not accept as it stands goes
+to `action_from_mapping`, which forgives it or says what is wrong.
+"""
+
+import json
+from collections.abc import Callable
+from functools import lru_cache, reduce
+from operator import or_
+from typing import Any
+
+import msgspec
+
+from fleetpulse.schemas import framing
+from fleetpulse.schemas.actions import DEFAULT_TENANT, KINDS, Action, Name
+from fleetpulse.schemas.avro_reader import Reader
+from fleetpulse.schemas.avro_resolution import reader_for
+from fleetpulse.schemas.canonical import is_canonical
+from fleetpulse.schemas.catalog import ACTION
+from fleetpulse.schemas.coercion import as_name
+from fleetpulse.schemas.refusal import Refused
+from fleetpulse.schemas.rules import MAX_ACTION_BYTES, action_time, checked_time, too_large
+from fleetpulse.schemas.times import format_time
+from fleetpulse.schemas.validation import action_from_mapping
+
+MAX_CACHED_SCHEMAS = 256
+
+
+class ActionDecoder:
+    """Reads Kafka values: Avro single-object encoding, Confluent framing or JSON.
+
+    `lookup` gives the text of a writer's schema from its id in a registry. Without it, a
+    Confluent-framed value is taken to be written with our own schema.
+    """
+
+    def __init__(self, lookup: Callable[[int], str] | None = None) -> None:
+        @lru_cache(maxsize=MAX_CACHED_SCHEMAS)
+        def reader(schema_id: int) -> Reader:
+            return ACTION.read if lookup is None else reader_for(lookup(schema_id), ACTION)
+
+        self._reader = reader
+
+    def decode(self, value: bytes | None, arrival_ms: int) -> Action:
+        """Raises Refused, whatever the bytes, or else what `lookup` raised."""
+        if not value:
+            raise Refused("undecodable", "the record has no value")
+        if len(value) > MAX_ACTION_BYTES:
+            raise too_large(len(value))
+        marker = value[:2]
+        if marker == framing.SINGLE_OBJECT:
+            framing.check_fingerprint(value, ACTION)
+            return _from_avro(ACTION.read(value, framing.SINGLE_OBJECT_HEADER_BYTES), arrival_ms)
+        if marker[0] == framing.CONFLUENT[0]:
+            read = self._reader(framing.confluent_id(value))
+            return _from_avro(read(value, framing.CONFLUENT_HEADER_BYTES), arrival_ms)
+        return decode_json_action(value, arrival_ms=arrival_ms)
+
+
+def decode_json_action(
+    data: bytes, *, arrival_ms: int | None = None, tenant: str = DEFAULT_TENANT
+) -> Action:
+    """Read one JSON object as `action_from_mapping` would, or raise Refused."""
+    if len(data) > MAX_ACTION_BYTES:
+        raise too_large(len(data))
+    try:
+        if not data.isascii():
+            data.decode()  # msgspec does not check the fields that it skips
+        draft: Any = _decode_draft(data)
+        draft.__class__ = _RECORD_OF_DRAFT[type(draft)]
+        draft.time = action_time(draft.time, arrival_ms)
+        if draft.tenant is None:
+            draft.tenant = tenant if tenant == DEFAULT_TENANT else as_name("tenant", tenant)
+        action: Action = draft
+        if is_canonical(action):
+            return action
+    except (ValueError, msgspec.DecodeError, RecursionError):
+        pass
+    return action_from_mapping(_parse_json(data), arrival_ms=arrival_ms, tenant=tenant)
+
+
+def _parse_json(data: bytes) -> object:
+    """Python's parser lets NaN and lone surrogates by, so that a refusal can name their field."""
+    try:
+        return json.loads(data.decode("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        cause = f"byte {error.start + 1} is not UTF-8"
+    except json.JSONDecodeError as error:
+        problem = error.msg.removesuffix(" at")
+        cause = f"{problem[0].lower()}{problem[1:]} at character {error.pos + 1}"
+    except RecursionError:
+        cause = "it is nested too deeply"
+    except ValueError:
+        cause = "a number is too long"
+    raise Refused("undecodable", f"not valid JSON: {cause}")
+
+
+def _from_avro(envelope: dict[str, Any], arrival_ms: int) -> Action:
+    name, payload = envelope.pop("payload")
+    record = _RECORD_OF_NAME[name]
+    envelope.update(payload)
+    time_ms = envelope["time"] = checked_time(envelope.get("time", arrival_ms), arrival_ms)
+    try:
+        action = msgspec.convert(envelope, record)
+        if is_canonical(action):
+            return action
+    except msgspec.ValidationError:
+        pass
+    # As text, since the unit of an Avro time is known and must not be guessed from its size.
+    envelope.update(kind=record.__struct_config__.tag, time=format_time(time_ms))
+    return action_from_mapping(envelope, arrival_ms=arrival_ms)
+
+
+def _draft_of(kind: str, record: type[Action]) -> type:
+    """The record, with `time` and `tenant` as JSON may give them.
+
+    It adds no field, so once those two are settled an instance can change its class to the
+    record's, and nothing is copied.
+    """
+    loose: list[Any] = [("time", int | float | str | None, None), ("tenant", Name | None, None)]
+    return msgspec.defstruct(record.__name__, loose, bases=(record,), tag=kind, kw_only=True)
+
+
+_RECORD_OF_NAME = {record.__name__: record for record in KINDS.values()}
+_RECORD_OF_DRAFT = {_draft_of(kind, record): record for kind, record in KINDS.items()}
+_decode_draft = msgspec.json.Decoder(reduce(or_, _RECORD_OF_DRAFT)).decode

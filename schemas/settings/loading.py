@@ -1,0 +1,160 @@
+"""Gather the settings from flags, the environment and a TOML file, in that order of rank."""
+
+import dataclasses
+import math
+import os
+import tomllib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple, get_type_hints
+
+import msgspec
+from msgspec import inspect
+
+from fleetpulse.schemas.refusal import quote, suggest
+from fleetpulse.schemas.settings import Settings
+
+ENV_PREFIX = "FLEETPULSE_"
+CONFIG_VARIABLE = "FLEETPULSE_CONFIG"
+DEFAULT_CONFIG = Path("fleetpulse.toml")
+
+_SWITCHES = {"yes": True, "on": True, "no": False, "off": False}
+
+
+class SettingsError(ValueError):
+    """A setting is unknown or impossible. The message is for the user, and holds no secret."""
+
+
+class _Given(NamedTuple):
+    name: str
+    value: object
+    source: str
+
+
+def load_settings(
+    flags: Mapping[str, object] | None = None,
+    env: Mapping[str, str] | None = None,
+    config: Path | None = None,
+) -> Settings:
+    """`env` defaults to the process's. A flag that is None and an empty variable are absent."""
+    env = os.environ if env is None else env
+    if config is None and env.get(CONFIG_VARIABLE):
+        config = Path(env[CONFIG_VARIABLE])
+    types = get_type_hints(Settings, include_extras=True)
+    fields = {field.name: field for field in dataclasses.fields(Settings)}
+
+    # Later sources overwrite earlier ones.
+    chosen: dict[str, _Given] = {}
+    for given in (*_from_file(config), *_from_env(env), *_from_flags(flags or {})):
+        if given.name not in fields:
+            raise SettingsError(
+                f"unknown setting {quote(given.name)} ({given.source}){suggest(given.name, fields)}"
+            )
+        chosen[given.name] = given
+    settings = Settings(
+        **{
+            name: _convert(given, types[name], secret=not fields[name].repr)
+            for name, given in chosen.items()
+        }
+    )
+    _check_together(settings)
+    return settings
+
+
+def _from_file(config: Path | None) -> Iterator[_Given]:
+    path = config or DEFAULT_CONFIG
+    try:
+        table = tomllib.loads(path.read_text("utf-8-sig"))
+    except OSError as error:
+        if config is None and isinstance(error, FileNotFoundError):
+            return
+        raise SettingsError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise SettingsError(f"cannot read {path}: it is not UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        raise SettingsError(f"{path} is not valid TOML: {error}") from None
+    for name, value in table.items():
+        yield _Given(name, value, f"in {path}")
+
+
+def _from_env(env: Mapping[str, str]) -> Iterator[_Given]:
+    for variable, value in env.items():
+        if variable.startswith(ENV_PREFIX) and variable != CONFIG_VARIABLE and value:
+            yield _Given(variable.removeprefix(ENV_PREFIX).lower(), value, f"from {variable}")
+
+
+def _from_flags(flags: Mapping[str, object]) -> Iterator[_Given]:
+    for name, value in flags.items():
+        if value is not None:
+            value = str(value) if isinstance(value, Path) else value
+            yield _Given(name, value, f"from --{name.replace('_', '-')}")
+
+
+def _convert(given: _Given, annotation: Any, *, secret: bool) -> Any:
+    declared = inspect.type_info(annotation)
+    if isinstance(declared, inspect.UnionType):
+        declared = next(t for t in declared.types if not isinstance(t, inspect.NoneType))
+    try:
+        value = _from_text(given.value, declared) if isinstance(given.value, str) else given.value
+        value = msgspec.convert(value, annotation, strict=False)
+        if value is None or (isinstance(value, float) and not math.isfinite(value)):
+            raise ValueError("expected a finite number")  # msgspec reads "null" and "nan"
+    except (ValueError, msgspec.DecodeError) as error:
+        shown = "the value given" if secret else quote(given.value)
+        cause = "" if secret else f": {_expectation(declared, error)}"
+        raise SettingsError(f"{given.name} ({given.source}) cannot be {shown}{cause}") from None
+    return value
+
+
+def _from_text(text: str, declared: inspect.Type) -> object:
+    """Read what a variable or a flag can only give as text. msgspec reads the numbers."""
+    if isinstance(declared, inspect.StrType):
+        return text
+    text = text.strip()
+    items = [item.strip() for item in text.split(",") if item.strip()]
+    match declared:
+        case inspect.BoolType():
+            return _SWITCHES.get(text.lower(), text)
+        case inspect.LiteralType(values=words):
+            return {str(word).lower(): word for word in words}.get(text.lower(), text)
+        case inspect.CollectionType():
+            return msgspec.json.decode(text) if text.startswith("[") else items
+        case inspect.DictType() if text.startswith("{"):
+            return msgspec.json.decode(text)
+        case inspect.DictType():
+            pairs = [item.partition("=") for item in items]
+            if not all(equals for _, equals, _ in pairs):
+                raise ValueError("expected name=value pairs with commas, or a JSON object")
+            return {key.strip(): value.strip() for key, _, value in pairs}
+    return text
+
+
+def _expectation(declared: inspect.Type, error: Exception) -> str:
+    match declared:
+        case inspect.LiteralType(values=words):
+            return f"expected one of {', '.join(map(str, words))}"
+        case inspect.BoolType():
+            return "expected true or false"
+        case inspect.IntType() | inspect.FloatType():
+            noun = "a whole number" if isinstance(declared, inspect.IntType) else "a finite number"
+            limits = {
+                "at least": declared.ge,
+                "above": declared.gt,
+                "at most": declared.le,
+                "below": declared.lt,
+            }
+            bounds = [f"{words} {limit:g}" for words, limit in limits.items() if limit is not None]
+            return ", ".join([f"expected {noun}", *bounds])
+    cause = str(error).replace("`", "")
+    return cause[0].lower() + cause[1:]
+
+
+def _check_together(settings: Settings) -> None:
+    if settings.output_format == "confluent" and not settings.schema_registry:
+        raise SettingsError("output_format 'confluent' needs schema_registry, the registry's URL")
+    for name in dir(Settings):
+        if name.startswith("check_") and callable(check := getattr(settings, name)):
+            try:
+                check()
+            except ValueError as error:
+                raise SettingsError(str(error)) from None
