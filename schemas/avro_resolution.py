@@ -23,7 +23,7 @@ def reader_for(writer_text: str, ours: CatalogEntry) -> Reader:
             return ours.read
     except Exception as error:  # `avro` raises many kinds for bad input
         return _refusing(f"the writer's schema is not Avro: {quote(str(error))}")
-    if not ours.parsed.match(writer):
+    if not isinstance(writer, RecordSchema) or writer.fullname != ours.parsed.fullname:
         return _refusing(f"the writer's schema is not a version of {ours.parsed.fullname}")
 
     def read(data: bytes, start: int) -> dict[str, Any]:
@@ -95,9 +95,9 @@ class _Resolver(avro.io.DatumReader):
     def read_record(
         self, writers_schema: RecordSchema, readers_schema: Schema, decoder: avro.io.BinaryDecoder
     ) -> Any:
+        assert isinstance(readers_schema, RecordSchema)
         fields = super().read_record(writers_schema, readers_schema, decoder)
         record = {name: value for name, value in fields.items() if value is not None}
-        assert isinstance(readers_schema, RecordSchema)
         return record if readers_schema is self.readers_schema else (readers_schema.name, record)
 
     def _step(self) -> None:

@@ -66,7 +66,7 @@ def decode_json_action(
     try:
         if not data.isascii():
             data.decode()  # msgspec does not check the fields that it skips
-        draft: Any = _decode_draft(data)
+        draft = _decode_draft(data)
         draft.__class__ = _RECORD_OF_DRAFT[type(draft)]
         draft.time = action_time(draft.time, arrival_ms)
         if draft.tenant is None:
@@ -123,4 +123,4 @@ def _draft_of(kind: str, record: type[Action]) -> type:
 
 _RECORD_OF_NAME = {record.__name__: record for record in KINDS.values()}
 _RECORD_OF_DRAFT = {_draft_of(kind, record): record for kind, record in KINDS.items()}
-_decode_draft = msgspec.json.Decoder(reduce(or_, _RECORD_OF_DRAFT)).decode
+_decode_draft: Callable[[bytes], Any] = msgspec.json.Decoder(reduce(or_, _RECORD_OF_DRAFT)).decode
