@@ -79,7 +79,7 @@ class _Resolver(avro.io.DatumReader):
 
     def __init__(self, writer: Schema, ours: RecordSchema, size: int) -> None:
         super().__init__(writer, ours)
-        # An array of nulls takes no bytes, so a few bytes could ask for endless work.
+        # Nulls take no bytes, so a short array of them could ask for millions of steps.
         self._steps_left = 1000 + 4 * size
 
     def read_data(

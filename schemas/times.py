@@ -13,7 +13,6 @@ DAY_MS = 24 * HOUR_MS
 MAX_TIME_MS = 253_402_300_799_999  # the end of the year 9999
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_MILLISECOND = timedelta(milliseconds=1)
 _OUT_OF_RANGE = "it must lie in the years 1970 to 9999"
 
 # `fromisoformat` misreads some near misses (`2026-11-03+02:00` as two o'clock), so it is given
@@ -36,10 +35,7 @@ def parse_time(value: object) -> int:
     """
     try:
         if isinstance(value, str):
-            if _USUAL.fullmatch(value):
-                time_ms = (datetime.fromisoformat(value) - _EPOCH) // _MILLISECOND
-            else:
-                time_ms = _from_text(value.strip())
+            time_ms = _from_iso(value) if _USUAL.fullmatch(value) else _from_text(value.strip())
         elif isinstance(value, (int, float)) and not isinstance(value, bool):
             time_ms = _from_count(value)
         else:
@@ -51,13 +47,17 @@ def parse_time(value: object) -> int:
     return time_ms
 
 
+def _from_iso(text: str) -> int:
+    since = datetime.fromisoformat(text) - _EPOCH
+    return since.days * DAY_MS + since.seconds * SECOND_MS + since.microseconds // 1000
+
+
 def _from_text(text: str) -> int:
     if match := _CALENDAR.fullmatch(text):
         date, clock, second, fraction, offset = match.groups("")
         if second == "60":  # a leap second stays in its own minute
             second, fraction = "59", ".999"
-        full = f"{date}T{clock or '00:00'}:{second or '00'}{fraction}{offset or 'Z'}"
-        return (datetime.fromisoformat(full) - _EPOCH) // _MILLISECOND
+        return _from_iso(f"{date}T{clock or '00:00'}:{second or '00'}{fraction}{offset or 'Z'}")
     if _NUMBER.fullmatch(text) and not _DATE_WITHOUT_DASHES.fullmatch(text):
         return _from_count(Decimal(text))
     raise ValueError("expected the form 2026-11-03T09:15:00Z, or seconds since 1970")
