@@ -1,0 +1,55 @@
+"""`fleetpulse up`"""
+
+import time
+from contextlib import suppress
+
+import click
+
+from fleetpulse.schemas.settings import Settings
+from fleetpulse.streams.cli.options import with_settings
+from fleetpulse.streams.local.stack import DEFAULT_KAFKA_PORT, Stack, data_folder, running_stack
+
+STACK_SETTINGS = (
+    "prefix",
+    "partitions",
+    "host",
+    "port",
+    "token",
+    "no_auth",
+    "data_dir",
+    "silence_seconds",
+    "grace_seconds",
+)
+
+
+@click.command("up")
+@click.option(
+    "--kafka-port",
+    type=click.IntRange(0, 65_535),
+    default=DEFAULT_KAFKA_PORT,
+    metavar="N",
+    help=f"Kafka's port on loopback; 0 takes any free one.  [default: {DEFAULT_KAFKA_PORT}]",
+)
+@with_settings(*STACK_SETTINGS)
+def command(settings: Settings, kafka_port: int) -> None:
+    """Run a local Kafka and a worker, until Ctrl-C.
+
+    The first run downloads Kafka, and Java if there is none. Data is kept for the next run.
+    """
+    click.echo("Starting Kafka and a worker...", err=True)
+    with (
+        suppress(KeyboardInterrupt),
+        running_stack(settings, kafka_port or None, data_folder(settings)) as stack,
+    ):
+        _announce(stack)
+        while True:
+            stack.check()
+            time.sleep(0.5)
+
+
+def _announce(stack: Stack) -> None:
+    click.echo(f"Kafka      {stack.settings.broker}")
+    click.echo(f"Scorecard  {stack.url}/v1/scorecard")
+    click.echo(f"Metrics    {stack.url}/metrics")
+    click.echo(f"Data       {stack.settings.data_dir}")
+    click.echo("Ready for `fleetpulse send` and `fleetpulse tail`. Ctrl-C stops it.", err=True)
