@@ -1,0 +1,90 @@
+"""The arguments of the commands that read files, and the reading itself."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
+from typing import Any
+
+import click
+
+from fleetpulse.schemas.actions import DEFAULT_TENANT, Action
+from fleetpulse.schemas.coercion import as_name
+from fleetpulse.schemas.refusal import Refused
+from fleetpulse.schemas.settings import Settings
+from fleetpulse.streams.errors import Failure, UsageFailure
+from fleetpulse.streams.readers.formats import FORMATS
+from fleetpulse.streams.readers.reading import read_actions
+from fleetpulse.streams.readers.sources import find_sources
+from fleetpulse.streams.readers.tally import Tally
+from fleetpulse.streams.render.progress import progress_bar
+from fleetpulse.streams.render.reading import tally_lines
+from fleetpulse.streams.render.text import counted, stderr_console
+
+
+@dataclass(frozen=True)
+class Inputs:
+    files: tuple[str, ...]
+    tenant: str
+    format_name: str | None
+    strict: bool
+
+    def read(self, settings: Settings) -> tuple[list[Action], Tally]:
+        """Read everything and print the summary. Raises Failure if nothing is usable."""
+        tally = Tally()
+        sources = find_sources(self.files, tally)
+        sizes = [source.size for source in sources]
+        total = None if None in sizes else sum(filter(None, sizes))
+        with progress_bar("Reading", total) as progress:
+            actions = list(
+                read_actions(
+                    sources,
+                    settings,
+                    tally,
+                    tenant=self.tenant,
+                    format_name=self.format_name,
+                    progress=progress,
+                )
+            )
+        console = stderr_console()
+        for line in tally_lines(tally):
+            console.print(line, soft_wrap=True)
+        if not actions:
+            raise Failure("Nothing usable was read.")
+        return actions, tally
+
+    def enforce_strict(self, tally: Tally) -> None:
+        if self.strict and tally.refused:
+            raise Failure(f"--strict: {counted(tally.refused.total(), 'record')} refused.")
+        if self.strict and tally.unreadable:
+            raise Failure(f"--strict: {counted(len(tally.unreadable), 'file')} not read in full.")
+
+
+def with_inputs(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Give a command FILE... and the flags for reading them, as one argument, `inputs`."""
+
+    @click.argument("files", metavar="FILE...", nargs=-1, required=True)
+    @click.option(
+        "--tenant",
+        default=DEFAULT_TENANT,
+        show_default=True,
+        metavar="NAME",
+        help="The tenant of whatever names none.",
+    )
+    @click.option(
+        "--format",
+        "format_name",
+        type=click.Choice(list(FORMATS), case_sensitive=False),
+        help="Read in this format, whatever the content looks like.",
+    )
+    @click.option("--strict", is_flag=True, help="Fail if any line is refused.")
+    @wraps(command)
+    def gather(
+        files: tuple[str, ...], tenant: str, format_name: str | None, strict: bool, **rest: Any
+    ) -> Any:
+        try:
+            tenant = as_name("--tenant", tenant)
+        except Refused as refusal:
+            raise UsageFailure(f"{refusal.reason}.") from None
+        return command(inputs=Inputs(files, tenant, format_name, strict), **rest)
+
+    return gather

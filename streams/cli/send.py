@@ -1,0 +1,39 @@
+"""`fleetpulse send`: files into Kafka."""
+
+import time
+
+import click
+
+from fleetpulse.schemas.rules import MAX_AHEAD_MS
+from fleetpulse.schemas.settings import Settings
+from fleetpulse.scorers.replay import in_order
+from fleetpulse.streams.cli.inputs import Inputs, with_inputs
+from fleetpulse.streams.cli.options import with_settings
+from fleetpulse.streams.kafka.sending import send_actions
+from fleetpulse.streams.kafka.topics import Topics
+from fleetpulse.streams.render.progress import progress_bar
+from fleetpulse.streams.render.text import counted, stderr_console
+
+
+@click.command("send")
+@with_inputs
+@with_settings("broker", "prefix", "partitions", "replication")
+def command(inputs: Inputs, settings: Settings) -> None:
+    """Send files to Kafka, oldest action first.
+
+    Reads what `score` reads, and returns once the broker has it all. With --strict, one refused
+    line means that nothing is sent.
+    """
+    actions, tally = inputs.read(settings)
+    inputs.enforce_strict(tally)
+    ordered, repeats = in_order(actions)
+
+    console = stderr_console()
+    if repeats:
+        console.print(f"Dropped {counted(repeats, 'repeat')} of an id.")
+    horizon = time.time() * 1000 + MAX_AHEAD_MS
+    if early := sum(action.time > horizon for action in ordered):
+        console.print(f"warning: a worker will refuse {counted(early, 'action')} from the future.")
+    with progress_bar("Sending", len(ordered)) as progress:
+        sent = send_actions(settings, ordered, progress)
+    console.print(f"Sent {counted(sent, 'action')} to {Topics(settings.prefix).actions}.")
