@@ -13,7 +13,7 @@ MARKERS = (b'"Task"', b'"Agent"', b"-notification>", b"retrieval_status")
 """A line without one of these, or the id of an open call, says nothing about sub-agents."""
 
 _NOTIFICATION = re.compile(
-    r"^\s*<(task|agent)-notification>(.*?)(?:</\1-notification>|\Z)", re.S | re.M
+    r"^[ \t]*<(task|agent)-notification>(.*?)(?:</\1-notification>|\Z)", re.S | re.M
 )
 _TRAILER = re.compile(r"^(?:agentId: \w+ \(|agentId: \w+$|<usage>)", re.M)
 _MAX_TRAILER_CHARS = 2000

@@ -36,17 +36,13 @@ def _rank(card: Card) -> tuple[bool, bool, float]:
     """Alarms, then the poorest record, then agents with no record, then the retired."""
     state, w, calibration = card["liveness"]["state"], card["w"], card["calibration"]
     alarm = state == "dormant" or bool(w and w["band"] != "ok")
-    marks = [w["score"]] if w else []
+    marks = []
     if calibration and calibration["total"]:
         marks.append(calibration["clean"] / calibration["total"])  # Errors count here.
-    # One clean run gives a middling W, which says nothing against the agent.
-    if len(marks) == 2 and w["provisional"] and marks[1] == 1 and _only_gate(w):
-        marks = [1.0]
+    # A few clean runs give a middling W, which says nothing against the agent.
+    if w and not (w["provisional"] and marks):
+        marks.append(w["score"])
     return state == "retired", not alarm, min(marks, default=math.inf)
-
-
-def _only_gate(w: Card) -> bool:
-    return all(value is None for name, value in w["channels"].items() if name != "gate")
 
 
 def _state(liveness: Card) -> Text:

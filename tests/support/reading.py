@@ -1,0 +1,22 @@
+"""Reading files as the commands do."""
+
+from pathlib import Path
+from typing import Any
+
+from fleetpulse.schemas.actions import Action
+from fleetpulse.schemas.settings import Settings
+from fleetpulse.streams.readers.reading import read_actions
+from fleetpulse.streams.readers.sources import find_sources
+from fleetpulse.streams.readers.tally import Tally
+
+
+def read(*paths: Path | str, **options: Any) -> tuple[list[Action], Tally]:
+    tally = Tally()
+    sources = find_sources(map(str, paths), tally)
+    return list(read_actions(sources, Settings(), tally, **options)), tally
+
+
+def read_bytes(folder: Path, data: bytes, **options: Any) -> tuple[list[Action], Tally]:
+    """The file's name says nothing of its format."""
+    (folder / "input").write_bytes(data)
+    return read(folder / "input", **options)
