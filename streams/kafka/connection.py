@@ -3,15 +3,14 @@
 import logging
 import ssl
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from kafka import KafkaAdminClient, errors
-from kafka.net.manager import KafkaConnectionManager
-from kafka.net.selector import NetworkSelector
 
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.streams.errors import Failure, UsageFailure
+from fleetpulse.streams.kafka.probe import probe
 
 CONNECT_TIMEOUT_MS = 5000
 
@@ -67,35 +66,13 @@ def ssl_context(settings: Settings) -> ssl.SSLContext | None:
 
 
 def check_broker(settings: Settings) -> None:
-    """Connect and log in once, or raise the `Failure` that says why not.
-
-    kafka-python's clients retry whatever goes wrong and then report a timeout, so that a wrong
-    password would look like an outage. One bare connection gives the real cause.
-    """
+    """Log in to the first broker that answers, or raise the `Failure` that says why not."""
     options = client_options(settings)
-    network = NetworkSelector()
-    manager = KafkaConnectionManager(network, **options)
-    brokers = manager.cluster.bootstrap_brokers()
-
-    async def connect(node_id: str) -> None:
-        await manager.get_connection(
-            node_id, timeout_ms=CONNECT_TIMEOUT_MS / len(brokers), refresh_metadata_on_err=False
-        )
-
-    failure: Failure = _away(settings)
-    try:
-        for broker in brokers:
-            try:
-                manager.run(connect, broker.node_id)
-                return
-            except (errors.KafkaError, OSError) as error:
-                failure = explain(error, settings)
-                if not isinstance(failure, BrokerAway):
-                    break
-    finally:
-        manager.close()
-        network.close()
-    raise failure
+    timeout_ms = CONNECT_TIMEOUT_MS / len(settings.brokers)
+    for address in settings.brokers:
+        with suppress(BrokerAway), explained(settings):
+            return probe(options | {"bootstrap_servers": [address]}, timeout_ms)
+    raise _away(settings)
 
 
 @contextmanager

@@ -1,8 +1,8 @@
 """Producing actions."""
 
 from collections import deque
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from kafka import KafkaProducer, errors
@@ -45,13 +45,12 @@ def send_actions(
         )
     deliveries = _Deliveries(progress)
     try:
-        for action in actions:
-            deliveries.add(producer.send(topic, encode_action(action), action_key(action)))
-        deliveries.settle(leaving=0)
+        with _closing(producer):
+            for action in actions:
+                deliveries.add(producer.send(topic, encode_action(action), action_key(action)))
+            deliveries.settle(leaving=0)
     except errors.KafkaError as error:
         raise _cut_short(explain(error, settings), deliveries.confirmed(), settings) from error
-    finally:
-        _close(producer)
     return deliveries.settled
 
 
@@ -89,7 +88,11 @@ def _cut_short(cause: Failure, sent: int, settings: Settings) -> Failure:
     return Failure(f"{str(cause).removesuffix('.')} after {count} sent.")
 
 
-def _close(producer: Any) -> None:
-    # `close` flushes first, and gives up closing when that times out.
-    with suppress(errors.KafkaError):
-        producer.close(timeout=2)
+@contextmanager
+def _closing(producer: Any) -> Iterator[None]:
+    """After a failure or Ctrl-C, what is still on its way gets a few seconds to arrive."""
+    try:
+        yield
+    finally:
+        with suppress(errors.KafkaError):
+            producer.close(timeout=5)

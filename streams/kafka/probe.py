@@ -1,0 +1,50 @@
+"""One bare connection to a broker, to learn what stands in the way.
+
+kafka-python's clients retry whatever goes wrong and then report a timeout, so that a wrong
+password looks like an outage.
+"""
+
+from collections.abc import Mapping
+from contextlib import closing
+from typing import Any
+
+from kafka import errors
+from kafka.net.manager import KafkaConnectionManager
+from kafka.net.selector import NetworkSelector
+
+
+class _HungUpAtLogin(Exception):
+    """The broker said which versions it speaks, and then closed the connection."""
+
+
+def probe(options: Mapping[str, Any], timeout_ms: float) -> None:
+    """Connect to the one broker in `options` and log in, or raise kafka-python's error."""
+    # A broker hangs up straight after refusing a password, and kafka-python drops an answer that
+    # arrives together with the hang-up. A broker that was only stopping does not do it twice.
+    for _ in range(2):
+        try:
+            return _connect(options, timeout_ms)
+        except _HungUpAtLogin:
+            continue
+    raise errors.SaslAuthenticationFailedError
+
+
+def _connect(options: Mapping[str, Any], timeout_ms: float) -> None:
+    async def log_in(manager: Any) -> None:
+        [broker] = manager.cluster.bootstrap_brokers()
+        connection = manager.get_connection(
+            broker.node_id, timeout_ms=timeout_ms, refresh_metadata_on_err=False
+        )
+        try:
+            # The connection's own timeout does not cover the TLS handshake.
+            await manager.wait_for(connection.init_future, timeout_ms)
+        except errors.KafkaConnectionError as error:
+            if "sasl_mechanism" in options and connection.broker_version_data:
+                raise _HungUpAtLogin from error
+            raise
+
+    with (
+        closing(NetworkSelector()) as network,
+        closing(KafkaConnectionManager(network, **options)) as manager,
+    ):
+        manager.run(log_in, manager)
