@@ -60,7 +60,7 @@ class Calibration(AgentModel):
 
     def window(self, view: View, days: int | None) -> Card:
         """The counts and ratios over the last `days` days, or over all time."""
-        counts = self.all_time if days is None else self.by_day.totals(view.today, days)
+        counts = self.all_time if days is None else self.by_day.window(view.today, days)
         clean, blocked, errored, partial = counts
         total = sum(counts)
         return {
@@ -85,8 +85,8 @@ class Calibration(AgentModel):
         return {
             **self.window(view, view.days),
             "recent": " ".join(f"{name[0]}{recent[column]}" for name, column in _COLUMN.items()),
-            "last_30d": sum(self.by_day.totals(view.today, 30)),
-            "last_7d": sum(self.by_day.totals(view.today, 7)),
+            "last_30d": sum(self.by_day.window(view.today, 30)),
+            "last_7d": sum(self.by_day.window(view.today, 7)),
             "windows": {f"{days}d": self.window(view, days) for days in (7, 30)},
         }
 

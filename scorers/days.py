@@ -47,5 +47,10 @@ class DayCounts(Struct, array_like=True, gc=False):
     def totals(self, today: int, days: int) -> list[int]:
         return [self.total(today, days, column) for column in range(self.width)]
 
+    def window(self, today: int, days: int) -> list[int]:
+        """Like `totals`, but with what a sender's fast clock has already dated tomorrow."""
+        ahead = max(0, self.newest - today)
+        return self.totals(today + ahead, days + ahead)
+
     def copy(self) -> "DayCounts":
         return DayCounts(self.width, self.newest, self.cells.copy())

@@ -78,7 +78,8 @@ class Episode(Struct, kw_only=True, omit_defaults=True, gc=False):
             self.clock = time
 
     def _open(self, ctx: Context, channels: Card | None) -> None:
-        shown = math.floor(self.w * 100) / 100  # "fell to 0.50, below 0.5" would read as a bug
+        # Rounded down: "fell to 0.50, below 0.5" would read as a bug.
+        shown = math.floor(settled(self.w * 100)) / 100
         summary = f"{ctx.name}'s W fell to {shown:.2f}, below {ctx.settings.w_low:g}"
         if channels:
             weakest = min(channels, key=channels.__getitem__)

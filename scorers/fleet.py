@@ -22,6 +22,8 @@ class Fleet:
         self.tenants: dict[str, Tenant] = {}
         self.agents: defaultdict[str, dict[str, AgentState]] = defaultdict(dict)
         self.transitions: list[Transition] = []
+        self.now = 0
+        """The clock. A late action does not turn it back."""
         self._census = Census(settings)
         self._unsummarised: defaultdict[str, set[str]] = defaultdict(set)
         # Keys are (is a tenant, tenant, agent): at one instant, agents come before their tenant.
@@ -33,17 +35,19 @@ class Fleet:
         if isinstance(action, AgentAction):
             state = self._agent(action.tenant, action.agent)
             self.transitions += step(state, action, self.settings)
-            self._agent_changed(state, action.time)
+            self._agent_changed(state)
         elif isinstance(action, TenantAction):
             tenant = self._tenant(action.tenant)
             self.transitions += tenant.apply(action)
             if tenant.state.recalculations:
-                self._summarise(action.tenant, View(action.time, self.settings))
+                self._summarise(action.tenant, View(self.now, self.settings))
                 self.transitions += tenant.recalculate()
-            self._tenant_changed(tenant, action.time)
+            self._tenant_changed(tenant)
 
     def advance(self, until: int) -> None:
+        until = max(until, self.now)
         for time, (is_tenant, name, agent) in self._timers.pop(until):
+            self.now = max(self.now, time)
             if is_tenant:
                 tenant = self.tenants[name]
                 self._summarise(name, View(time, self.settings))
@@ -52,7 +56,8 @@ class Fleet:
             else:
                 state = self.agents[name][agent]
                 self.transitions += advance(state, time, self.settings)
-                self._agent_changed(state, time)
+                self._agent_changed(state)
+        self.now = until
 
     def finish(self, now: int) -> None:
         """Move the clock to `now`, and judge the minute that it cuts short."""
@@ -93,15 +98,15 @@ class Fleet:
         self._census.check(tenant, agent)
         self._census.count(tenant, agent, +1)
 
-    def _agent_changed(self, state: AgentState, now: int) -> None:
+    def _agent_changed(self, state: AgentState) -> None:
         self._timers.set((False, state.tenant, state.agent), state.due)
         waiting = self._unsummarised[state.tenant]
         if not waiting:
-            self._tenant_changed(self.tenants[state.tenant], now)
+            self._tenant_changed(self.tenants[state.tenant])
         waiting.add(state.agent)
 
-    def _tenant_changed(self, tenant: Tenant, now: int) -> None:
-        tenant.notice(now)
+    def _tenant_changed(self, tenant: Tenant) -> None:
+        tenant.notice(self.now)
         self._timers.set((True, tenant.state.tenant, ""), tenant.due)
 
     def _summarise(self, name: str, view: View) -> None:

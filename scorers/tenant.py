@@ -4,6 +4,8 @@ A tenant's events are judged by the clock alone: W at the end of a minute in whi
 changed, relevance at the end of each day. So history that arrives late raises none for the past.
 """
 
+import math
+
 from msgspec import Struct, field
 
 from fleetpulse.schemas.actions import Project, Signals, TenantAction
@@ -20,8 +22,8 @@ from fleetpulse.scorers.relevance import Standing, Yardstick
 from fleetpulse.scorers.summary import Summary
 from fleetpulse.scorers.usage import Usage
 
-# This long after its last input every window of a tenant is empty, and its days are all alike.
-_DAYS_TO_REST = 130
+_DAYS_TO_EMPTY_WINDOWS = 130
+_MAX_DAYS_TO_FADE = 3650
 
 
 class TenantState(Subject, kw_only=True):
@@ -70,7 +72,7 @@ class Tenant:
         state.judge_at = min(state.judge_at, (now // MINUTE_MS + 1) * MINUTE_MS)
         if state.open_day >= state.rests_from:
             state.open_day = max(state.open_day, today)
-        state.rests_from = today + _DAYS_TO_REST
+        state.rests_from = max(state.rests_from, today + _days_to_rest(self.settings))
 
     def apply(self, action: TenantAction) -> list[Transition]:
         state, ctx = self.state, self._context()
@@ -159,3 +161,9 @@ class Tenant:
 
     def _context(self) -> Context:
         return Context(self.state, None, self.settings, [])
+
+
+def _days_to_rest(settings: ScoringSettings) -> int:
+    """This long after its last input a tenant's days are all alike, and need no judging."""
+    fades_in = 100 / settings.rs_freshness_per_day if settings.rs_freshness_per_day else 0
+    return max(_DAYS_TO_EMPTY_WINDOWS, math.ceil(min(fades_in, _MAX_DAYS_TO_FADE)) + 2)

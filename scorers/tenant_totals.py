@@ -52,8 +52,8 @@ def dispatches(summaries: Collection[Summary], today: int) -> Card | None:
         return None
     return {
         "total": sum(summary.dispatches for summary in summaries),
-        "last_30d": sum(sum(counts.totals(today, 30)) for counts in dated),
-        "last_7d": sum(sum(counts.totals(today, 7)) for counts in dated),
+        "last_30d": sum(sum(counts.window(today, 30)) for counts in dated),
+        "last_7d": sum(sum(counts.window(today, 7)) for counts in dated),
     }
 
 

@@ -1,0 +1,82 @@
+from typing import Any
+
+import pytest
+
+from fleetpulse.schemas.times import format_time
+from tests.support import batch
+from tests.support.actions import T0, Driver, act, of_type, random_actions, timeline
+
+LIMIT = 1_800_000
+
+
+def is_armed(history: list[Any]) -> bool:
+    telling = [a for a in batch.signs_of_life(history) if a.kind not in ("dispatch", "journal")]
+    return bool(telling) and getattr(telling[-1], "state", "working") == "working"
+
+
+def deadline(history: list[Any]) -> int | None:
+    limits = [a for a in batch.of_kind(history, "profile") if a.silence_seconds is not None]
+    seconds, since = (limits[-1].silence_seconds, limits[-1].time) if limits else (1800, 0)
+    if not (seconds and is_armed(history)):
+        return None
+    return max(batch.signs_of_life(history)[-1].time + seconds * 1000, since)
+
+
+@pytest.mark.parametrize("late", [0, 0.15])
+@pytest.mark.parametrize("seed", range(6))
+def test_dormancy_equals_the_plain_rule(seed: int, late: float) -> None:
+    driver, history, expected, dormant, seen = Driver(), [], [], False, None
+    for action in random_actions(seed, 200, late=late):
+        due = deadline(history)
+        if not dormant and due is not None and due <= action.time:
+            expected.append(("agent.dormant", due, (due - seen) / 1000))
+            dormant = True
+        history.append(action)
+        signs, before = batch.signs_of_life(history), seen
+        seen = signs[-1].time if signs else None
+        if dormant and (seen > before or getattr(action, "silence_seconds", None) == 0):
+            time = max(action.time, before)
+            expected.append(("agent.resumed", time, (time - before) / 1000))
+            dormant = False
+
+        events = of_type(driver.send(action).events, "agent.")
+        assert [(each.type, each.time, each.value) for each in events] == expected
+        state = "dormant" if dormant else "active" if is_armed(history) else "idle"
+        assert driver.card()["liveness"] == {
+            "state": "retired" if batch.is_retired(history) else state,
+            "last_seen": seen and format_time(seen),
+        }
+    assert len(expected) > 4
+
+
+def test_dormancy_fires_once_at_the_limit() -> None:
+    driver = Driver(act("heartbeat"))
+    assert driver.wait_until(T0 + LIMIT - 1).events == []
+    assert timeline(driver.wait_until(T0 + LIMIT).events) == [("agent.dormant", T0 + LIMIT)]
+    assert len(driver.wait_until(T0 + 100 * LIMIT).events) == 1
+
+
+def test_the_next_action_reveals_a_silence_that_just_reached_the_limit() -> None:
+    assert Driver(act("heartbeat"), act("heartbeat", T0 + LIMIT - 1)).events == []
+    dormant, resumed = Driver(act("heartbeat"), act("heartbeat", T0 + LIMIT)).events
+    assert (resumed.resolves, resumed.value, resumed.to) == (dormant.id, 1800, "active")
+
+
+@pytest.mark.parametrize(
+    "actions",
+    [
+        [act("heartbeat"), act("status", state="idle")],
+        [act("heartbeat"), act("status", state="retired")],
+        [act("dispatch", outcome="clean"), act("journal")],
+        [act("feedback", sentiment="positive")],
+        [act("status", state="idle"), act("heartbeat", T0 - 1)],
+        [act("profile", silence_seconds=0), act("heartbeat")],
+    ],
+)
+def test_an_agent_that_is_not_at_work_never_goes_dormant(actions: list[Any]) -> None:
+    assert Driver(*actions).wait_until(T0 + 100 * LIMIT).events == []
+
+
+def test_a_shorter_limit_fires_no_earlier_than_it_was_set() -> None:
+    driver = Driver(act("heartbeat"), act("profile", T0 + 60_000, silence_seconds=10))
+    assert timeline(driver.wait_until(T0 + LIMIT).events) == [("agent.dormant", T0 + 60_000)]
