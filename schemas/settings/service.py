@@ -28,6 +28,7 @@ class ServiceSettings:
     session_timeout_seconds: Annotated[float, Meta(ge=1, le=1800)] = 10
     checkpoint_seconds: Annotated[float, Meta(ge=0.1, le=3600)] = 30
     data_dir: str | None = None
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
 
     # HTTP
     host: str = "127.0.0.1"

@@ -1,0 +1,63 @@
+"""The stored form of table entries: a format version, and chunks for a value that is too large."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+
+from fleetpulse.streams.engine.interface import Entry
+from fleetpulse.streams.errors import Failure
+
+FORMAT_VERSION = 1
+CHUNK_BYTES = 512 * 1024  # well under Kafka's default limit of 1 MiB a record
+
+_VERSION_BYTE = bytes([FORMAT_VERSION])
+_CHUNK_MARK = b"\0"
+
+
+def versioned(payload: bytes) -> bytes:
+    return _VERSION_BYTE + payload
+
+
+def payload_of(value: bytes, topic: str) -> bytes:
+    """Undo `versioned`. Going on past a newer format could only damage it."""
+    if value[:1] != _VERSION_BYTE:
+        raise Failure(
+            f"{topic} holds state in format {value[0] if value else 0}, and this release reads "
+            f"format {FORMAT_VERSION}: upgrade fleetpulse. Nothing was changed."
+        )
+    return value[1:]
+
+
+class EntryCodec:
+    """Splits and joins one partition's entries. A value's chunks share a transaction."""
+
+    def __init__(self, topic: str) -> None:
+        self._topic = topic
+        self._chunks: dict[bytes, int] = {}
+        """For the rare key that has more than one."""
+
+    def join(self, stored: Mapping[bytes, bytes]) -> dict[bytes, bytes]:
+        entries = {}
+        tails: defaultdict[bytes, dict[int, bytes]] = defaultdict(dict)
+        for stored_key, value in stored.items():
+            payload = payload_of(value, self._topic)
+            key, mark, number = stored_key.partition(_CHUNK_MARK)
+            if mark:
+                tails[key][int(number)] = payload
+            else:
+                entries[key] = payload
+        for key, tail in tails.items():
+            entries[key] += b"".join(tail[number] for number in sorted(tail))
+            self._chunks[key] = 1 + len(tail)
+        return entries
+
+    def split(self, key: bytes, value: bytes | None) -> Iterator[Entry]:
+        starts = range(0) if value is None else range(0, len(value) or 1, CHUNK_BYTES)
+        before = self._chunks.pop(key, 1)
+        if len(starts) > 1:
+            self._chunks[key] = len(starts)
+        for number in range(max(before, len(starts))):
+            stored_key = b"%s%s%d" % (key, _CHUNK_MARK, number) if number else key
+            if value is None or number >= len(starts):
+                yield stored_key, None
+            else:
+                yield stored_key, versioned(value[starts[number] : starts[number] + CHUNK_BYTES])

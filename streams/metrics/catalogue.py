@@ -1,0 +1,119 @@
+"""Every gauge that is read off the scorecard. What is unknown has no series."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+
+from fleetpulse.schemas.vocabulary import PHASES
+from fleetpulse.scorers.model import Card
+
+Value = float | None
+
+
+@dataclass(frozen=True)
+class Gauge:
+    name: str
+    """Without `fleetpulse_`."""
+    help: str
+    section: str
+    """The part of the card that it reads. While that is null there is no series."""
+    read: Callable[[Card], Value | Mapping[str, Value]]
+    """One value, or one for each value of `label`."""
+    label: str | None = None
+
+    def samples(self, card: Card) -> Iterable[tuple[tuple[str, ...], float]]:
+        """The values of its own label, if any, with each figure."""
+        if not (section := card.get(self.section)) or (value := self.read(section)) is None:
+            return ()
+        if isinstance(value, Mapping):
+            return [((key,), float(each)) for key, each in value.items() if each is not None]
+        return [((), float(value))]
+
+
+def _settled_w(w: Card) -> Value:
+    return None if w["provisional"] else float(w["score"])
+
+
+def _last_seen(liveness: Card) -> Value:
+    return liveness["last_seen"] and datetime.fromisoformat(liveness["last_seen"]).timestamp()
+
+
+def _by_window(figure: str) -> Callable[[Card], Mapping[str, Value]]:
+    return lambda card: {window: each[figure] for window, each in card["windows"].items()}
+
+
+def _episode(subject: str) -> tuple[Gauge, ...]:
+    return (
+        Gauge(
+            f"{subject}_w_low", "1 during an episode of low W.", "w", lambda w: w["band"] != "ok"
+        ),
+        Gauge(
+            f"{subject}_w_below_seconds",
+            "Time that W has been low in this episode.",
+            "w",
+            lambda w: w["seconds_below"],
+        ),
+    )
+
+
+AGENT_GAUGES = (
+    Gauge("agent_w_score", "W, from 0 to 1. Absent while provisional.", "w", _settled_w),
+    *_episode("agent"),
+    Gauge(
+        "agent_dormant",
+        "1 from agent.dormant until agent.resumed.",
+        "liveness",
+        lambda liveness: liveness["state"] == "dormant",
+    ),
+    Gauge(
+        "agent_last_seen_timestamp_seconds",
+        "The time of the agent's newest own action.",
+        "liveness",
+        _last_seen,
+    ),
+    Gauge(
+        "agent_calibration_ratio",
+        "Clean dispatches over those that did not error.",
+        "calibration",
+        _by_window("ratio"),
+        "window",
+    ),
+    Gauge(
+        "agent_error_ratio",
+        "Errored dispatches over all.",
+        "calibration",
+        _by_window("error_ratio"),
+        "window",
+    ),
+    Gauge("agent_dispatches", "Dispatches.", "calibration", _by_window("total"), "window"),
+    Gauge(
+        "agent_repeat_blocker",
+        "1 with two or more blocked dispatches in 7 days.",
+        "calibration",
+        lambda card: card["windows"]["7d"]["repeat_blocker"],
+    ),
+)
+
+# These have an agent's labels, and come from the worker that holds its tenant.
+RELEVANCE_GAUGES = (
+    Gauge("agent_relevance_score", "RS, from 0 to 100.", "relevance", lambda rs: rs["score"]),
+    Gauge("agent_relevance_usage", "The usage part of RS.", "relevance", lambda rs: rs["usage"]),
+)
+
+TENANT_GAUGES = (
+    Gauge("tenant_w_score", "The mean W of the tenant's agents.", "w", lambda w: w["score"]),
+    *_episode("tenant"),
+    Gauge(
+        "tenant_lifecycle_phase",
+        "1 for the confirmed phase.",
+        "lifecycle",
+        lambda card: card["phase"] and {phase: phase == card["phase"] for phase in PHASES},
+        "phase",
+    ),
+    Gauge(
+        "tenant_lifecycle_confidence",
+        "The score of the top phase at the last check.",
+        "lifecycle",
+        lambda card: card["confidence"],
+    ),
+)

@@ -1,0 +1,102 @@
+"""What one partition passes to another: misplaced actions, and the tenant stage's input."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from msgspec import Raw, Struct, msgpack
+
+from fleetpulse.scorers.summary import Summary
+from fleetpulse.streams.engine.entries import payload_of, versioned
+from fleetpulse.streams.engine.interface import Headers, Record
+
+_ORIGIN_HEADER = "fleetpulse-origin"
+_ORIGIN = re.compile(rb"(\d{1,9}):(\d{1,18}):(\d{1,14})")
+_MAX_KEY_BYTES = 4096
+_MAX_VALUE_BYTES = 512 * 1024  # fits a dead letter even as base64
+_PACK_BYTES = 256 * 1024
+
+
+class Original(Struct, array_like=True):
+    """A record of the actions topic, as and where it first arrived."""
+
+    partition: int
+    offset: int
+    arrival: int
+    key: bytes | None
+    value: bytes | None
+    truncated: bool = False
+
+    @classmethod
+    def of(cls, record: Record, partition: int, arrival: int) -> "Original":
+        partition, offset, arrival = origin_of(record) or (partition, record.offset, arrival)
+        key = record.key and record.key[:_MAX_KEY_BYTES]
+        value = record.value and record.value[:_MAX_VALUE_BYTES]
+        return cls(
+            partition, offset, arrival, key, value, (key, value) != (record.key, record.value)
+        )
+
+    def headers(self) -> Headers:
+        """For the forwarded copy, whose own timestamp the broker may replace."""
+        return [(_ORIGIN_HEADER, b"%d:%d:%d" % (self.partition, self.offset, self.arrival))]
+
+
+def origin_of(record: Record) -> tuple[int, int, int] | None:
+    """The first partition, offset and arrival time of a record that was forwarded."""
+    for name, value in record.headers:
+        if name == _ORIGIN_HEADER and (match := _ORIGIN.fullmatch(value or b"")):
+            return int(match[1]), int(match[2]), int(match[3])
+    return None
+
+
+class TenantAct(Struct, tag="action"):
+    """An action of a tenant kind."""
+
+    action: bytes
+    """In our own Avro, so that reading it needs no registry."""
+    original: Original
+
+
+class Summaries(Struct, tag="summaries"):
+    """The news of some of one tenant's agents."""
+
+    tenant: str
+    imported: int
+    """When one of them last got an action from an import of history; 0 if none did."""
+    items: list[Raw]
+
+
+class Versioned(Struct, array_like=True):
+    version: int
+    """The offset last applied to the agent. A replay's older summaries are ignored."""
+    summary: Summary
+
+
+_encoder = msgpack.Encoder()
+_feed_decoder: msgpack.Decoder[TenantAct | Summaries] = msgpack.Decoder(TenantAct | Summaries)
+_item_decoder = msgpack.Decoder(Versioned)
+
+
+def encode(message: TenantAct | Summaries) -> bytes:
+    return versioned(_encoder.encode(message))
+
+
+def decode(value: bytes, topic: str) -> TenantAct | Summaries:
+    return _feed_decoder.decode(payload_of(value, topic))
+
+
+def pack(tenant: str, imported: int, summaries: Iterable[Versioned]) -> Iterator[bytes]:
+    """Many summaries to a record, since a record costs more than a summary does."""
+    items: list[Raw] = []
+    size = 0
+    for summary in summaries:
+        item = _encoder.encode(summary)
+        if items and size + len(item) > _PACK_BYTES:
+            yield encode(Summaries(tenant, imported, items))
+            items, size = [], 0
+        items.append(Raw(item))
+        size += len(item)
+    yield encode(Summaries(tenant, imported, items))
+
+
+def unpack(message: Summaries) -> Iterator[Versioned]:
+    return map(_item_decoder.decode, message.items)

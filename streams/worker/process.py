@@ -1,0 +1,48 @@
+"""Starting over in the same process id, with the HTTP port held open throughout.
+
+Faust cannot be stopped cleanly once it has crashed or lost its broker. Replacing the process
+drops every thread, socket and scrap of state at once, and is the path that kill -9 tests too.
+"""
+
+import logging
+import os
+import signal
+import socket
+import sys
+from typing import NoReturn
+
+from fleetpulse.streams.errors import Failure
+
+STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
+_SOCKET_VARIABLE = "_FLEETPULSE_LISTENING_FD"
+
+
+def listen(host: str, port: int) -> socket.socket:
+    """The HTTP socket: the one from before `start_over`, or a new one."""
+    if inherited := os.environ.pop(_SOCKET_VARIABLE, None):
+        return socket.socket(fileno=int(inherited))
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family, backlog=1024)
+    except OSError as error:
+        cause = os.strerror(error.errno) if (error.errno or 0) > 0 else "no such address"
+        raise Failure(
+            f"Cannot listen on {host}:{port} ({cause.lower()}): choose another --host or --port."
+        ) from error
+
+
+def start_over(listener: socket.socket) -> NoReturn:
+    # A stop signal stays pending until the new program is ready for it.
+    signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+    listener.set_inheritable(True)
+    logging.shutdown()
+    os.execve(
+        sys.executable, sys.orig_argv, os.environ | {_SOCKET_VARIABLE: str(listener.fileno())}
+    )
+
+
+def exit_now(status: int) -> NoReturn:
+    """End without waiting for Faust's threads, which a lost broker would hold for a minute."""
+    logging.shutdown()
+    sys.stdout.flush()
+    os._exit(status)
