@@ -16,10 +16,9 @@ _DECORATION = re.compile(r"^\W+|\*+")
 _LIST_ITEM = re.compile(r"(?:[-*+•]|\d+[.)])\s")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+")
 _STATUS_END = r"\s*(?:$|[:.,;(!—–]|- |\b(?:on|by|because|due)\b)"
-_LABELLED_STATUS = re.compile(
-    rf"(?:(?:final|task|overall) )?(?:status|outcome|result)\s*[:=]\W*([\w -]+?){_STATUS_END}",
-    re.IGNORECASE,
-)
+_LABEL = r"\W*+(?:(?:final|task|overall) )?(?:status|outcome|result)[*\s]*[:=]"
+_STATUS_LABEL = re.compile(_LABEL, re.IGNORECASE)
+_LABELLED_STATUS = re.compile(rf"{_LABEL}\W*+([\w -]+?){_STATUS_END}", re.IGNORECASE)
 _BARE_STATUS = re.compile(
     r"([\w-]+)(?:\s*(?::|[—–]|\s-)(?!\s*(?:none|no|n/a|nothing|\d+)\W*$)|\W*$)", re.IGNORECASE
 )
@@ -96,12 +95,12 @@ def _opening(lines: list[str]) -> list[str]:
 
 def _statuses(lines: list[str], edges: list[str]) -> list[str]:
     # Several status lines describe a list of other things, such as tickets or checks.
-    labelled = [line for line in lines if _LABELLED_STATUS.match(_DECORATION.sub("", line))]
+    labelled = sum(1 for line in lines if _STATUS_LABEL.match(line))
     statuses = []
     for line in edges:
         first, bare = line == lines[0], _bare(line)
         if found := _LABELLED_STATUS.match(bare):
-            if first or len(labelled) <= 1:
+            if first or labelled <= 1:
                 statuses.append(found[1])
         elif found := _BARE_STATUS.match(bare):
             # Further down, "Blocked:" may head a section; only a shout is a verdict there.

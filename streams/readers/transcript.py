@@ -122,14 +122,18 @@ class Transcript:
         self._runs[call.id] = replace(run, call=call)
         if result.status != "launched":
             return self._end(call.id, self._ending(result, record))
-        if result.task_id is None:
-            return []
-        self._launched[result.task_id] = call.id
-        # A resumed agent keeps its task id, so an older notice is of an earlier run.
-        notice = self._notices.get(result.task_id)
-        if notice and run.started and notice.time < run.started:
-            del self._notices[result.task_id]
-        return self._end_task_if_reported(result.task_id)
+        return self._on_launch(result.task_id, run) if result.task_id else []
+
+    def _on_launch(self, task_id: str, run: _Run) -> list[Dispatch]:
+        # A resumed agent keeps its task id, so what is known of that may be of an earlier run.
+        earlier = []
+        if notice := self._notices.get(task_id):
+            if self._launched.get(task_id, run.call.id) != run.call.id:
+                earlier = self.end_task(task_id)
+            elif run.started is not None and notice.time < run.started:
+                del self._notices[task_id]
+        self._launched[task_id] = run.call.id
+        return earlier + self._end_task_if_reported(task_id)
 
     def _on_notice(self, notice: Notice, record: dict[str, Any]) -> list[Dispatch]:
         if notice.task_id not in self._launched and _time(record) is None:

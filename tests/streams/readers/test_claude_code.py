@@ -135,6 +135,13 @@ def test_a_resumed_agent_does_not_inherit_its_last_report() -> None:
     assert fed == [[], [], ["blocked"], [], [], [], ["clean"]]
 
 
+def test_resuming_an_agent_ends_its_unreported_run() -> None:
+    transcript = Transcript(Settings(), "default")
+    lines = [*LAUNCH, notification("a1", None), call("t2", at=40), receipt("t2", "a1", at=41)]
+    assert [d.id for each in lines for d in transcript.feed(jsonl(each))] == ["t1"]
+    assert transcript.pending == {"t2"}
+
+
 @pytest.mark.parametrize("order", [("a", "b"), ("b", "a")])
 def test_an_agent_may_report_back_in_another_file(tmp_path: Path, order: tuple[str, str]) -> None:
     (tmp_path / "a").write_bytes(jsonl(*LAUNCH))
