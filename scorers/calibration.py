@@ -77,11 +77,12 @@ class Calibration(AgentModel):
 
     def failing_tasks(self, view: View) -> list[tuple[str, int]]:
         """The tasks that failed most, with their counts."""
-        counts = Counter(task for day, task in self.failures if _within(day, view))
+        first_day = _first_day(view)
+        counts = Counter([task for day, task in self.failures if day >= first_day])
         return sorted(counts.items(), key=lambda pair: (-pair[1], pair[0]))[:FAILING_PAIRS]
 
     def card(self, view: View) -> Card:
-        recent = Counter(column for day, column in self.recent if _within(day, view))
+        recent = Counter(column for day, column in self.recent if day >= _first_day(view))
         return {
             **self.window(view, view.days),
             "recent": " ".join(f"{name[0]}{recent[column]}" for name, column in _COLUMN.items()),
@@ -91,5 +92,5 @@ class Calibration(AgentModel):
         }
 
 
-def _within(day: int, view: View) -> bool:
-    return view.days is None or view.today - day < view.days
+def _first_day(view: View) -> int:
+    return 0 if view.days is None else view.today - view.days + 1

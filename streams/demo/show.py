@@ -1,0 +1,29 @@
+"""The demo itself, on a Kafka and a worker that are ready."""
+
+import time
+
+from fleetpulse.streams.demo import script
+from fleetpulse.streams.demo.narrator import Narrator, story
+from fleetpulse.streams.demo.sender import Sender, now_ms
+from fleetpulse.streams.kafka.reading import read_transitions
+from fleetpulse.streams.local.stack import Stack
+from fleetpulse.streams.render.text import stderr_console, stdout_console
+
+
+def run_show(stack: Stack, seconds: float) -> None:
+    """Send the script and print what comes back, for `seconds`, which may be infinite."""
+    start_ms, ends_at = now_ms(), time.monotonic() + seconds
+    past = script.past(start_ms)
+    stderr_console().print(f"\n{story(len(past), stack.settings)}\n")
+    narrator = Narrator(stdout_console(), start_ms)
+
+    with Sender(stack.settings, past) as sender:
+
+        def is_over() -> bool:
+            stack.check()
+            sender.check()
+            return time.monotonic() >= ends_at
+
+        for transition in read_transitions(stack.settings, from_start=True, stop=is_over):
+            narrator.hear(transition)
+    narrator.sum_up_past()

@@ -1,0 +1,43 @@
+from io import StringIO
+from itertools import takewhile
+
+import pytest
+from rich.console import Console
+
+from fleetpulse.schemas.events import Transition
+from fleetpulse.schemas.times import HOUR_MS, MINUTE_MS, SECOND_MS
+from fleetpulse.scorers.replay import replay
+from fleetpulse.streams.demo import script
+from fleetpulse.streams.demo.narrator import Narrator
+from tests.support.actions import DEFAULTS, T0
+
+START = T0 + 12 * HOUR_MS
+
+
+@pytest.fixture(scope="module")
+def transitions() -> list[Transition]:
+    present = takewhile(lambda action: action.time < START + 40 * MINUTE_MS, script.present(START))
+    return replay([*script.past(START), *present], DEFAULTS).transitions
+
+
+def test_the_story_happens_at_once_and_nothing_else_does(transitions: list[Transition]) -> None:
+    news = [each for each in transitions if each.time >= START]
+    assert [(each.type, each.agent) for each in news] == [
+        ("w.low", script.DECLINER),
+        ("agent.dormant", script.SILENT),
+        ("lifecycle.transition", None),
+        ("affinity.recalculated", None),
+    ]
+    assert news[-1].time <= START + 20 * SECOND_MS
+
+
+def test_the_past_takes_one_line_before_the_news(transitions: list[Transition]) -> None:
+    screen = StringIO()
+    narrator = Narrator(Console(file=screen, width=1000), START)
+    for transition in transitions:
+        narrator.hear(transition)
+    narrator.sum_up_past()
+    past, *news, closing = filter(None, screen.getvalue().splitlines())
+    assert past.startswith(f"The past raised {len(transitions) - 4} transitions: ")
+    assert len(news) == 4
+    assert closing.startswith("That was the story.")
