@@ -1,7 +1,7 @@
 """Kafka's own jars, from Maven Central."""
 
 import logging
-import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -11,7 +11,7 @@ from fleetpulse.streams.local.cache import cached_folder
 log = logging.getLogger(__name__)
 
 KAFKA_VERSION = "4.2.0"
-_ARTIFACTS = f"org.apache.kafka:kafka_2.13:{KAFKA_VERSION}+org.slf4j:slf4j-simple:1.7.36"
+_JAR_LIST = Path(__file__).with_name("jars.txt")
 
 
 def kafka_class_path() -> str:
@@ -20,22 +20,24 @@ def kafka_class_path() -> str:
 
 
 def _download(folder: Path) -> None:
-    # jgo is slow to import, and needed once in a machine's life.
-    from jgo.env import EnvironmentBuilder
-    from jgo.maven import MavenContext
+    from jgo.maven import MavenContext  # Slow to import, and needed once in a machine's life.
 
     log.warning("Fetching Kafka %s (43 MB, only this once).", KAFKA_VERSION)
     logging.getLogger("jgo").setLevel(logging.CRITICAL)
+    jars = [line for line in _JAR_LIST.read_text().splitlines() if not line.startswith("#")]
     # Not ~/.m2: jgo would later trust a file that an interrupted download left half written.
-    with TemporaryDirectory(dir=folder) as scratch:
-        maven = MavenContext(repo_cache=Path(scratch, "repository"), timeout=60)
-        builder = EnvironmentBuilder(context=maven, cache_dir=Path(scratch, "environment"))
+    with TemporaryDirectory(dir=folder) as scratch, ThreadPoolExecutor(4) as pool:
+        maven = MavenContext(repo_cache=Path(scratch), timeout=60)
+
+        def fetch(coordinates: str) -> Path:
+            group, name, version = coordinates.split(":")
+            return Path(maven.project(group, name).at_version(version).artifact().resolve())
+
         try:
-            jars = builder.from_endpoint(_ARTIFACTS).all_jars
+            for jar in pool.map(fetch, jars):
+                jar.rename(folder / jar.name)
         except Exception as error:  # jgo has no error type of its own.
             raise Failure(
                 f"Could not download Kafka from Maven Central ({type(error).__name__}): "
                 "check the network, and try again."
             ) from error
-        for jar in jars:
-            shutil.copyfile(jar, folder / jar.name)
