@@ -3,11 +3,14 @@
 import os
 import uuid
 from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
 
 import pytest
 
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.streams.local.broker import LocalKafka
+from tests.support.workers import Cluster
 
 
 @pytest.hookimpl(tryfirst=True)  # Before `-m` chooses.
@@ -43,3 +46,10 @@ def prefix() -> str:
 @pytest.fixture
 def settings(kafka: LocalKafka, prefix: str) -> Settings:
     return Settings(broker=kafka.address, prefix=prefix, partitions=4)
+
+
+@pytest.fixture
+def cluster(settings: Settings, tmp_path: Path) -> Iterator[Cluster]:
+    """Starts real workers on demand, and ends them."""
+    with closing(Cluster(settings, tmp_path)) as running:
+        yield running

@@ -21,7 +21,6 @@ class Writer:
             **options,
             transactional_id=f"{changelog}-{partition}",
             transaction_timeout_ms=_TRANSACTION_TIMEOUT_MS,
-            compression_type="lz4",
             max_batch_size=256 * 1024,
             request_timeout_ms=20_000,
         )

@@ -3,36 +3,27 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Iterable, Iterator
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.schemas.times import format_time
-from fleetpulse.scorers.agent import agent_card
 from fleetpulse.scorers.model import Card
 from fleetpulse.streams.engine.engine import Engine
 from fleetpulse.streams.engine.partition import Partition, now_ms
 from fleetpulse.streams.stages.agents import AgentPartition
+from fleetpulse.streams.stages.cards import (
+    AgentCard,
+    TenantCard,
+    agent_cards,
+    assemble,
+    tenant_cards,
+)
 from fleetpulse.streams.stages.common import Counters
 from fleetpulse.streams.stages.tenants import TenantPartition
 
 T = TypeVar("T")
 
 _SLICE_SECONDS = 0.01
-
-
-class AgentCard(NamedTuple):
-    tenant: str
-    agent: str
-    card: Card
-    """Without relevance, which is the tenant's to give."""
-
-
-class TenantCard(NamedTuple):
-    tenant: str
-    card: Card
-    """Without its agents."""
-    relevance: dict[str, Card]
-    """By agent, for the roster."""
 
 
 class Holdings:
@@ -68,28 +59,16 @@ class Holdings:
         return [part.processor for part in self.partitions if isinstance(part.processor, kind)]
 
     def agent_cards(self) -> Iterator[AgentCard]:
-        for part in self.processors(AgentPartition):
-            for agent in list(part.agents.values()):
-                yield AgentCard(*agent.name, agent_card(agent.state, part.view))
+        return agent_cards(self.processors(AgentPartition))
 
     def tenant_cards(self) -> Iterator[TenantCard]:
-        for part in self.processors(TenantPartition):
-            for live in list(part.tenants.values()):
-                tenant, view = live.tenant, part.view
-                yield TenantCard(live.name, tenant.card(view), tenant.relevance_cards(view))
+        return tenant_cards(self.processors(TenantPartition))
 
     async def scorecard(self) -> Card:
         at, partial = self.clock, not self.complete
-        tenants: dict[str, Card] = {}
-        relevance: dict[str, dict[str, Card]] = {}
-        async for name, card, roster in in_slices(self.tenant_cards()):
-            tenants[name], relevance[name] = {**card, "agents": {}}, roster
-        async for name, agent, card in in_slices(self.agent_cards()):
-            card["relevance"] = relevance.get(name, {}).get(agent)
-            tenants.setdefault(name, {"agents": {}})["agents"][agent] = card
-        for card in tenants.values():
-            card["agents"] = dict(sorted(card["agents"].items()))
-        return {"at": format_time(at), "partial": partial, "tenants": dict(sorted(tenants.items()))}
+        tenants = [card async for card in in_slices(self.tenant_cards())]
+        agents = [card async for card in in_slices(self.agent_cards())]
+        return {"at": format_time(at), "partial": partial, "tenants": assemble(agents, tenants)}
 
 
 async def in_slices(items: Iterable[T]) -> AsyncIterator[T]:

@@ -17,7 +17,11 @@ def produce(broker: str, topic: str, values: Iterable[bytes | None], key: bytes 
 
 def consume(broker: str, topic: str) -> list[Any]:
     """Every committed record that the topic holds now."""
-    options = {"isolation_level": "read_committed", "auto_offset_reset": "earliest"}
+    options = {
+        "isolation_level": "read_committed",
+        "auto_offset_reset": "earliest",
+        "fetch_max_wait_ms": 50,
+    }
     records: list[Any] = []
     with closing(KafkaConsumer(bootstrap_servers=broker.split(","), **options)) as consumer:
         partitions = [TopicPartition(topic, n) for n in consumer.partitions_for_topic(topic)]

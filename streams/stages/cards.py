@@ -1,0 +1,47 @@
+"""The scorecard of live state. An agent and its tenant may be held by different workers."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from fleetpulse.scorers.agent import agent_card
+from fleetpulse.scorers.model import Card
+from fleetpulse.streams.stages.agents import AgentPartition
+from fleetpulse.streams.stages.tenants import TenantPartition
+
+
+class AgentCard(NamedTuple):
+    tenant: str
+    agent: str
+    card: Card
+    """Without relevance, which is the tenant's to give."""
+
+
+class TenantCard(NamedTuple):
+    tenant: str
+    card: Card
+    """Without its agents."""
+    relevance: dict[str, Card]
+    """By agent, for the roster."""
+
+
+def agent_cards(partitions: Iterable[AgentPartition]) -> Iterator[AgentCard]:
+    for part in partitions:
+        for agent in list(part.agents.values()):
+            yield AgentCard(*agent.name, agent_card(agent.state, part.view))
+
+
+def tenant_cards(partitions: Iterable[TenantPartition]) -> Iterator[TenantCard]:
+    for part in partitions:
+        for live in list(part.tenants.values()):
+            tenant, view = live.tenant, part.view
+            yield TenantCard(live.name, tenant.card(view), tenant.relevance_cards(view))
+
+
+def assemble(agents: Iterable[AgentCard], tenants: Iterable[TenantCard]) -> dict[str, Card]:
+    """The `tenants` object of the scorecard. A tenant that is held elsewhere has only `agents`."""
+    held = {each.tenant: each for each in tenants}
+    cards = {name: {**each.card, "agents": {}} for name, each in held.items()}
+    for name, agent, card in sorted(agents, key=lambda each: each.agent):
+        relevance = held[name].relevance.get(agent) if name in held else None
+        cards.setdefault(name, {"agents": {}})["agents"][agent] = {**card, "relevance": relevance}
+    return dict(sorted(cards.items()))

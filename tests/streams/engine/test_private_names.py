@@ -1,0 +1,57 @@
+"""The private parts of Faust and aiokafka that the engine leans on are still where they were."""
+
+import inspect
+
+import faust
+import pytest
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
+from aiokafka.consumer.group_coordinator import GroupCoordinator
+from aiokafka.consumer.subscription_state import Assignment, SubscriptionState
+from faust.tables import TableManager
+from faust.tables.recovery import Recovery
+from faust.transport.consumer import Consumer
+from faust.transport.drivers import aiokafka as driver
+
+from fleetpulse.streams.engine.app import BatchApp
+from fleetpulse.streams.engine.consumer import BatchConsumer, BatchThread
+from fleetpulse.streams.engine.table import PromptTableManager, StateTable
+
+OVERRIDDEN = {
+    (BatchApp, faust.App): "_on_partitions_revoked _on_partitions_assigned _new_transport "
+    "on_rebalance_end on_first_start crash",
+    (BatchConsumer, driver.Consumer): "_new_consumer_thread _wait_next_records _to_message "
+    "perform_seek seek_wait verify_event_path",
+    (BatchThread, driver.AIOKafkaConsumerThread): "_create_worker_consumer",
+    (StateTable, faust.Table): "apply_changelog_batch",
+    (PromptTableManager, TableManager): "on_start",
+}
+USED = {
+    Consumer: "_read_offset _active_partitions flow_active can_resume_flow",
+    driver.AIOKafkaConsumerThread: "_ensure_consumer",
+    TableManager: "_update_channels",
+    Recovery: "active_offsets active_highwaters",
+    AIOKafkaConsumer: "_subscription _coordinator",
+    AIOKafkaProducer: "_sender",
+    GroupCoordinator: "_group_instance_id request_rejoin check_errors fetch_committed_offsets",
+    SubscriptionState: "fetch_context",
+    Assignment: "state_value tps active",
+}
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "name"),
+    [(*pair, name) for pair, names in OVERRIDDEN.items() for name in names.split()],
+)
+def test_an_override_still_overrides(ours, theirs, name):
+    def arity(cls):
+        return len(inspect.signature(getattr(cls, name)).parameters)
+
+    assert name in vars(ours)
+    assert arity(ours) == arity(theirs)
+
+
+@pytest.mark.parametrize(
+    ("owner", "name"), [(owner, name) for owner, names in USED.items() for name in names.split()]
+)
+def test_a_name_is_still_there(owner, name):
+    assert hasattr(owner, name) or f"self.{name} = " in inspect.getsource(owner)

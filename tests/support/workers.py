@@ -1,0 +1,145 @@
+"""Real worker processes, and what they wrote to Kafka."""
+
+import json
+import signal
+import time
+from contextlib import closing
+from dataclasses import replace
+from http.client import HTTPConnection, HTTPException
+from pathlib import Path
+
+from kafka import KafkaConsumer, KafkaProducer, TopicPartition
+
+from fleetpulse.schemas.encoding import decode_dead_letter, decode_transition
+from fleetpulse.streams.kafka.connection import admin_client, client_options
+from fleetpulse.streams.kafka.topics import Topics, ensure_topics
+from fleetpulse.streams.local import children
+from fleetpulse.streams.local.ports import free_port
+from fleetpulse.streams.local.stack import WORKER_COMMAND, worker_environment
+from tests.support.records import consume
+from tests.support.waiting import wait_for
+
+
+def now_ms():
+    return time.time_ns() // 1_000_000
+
+
+class Worker:
+    """`fleetpulse worker`. It keeps its port, and so its identity, over a restart."""
+
+    def __init__(self, settings, folder: Path):
+        self.settings = replace(settings, port=settings.port or free_port())
+        self.url = f"http://127.0.0.1:{self.settings.port}"
+        self._log = folder / f"worker-{self.settings.port}.log"
+        self.process = None
+
+    def start(self, wait=True):
+        with self._log.open("ab") as log:
+            self.process = children.spawn(
+                WORKER_COMMAND,
+                stdout=log,
+                stderr=log,
+                env=worker_environment(self.settings),
+                cwd=self._log.parent,
+            )
+        if wait:
+            self.wait_ready()
+        return self
+
+    def wait_ready(self, timeout=90):
+        def ready():
+            assert self.process.poll() is None, self.log()
+            return self.status("/readyz") == 200
+
+        wait_for(ready, timeout, "the worker to be ready")
+
+    def kill(self):
+        children.kill(self.process)
+
+    def stop(self):
+        self.process.send_signal(signal.SIGTERM)
+        return self.process.wait(30)
+
+    def log(self):
+        return self._log.read_text()
+
+    def request(self, method, path, body=None, headers=None):
+        """The status and the body."""
+        with closing(HTTPConnection("127.0.0.1", self.settings.port, timeout=60)) as connection:
+            connection.request(method, path, body, headers or {})
+            response = connection.getresponse()
+            return response.status, response.read()
+
+    def status(self, path):
+        try:
+            return self.request("GET", path)[0]
+        except (OSError, HTTPException):
+            return None
+
+    def get(self, path):
+        status, body = self.request("GET", path)
+        assert status == 200, body
+        return body.decode()
+
+    def scorecard(self):
+        return json.loads(self.get("/v1/scorecard"))
+
+
+class Cluster:
+    """The workers and topics of one prefix."""
+
+    def __init__(self, settings, folder: Path):
+        self.settings, self.topics = settings, Topics(settings.prefix)
+        self.workers = []
+        self._folder = folder
+
+    def worker(self, wait=True, **changes):
+        worker = Worker(replace(self.settings, **{"port": 0, **changes}), self._folder)
+        self.workers.append(worker)
+        return worker.start(wait)
+
+    def close(self):
+        for worker in self.workers:
+            worker.kill()
+            print(worker.log())  # pytest shows it when the test has failed
+
+    def produce(self, records, topic=None):
+        """Records are dicts of `KafkaProducer.send` arguments."""
+        ensure_topics(self.settings)
+        options = client_options(self.settings)
+        with closing(KafkaProducer(**options, linger_ms=5, max_request_size=2**21)) as producer:
+            sent = [producer.send(topic or self.topics.actions, **record) for record in records]
+            for future in sent:
+                future.get(timeout=60)
+
+    def settle(self, timeout=120):
+        """Wait until both stages have applied, and answered, all that was sent."""
+        inputs = [self.topics.actions, self.topics.tenant_feed]
+        consumer = KafkaConsumer(**client_options(self.settings))
+        with admin_client(self.settings) as admin, closing(consumer):
+            partitions = [
+                TopicPartition(topic, n)
+                for topic in inputs
+                for n in consumer.partitions_for_topic(topic)
+            ]
+
+            def caught_up():
+                time.sleep(0.2)
+                group = self.topics.group
+                done = admin.list_group_offsets({group: partitions})[group]
+                ends = consumer.end_offsets(partitions)
+                return all(max(0, done[tp].offset) >= end for tp, end in ends.items())
+
+            wait_for(caught_up, timeout, "the workers to catch up")
+
+    def records(self, *topics):
+        """All that a read_committed consumer can see now."""
+        return [record for topic in topics for record in consume(self.settings.broker, topic)]
+
+    def transitions(self, *types):
+        records = self.records(self.topics.transitions, self.topics.dormancy)
+        found = [decode_transition(record.value) for record in records]
+        return [each for each in found if not types or each.type in types]
+
+    def dead_letters(self):
+        return [decode_dead_letter(r.value) for r in self.records(self.topics.dead_letters)]
