@@ -1,0 +1,1 @@
+"""Measurements of fleetpulse beside its peers. Run them from the repository root."""

@@ -1,0 +1,57 @@
+"""A seeded fleet at work: the common kinds of action, each with an id, and mostly healthy."""
+
+from collections.abc import Iterator
+from itertools import count
+from random import Random
+from typing import Any
+
+from fleetpulse.schemas import actions as kinds
+from fleetpulse.schemas.actions import AgentAction
+
+_AGENTS_A_TENANT = 50
+_AILING_EVERY = 100  # agents
+_TASK_TYPES = ("review", "bugfix", "feature", "research")
+
+
+def actions(agents: int, seed: int, start_ms: int, gap_ms: float) -> Iterator[AgentAction]:
+    """Without end, in rounds: each has one action of every agent, in a new order."""
+    rng, numbers = Random(seed), count()
+    fleet = [
+        (f"team-{n // _AGENTS_A_TENANT}", f"agent-{n}", 0.6 if n % _AILING_EVERY == 1 else 0.02)
+        for n in range(agents)
+    ]
+    while True:
+        rng.shuffle(fleet)
+        for tenant, agent, fault_rate in fleet:
+            number = next(numbers)
+            envelope = {
+                "id": f"{rng.getrandbits(128):032x}",
+                "time": start_ms + int(number * gap_ms),
+                "tenant": tenant,
+                "agent": agent,
+                "session": f"session-{number // agents // 200}",
+            }
+            yield _action(rng, rng.random() < fault_rate, envelope)
+
+
+def _action(rng: Random, faulty: bool, envelope: dict[str, Any]) -> AgentAction:
+    draw = rng.random()
+    if draw < 0.25:
+        return kinds.Heartbeat(**envelope)
+    if draw < 0.45:
+        score = rng.randrange(40, 100) / 100
+        return kinds.Decision(score=-score if faulty else score, **envelope)
+    if draw < 0.65:
+        return kinds.Receipt(faults=["gap"] if faulty else [], **envelope)
+    if draw < 0.80:
+        return kinds.MemoryWrite(rules_broken=["no-source"] if faulty else [], **envelope)
+    task_type = rng.choice(_TASK_TYPES)
+    if draw < 0.95:
+        return kinds.Task(verdict="blocked" if faulty else "green", task_type=task_type, **envelope)
+    return kinds.Dispatch(
+        outcome="blocked" if faulty else "clean",
+        task=f"Work on ticket {rng.randrange(10_000)}",
+        task_type=task_type,
+        duration_ms=rng.randrange(1_000, 600_000),
+        **envelope,
+    )

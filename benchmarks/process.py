@@ -1,0 +1,61 @@
+"""A contender's process, and the CPU time that it has used."""
+
+import resource
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
+from http.client import HTTPConnection
+from pathlib import Path
+
+import psutil  # type: ignore[import-untyped]
+
+from fleetpulse.streams.errors import Failure
+from fleetpulse.streams.local import children
+from fleetpulse.streams.local.ports import LOOPBACK
+
+_PATIENCE_SECONDS = 900
+
+
+class Process:
+    def __init__(
+        self, command: Sequence[str], env: Mapping[str, str], port: int, folder: Path
+    ) -> None:
+        self._port, self._log = port, folder / f"process-{port}.log"
+        with self._log.open("wb") as log:
+            self._child = children.spawn(command, stdout=log, stderr=log, env=env, cwd=folder)
+
+    def cpu_seconds(self) -> float:
+        """User and system time so far, of all its threads."""
+        times = psutil.Process(self._child.pid).cpu_times()
+        return float(times.user + times.system)
+
+    def wait_for(self, done: Callable[[], bool], what: str) -> None:
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while not done():
+            if self._child.poll() is not None or time.monotonic() > deadline:
+                raise self._failure(f"Gave up waiting for {what}")
+            time.sleep(0.2)
+
+    def get(self, path: str) -> bytes:
+        with closing(HTTPConnection(LOOPBACK, self._port, timeout=60)) as connection:
+            connection.request("GET", path)
+            return connection.getresponse().read()
+
+    def stop(self) -> float:
+        """End it with SIGTERM, and return the CPU-seconds that ending took."""
+        before = self.cpu_seconds() + _reaped_cpu_seconds()
+        children.stop(self._child, patience_seconds=60)
+        if self._child.returncode != 0:
+            raise self._failure(f"The contender ended with status {self._child.returncode}")
+        return _reaped_cpu_seconds() - before
+
+    def close(self) -> None:
+        children.kill(self._child)
+
+    def _failure(self, problem: str) -> Failure:
+        return Failure(f"{problem}. Its log ends:\n{self._log.read_text()[-3000:]}")
+
+
+def _reaped_cpu_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
