@@ -2,10 +2,12 @@
 
 from msgspec import Struct
 
-from fleetpulse.schemas.actions import Dispatch, MemoryWrite, Task
+from fleetpulse.schemas.actions import Decision, Dispatch, MemoryWrite, Receipt, Task
 from fleetpulse.schemas.settings.scoring import ScoringSettings
 
 CHANNELS = ("gate", "memory", "audit", "decision")
+
+Scored = Task | Dispatch | MemoryWrite | Receipt | Decision
 
 
 class Channel(Struct, array_like=True, gc=False):

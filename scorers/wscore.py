@@ -11,12 +11,18 @@ from msgspec import field
 from fleetpulse.schemas.actions import Decision, Dispatch, MemoryWrite, Receipt, Task
 from fleetpulse.schemas.settings.scoring import ScoringSettings
 from fleetpulse.schemas.times import DAY_MS, SECOND_MS
-from fleetpulse.scorers.channels import CHANNELS, Channel, dispatch_value, memory_value, task_value
+from fleetpulse.scorers.channels import (
+    CHANNELS,
+    Channel,
+    Scored,
+    dispatch_value,
+    memory_value,
+    task_value,
+)
 from fleetpulse.scorers.episode import Episode
 from fleetpulse.scorers.model import NEVER, AgentModel, Card, Context, View
+from fleetpulse.scorers.slips import Slips
 from fleetpulse.scorers.w_history import WHistory
-
-Scored = Task | Dispatch | MemoryWrite | Receipt | Decision
 
 
 class WScore(AgentModel):
@@ -34,6 +40,7 @@ class WScore(AgentModel):
     last_hash: str | None = None
     episode: Episode = field(default_factory=Episode)
     history: WHistory = field(default_factory=WHistory)
+    slips: Slips = field(default_factory=Slips)
 
     def apply(self, action: Scored, ctx: Context) -> None:
         if ctx.retired:
@@ -60,7 +67,9 @@ class WScore(AgentModel):
         if time > channel.newest:
             channel.newest = time
 
-        w = self._combine(settings)
+        before, w = self.score, self._combine(settings)
+        if before is not None and w < before:
+            self.slips.note(action, name, x, before - w)
         self.history.record(w, self.newest // DAY_MS, action.session)
         if w < settings.w_low or self.episode.opened:
             # A late action counts now: dating an episode back would bring governance forward.
@@ -82,6 +91,7 @@ class WScore(AgentModel):
             return
         time = max(time, self.newest)
         self.channels.clear()
+        self.slips.recent.clear()
         self.score, self.provisional, self.run = None, True, 0
         self.history.record(None, time // DAY_MS, None)
         self.episode.observe(None, time, ctx)
@@ -109,7 +119,9 @@ class WScore(AgentModel):
             **self.episode.card(view.now),
             "channels": {name: held[name].value if name in held else None for name in CHANNELS},
             "channel_actions": {name: held[name].actions for name in CHANNELS if name in held},
+            "channel_sums": {name: [c.total, c.weight] for name, c in held.items()},
             **self.history.card(view.today),
+            "slips": self.slips.card(),
         }
 
     def _grade(self, action: Scored, settings: ScoringSettings) -> tuple[str, float | None]:

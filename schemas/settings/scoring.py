@@ -6,17 +6,22 @@ from typing import Annotated
 
 from msgspec import Meta
 
-Share = Annotated[float, Meta(ge=0, le=1)]
-Percent = Annotated[float, Meta(ge=0, le=100)]
-Weight = Annotated[float, Meta(ge=0, le=1e6)]
-Seconds = Annotated[float, Meta(ge=0, le=1e10)]
-Positive = Annotated[float, Meta(gt=0, le=1e10)]
-Count = Annotated[int, Meta(ge=1)]
-WindowDays = Annotated[int, Meta(ge=1, le=90)]
+from fleetpulse.schemas.settings.behaviour import BehaviourSettings
+from fleetpulse.schemas.settings.ecosystem import EcosystemSettings
+from fleetpulse.schemas.settings.limits import (
+    Count,
+    Percent,
+    Positive,
+    Seconds,
+    Share,
+    Weight,
+    WindowDays,
+)
+from fleetpulse.schemas.settings.warning import WarningSettings
 
 
 @dataclass(frozen=True, kw_only=True)
-class ScoringSettings:
+class ScoringSettings(WarningSettings, BehaviourSettings, EcosystemSettings):
     # Dormancy
     silence_seconds: Seconds = 1800
     grace_seconds: Seconds = 60
