@@ -52,5 +52,10 @@ class DayCounts(Struct, array_like=True, gc=False):
         ahead = max(0, self.newest - today)
         return self.totals(today + ahead, days + ahead)
 
+    def first_from(self, day: int) -> int | None:
+        """The earliest day, from `day` on, on which the first counter is not zero."""
+        counts = self.cells[: max(0, self.newest - day + 1) * self.width : self.width]
+        return min((self.newest - age for age, n in enumerate(counts) if n), default=None)
+
     def copy(self) -> "DayCounts":
         return DayCounts(self.width, self.newest, self.cells.copy())

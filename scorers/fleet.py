@@ -3,7 +3,7 @@
 This is the stream topology without Kafka: `score` and the tests drive it.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from fleetpulse.schemas.actions import Action, AgentAction, TenantAction
 from fleetpulse.schemas.events import Transition
@@ -79,6 +79,14 @@ class Fleet:
                 agents[agent]["relevance"] = relevance
             cards[name] = {**tenant.card(view), "agents": agents}
         return cards
+
+    def overflow(self) -> Counter[str]:
+        """How often each cap has been reached."""
+        counts: Counter[str] = Counter()
+        for name, tenant in self.tenants.items():
+            for state in (tenant.state, *self.agents[name].values()):
+                counts.update(state.overflow)
+        return counts
 
     def _tenant(self, name: str) -> Tenant:
         if name not in self.tenants:

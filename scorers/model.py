@@ -25,6 +25,8 @@ class Subject(Struct, kw_only=True, omit_defaults=True):
     """No deadline falls before this. Models lower it; it is made exact when it is reached."""
     fired: dict[str, int] = field(default_factory=dict)
     """How many events of each type there have been, which tells like events apart."""
+    overflow: dict[str, int] = field(default_factory=dict)
+    """What did not fit each cap, until whoever drives the step has counted and emptied it."""
 
 
 class Context(Struct, gc=False):
@@ -50,6 +52,11 @@ class Context(Struct, gc=False):
         """Say that a deadline may now fall as early as `time`."""
         if time < self.subject.due:
             self.subject.due = time
+
+    def overflow(self, cap: str) -> None:
+        """Say that something did not fit the setting `cap`."""
+        counts = self.subject.overflow
+        counts[cap] = counts.get(cap, 0) + 1
 
     def emit(
         self,

@@ -1,5 +1,6 @@
 """Scoring a finished history, as `fleetpulse score` does."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from operator import attrgetter
@@ -20,6 +21,8 @@ class Replay:
     later: int
     """Actions that were left out because they come after `at`."""
     over_cap: list[tuple[Action, str]]
+    overflow: Counter[str]
+    """Details that a full cap left out of an action that was scored, by setting."""
     transitions: list[Transition]
     tenants: dict[str, Card]
     fleet: Fleet
@@ -67,6 +70,7 @@ def replay(
         duplicates=duplicates,
         later=len(given) - len(in_time),
         over_cap=over_cap,
+        overflow=fleet.overflow(),
         transitions=sorted(fleet.transitions, key=attrgetter("time")),
         tenants=fleet.scorecard(View(at, settings, days)),
         fleet=fleet,

@@ -1,21 +1,26 @@
 """The step for one tenant: its own actions, its agents' summaries, and the passing of time.
 
-A tenant's events are judged by the clock alone: W at the end of a minute in which something
-changed, relevance at the end of each day. So history that arrives late raises none for the past.
+A tenant's events are judged by the clock alone: W and SWARM at the end of a minute in which
+something changed, relevance and fitness at the end of each day. So history that arrives late
+raises none of these for the past.
 """
 
 import math
 
 from msgspec import Struct, field
 
-from fleetpulse.schemas.actions import Project, Signals, TenantAction
+from fleetpulse.schemas.actions import HarnessChange, Maturity, Project, Signals, TenantAction
 from fleetpulse.schemas.events import Transition
 from fleetpulse.schemas.settings.scoring import ScoringSettings
 from fleetpulse.schemas.times import DAY_MS, MINUTE_MS
 from fleetpulse.scorers import affinity, relevance, tenant_totals
 from fleetpulse.scorers.affinity import Recalculation, Situation
+from fleetpulse.scorers.efs import Fitness
+from fleetpulse.scorers.efs_dimensions import Ecosystem
+from fleetpulse.scorers.efs_evidence import Evidence
 from fleetpulse.scorers.episode import Episode
 from fleetpulse.scorers.lifecycle import Lifecycle
+from fleetpulse.scorers.maturity import Families
 from fleetpulse.scorers.model import NEVER, Card, Context, Subject, View
 from fleetpulse.scorers.project import ProjectFacts
 from fleetpulse.scorers.relevance import Standing, Yardstick
@@ -36,6 +41,9 @@ class TenantState(Subject, kw_only=True):
     project: ProjectFacts = field(default_factory=ProjectFacts)
     lifecycle: Lifecycle = field(default_factory=Lifecycle)
     recalculations: list[Recalculation] = field(default_factory=list)
+    evidence: Evidence = field(default_factory=Evidence)
+    fitness: Fitness = field(default_factory=Fitness)
+    families: Families = field(default_factory=Families)
 
 
 class Member(Struct, array_like=True, gc=False):
@@ -76,10 +84,20 @@ class Tenant:
 
     def apply(self, action: TenantAction) -> list[Transition]:
         state, ctx = self.state, self._context()
-        if isinstance(action, Project):
-            state.project.update(action)
-        elif isinstance(action, Signals) and (cause := state.lifecycle.check(action, ctx)):
-            state.recalculations.append(Recalculation(cause, action.time, self._situation()))
+        match action:
+            case Project():
+                state.project.update(action)
+            case Signals():
+                if cause := state.lifecycle.check(action, ctx):
+                    state.recalculations.append(
+                        Recalculation(cause, action.time, self._situation())
+                    )
+            case Maturity():
+                state.families.assess(action, ctx)
+            case HarnessChange():
+                state.families.outdate(action, ctx)
+            case _:
+                state.evidence.apply(action, ctx)
         return ctx.out
 
     def recalculate(self) -> list[Transition]:
@@ -122,6 +140,8 @@ class Tenant:
         return {
             "w": self._w_card(view),
             "lifecycle": self.state.lifecycle.card(self.settings),
+            "efs": self.state.fitness.card(self._ecosystem(view.today)),
+            "maturity": self.state.families.card(),
             "dispatches": tenant_totals.dispatches(summaries, view.today),
             "failing_pairs": tenant_totals.failing_pairs(summaries),
         }
@@ -151,6 +171,19 @@ class Tenant:
             if after != member.standing:
                 member.standing = after
                 self.changed.add(name)
+        self.state.fitness.end_day(self._ecosystem(day), ctx)
+
+    def _ecosystem(self, today: int) -> Ecosystem:
+        state = self.state
+        return Ecosystem(
+            today=today,
+            evidence=state.evidence,
+            project=state.project,
+            last_change=state.lifecycle.history[-1] if state.lifecycle.history else None,
+            everyone=[m.summary.usage for m in self.members.values() if m.summary.usage],
+            roster=list(self.roster().values()),
+            settings=self.settings,
+        )
 
     def _day_ends_at(self) -> int:
         state = self.state
@@ -166,4 +199,5 @@ class Tenant:
 def _days_to_rest(settings: ScoringSettings) -> int:
     """This long after its last input a tenant's days are all alike, and need no judging."""
     fades_in = 100 / settings.rs_freshness_per_day if settings.rs_freshness_per_day else 0
+    fades_in = max(fades_in, settings.efs_fade_days + 7)  # and a week, for its trend
     return max(_DAYS_TO_EMPTY_WINDOWS, math.ceil(min(fades_in, _MAX_DAYS_TO_FADE)) + 2)

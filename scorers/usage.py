@@ -8,6 +8,7 @@ from fleetpulse.schemas.actions import Dispatch, Feedback, Journal, Profile, Ski
 from fleetpulse.schemas.times import DAY_MS
 from fleetpulse.scorers.days import DayCounts
 from fleetpulse.scorers.model import AgentModel, Context
+from fleetpulse.scorers.task_types import note_task_type, task_type_key
 
 _SENTIMENT_COLUMN = {"positive": 0, "neutral": 1, "negative": 2}
 
@@ -18,6 +19,8 @@ class Usage(AgentModel):
     invocations: DayCounts = field(default_factory=lambda: DayCounts(1))
     feedback: DayCounts = field(default_factory=lambda: DayCounts(len(_SENTIMENT_COLUMN)))
     """Positive, neutral and negative."""
+    task_types: dict[int, int] = field(default_factory=dict)
+    """The day of the last invocation of each type, by `task_type_key`."""
     journal_day: int | None = None
     skill_day: int | None = None
     profiled: bool = False
@@ -36,6 +39,8 @@ class Usage(AgentModel):
         day = action.time // DAY_MS
         if isinstance(action, (Task, Dispatch)):
             self.invocations.add(day)
+            if action.task_type is not None:
+                note_task_type(self.task_types, task_type_key(action.task_type), day, ctx)
         elif isinstance(action, Feedback):
             self.feedback.add(day, _SENTIMENT_COLUMN[action.sentiment])
         elif isinstance(action, Journal):
@@ -47,7 +52,10 @@ class Usage(AgentModel):
 
     def copy(self) -> "Usage":
         return structs.replace(
-            self, invocations=self.invocations.copy(), feedback=self.feedback.copy()
+            self,
+            invocations=self.invocations.copy(),
+            feedback=self.feedback.copy(),
+            task_types=self.task_types.copy(),
         )
 
     def _update_profile(self, profile: Profile) -> None:

@@ -1,6 +1,6 @@
 """The thresholds, weights and caps of the scoring models."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from itertools import pairwise
 from typing import Annotated
 
@@ -87,11 +87,17 @@ class ScoringSettings(WarningSettings, BehaviourSettings, EcosystemSettings):
     max_lifecycle_history: Count = 100
     max_dispatch_ids: Count = 1_000_000
 
+    def changed_scoring(self) -> dict[str, object]:
+        """The scoring settings that differ from their defaults."""
+        ours = {each.name: getattr(self, each.name) for each in fields(ScoringSettings)}
+        return {name: v for name, v in ours.items() if v != getattr(ScoringSettings, name)}
+
     def check_scoring(self) -> None:
         """Raise ValueError for settings that are each possible, but not together."""
         for names in (
             ("w_low", "w_recovered"),
             ("rs_declining", "rs_dormant", "rs_stable", "rs_active"),
+            ("efs_grade_d", "efs_grade_c", "efs_grade_b", "efs_grade_a", "efs_grade_s"),
             ("lifecycle_floor", "lifecycle_confirm"),
             ("lifecycle_high", "lifecycle_very_high"),
         ):

@@ -159,4 +159,5 @@ class AgentPartition:
     def _changed(self, agent: LiveAgent) -> None:
         self._outbox.changed.add(agent)
         self._unreported.add(agent)
+        self._shared.count_overflow(agent.state)
         self._timers[agent.forwarded].set(agent.name, agent.state.due)

@@ -16,6 +16,7 @@ from fleetpulse.schemas.refusal import Refused
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.scorers.census import Census
 from fleetpulse.scorers.ids import IdMemory
+from fleetpulse.scorers.model import Subject
 from fleetpulse.streams.engine.interface import Output
 from fleetpulse.streams.kafka.partitioning import partition_for
 from fleetpulse.streams.kafka.registry import SchemaRegistry
@@ -71,7 +72,7 @@ class Shared:
         lasting = type(action) is Dispatch
         if lasting and ids.dispatch_count >= self.settings.max_dispatch_ids:
             lasting = False
-            self.overflowed("max_dispatch_ids", action.tenant)
+            self._overflowed("max_dispatch_ids", 1, action.tenant)
         if ids.admit(action.id, today, lasting):
             return False
         self.counters.duplicates += 1
@@ -117,8 +118,12 @@ class Shared:
         value = encode_dead_letter(letter, self.settings.output_format, schema_id)
         return Output(topics.dead_letters, original.key, value)
 
-    def overflowed(self, cap: str, tenant: str) -> None:
-        self.counters.overflow[cap] += 1
+    def count_overflow(self, state: Subject) -> None:
+        while state.overflow:
+            self._overflowed(*state.overflow.popitem(), state.tenant)
+
+    def _overflowed(self, cap: str, count: int, tenant: str) -> None:
+        self.counters.overflow[cap] += count
         if self._may_log(cap):
             log.warning("Tenant %r has reached the cap %s.", tenant, cap)
 

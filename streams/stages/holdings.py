@@ -68,7 +68,12 @@ class Holdings:
         at, partial = self.clock, not self.complete
         tenants = [card async for card in in_slices(self.tenant_cards())]
         agents = [card async for card in in_slices(self.agent_cards())]
-        return {"at": format_time(at), "partial": partial, "tenants": assemble(agents, tenants)}
+        return {
+            "at": format_time(at),
+            "partial": partial,
+            "settings": self.settings.changed_scoring(),
+            "tenants": assemble(agents, tenants),
+        }
 
 
 async def in_slices(items: Iterable[T]) -> AsyncIterator[T]:

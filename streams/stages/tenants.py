@@ -123,6 +123,7 @@ class TenantPartition:
 
     def _changed(self, live: LiveTenant, transitions: list[Transition], now: int) -> None:
         self._outbox.changed.add(live)
+        self._shared.count_overflow(live.tenant.state)
         self._timers.set(live.name, live.tenant.due)
         if transitions:
             self._outbox.outputs += [self._shared.transition(each, now) for each in transitions]
