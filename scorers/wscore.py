@@ -4,7 +4,7 @@ Each scored action moves one of four channels. W is their geometric mean, so one
 drags it down. The idea is from Mumega's W-score essay; the formula is ours.
 """
 
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from msgspec import field
 
@@ -23,6 +23,7 @@ from fleetpulse.scorers.episode import Episode
 from fleetpulse.scorers.model import NEVER, AgentModel, Card, Context, View
 from fleetpulse.scorers.slips import Slips
 from fleetpulse.scorers.w_history import WHistory
+from fleetpulse.scorers.warning import EarlyWarning
 
 
 class WScore(AgentModel):
@@ -41,6 +42,7 @@ class WScore(AgentModel):
     episode: Episode = field(default_factory=Episode)
     history: WHistory = field(default_factory=WHistory)
     slips: Slips = field(default_factory=Slips)
+    warning: EarlyWarning = field(default_factory=EarlyWarning)
 
     def apply(self, action: Scored, ctx: Context) -> None:
         if ctx.retired:
@@ -50,7 +52,7 @@ class WScore(AgentModel):
         if x is None:
             return
         if time >= self.stale_at:
-            self._empty_stale_channels(time, settings)
+            self._empty_stale_channels(time, ctx)
         if time > self.newest:
             self.newest = time
         channel = self.channels.get(name)
@@ -71,6 +73,7 @@ class WScore(AgentModel):
         if before is not None and w < before:
             self.slips.note(action, name, x, before - w)
         self.history.record(w, self.newest // DAY_MS, action.session)
+        self.warning.observe(name, x, w, self.newest, ctx)
         if w < settings.w_low or self.episode.opened:
             # A late action counts now: dating an episode back would bring governance forward.
             known = None if self.provisional else w
@@ -83,13 +86,15 @@ class WScore(AgentModel):
         if self.episode.deadline(ctx.settings) <= time:
             self.episode.expire(time, ctx)
         else:
-            self.lapse(time, ctx)
+            self.lapse(time, ctx, "lapsed")
 
-    def lapse(self, time: int, ctx: Context) -> None:
+    def lapse(self, time: int, ctx: Context, why: Literal["lapsed", "retired"] = "retired") -> None:
         """Forget the channels: W is unknown until there is new evidence."""
         if not self.channels:
             return
         time = max(time, self.newest)
+        for name in self.channels:
+            self.warning.forget(name, why, time, ctx)
         self.channels.clear()
         self.slips.recent.clear()
         self.score, self.provisional, self.run = None, True, 0
@@ -117,6 +122,7 @@ class WScore(AgentModel):
             "provisional": self.provisional,
             "actions": sum(channel.actions for channel in held.values()),
             **self.episode.card(view.now),
+            **self.warning.card(),
             "channels": {name: held[name].value if name in held else None for name in CHANNELS},
             "channel_actions": {name: held[name].actions for name in CHANNELS if name in held},
             "channel_sums": {name: [c.total, c.weight] for name, c in held.items()},
@@ -159,9 +165,12 @@ class WScore(AgentModel):
         self.score, self.provisional = w, actions < settings.w_min_actions
         return w
 
-    def _empty_stale_channels(self, time: int, settings: ScoringSettings) -> None:
-        lapse_ms = round(settings.w_lapse_seconds * SECOND_MS)
+    def _empty_stale_channels(self, time: int, ctx: Context) -> None:
+        lapse_ms = round(ctx.settings.w_lapse_seconds * SECOND_MS)
         held = {name: c for name, c in self.channels.items() if time - c.newest < lapse_ms}
+        for name in self.channels:
+            if name not in held:
+                self.warning.forget(name, "lapsed", max(time, self.newest), ctx)
         self.channels = held
         self.stale_at = min((c.newest for c in held.values()), default=0) + lapse_ms
         if "decision" not in held:

@@ -1,0 +1,106 @@
+"""What is usual for one channel of one agent, and how its latest actions depart from that.
+
+Departures are found by betting. If a channel's level is p, then 1 + (p − x)·d / (p(1 − p)) is the
+likelihood ratio of a drop by d when x is 0 or 1. It is linear in x, so it averages 1 for *any*
+values with the mean p: a steady channel wins nothing in the long run, whatever its values are.
+"""
+
+from math import sqrt
+
+from msgspec import Struct, field
+
+from fleetpulse.schemas.settings.warning import WarningSettings
+
+DROP = 0.2
+"""The drop that a dip is tested for."""
+
+_CAUTION = 0.5
+"""Standard errors by which a level is marked down, so that a lucky start is not held against it."""
+_RISEN = 10_000
+"""The odds at which a rise becomes the usual level. High, because luck must not raise the bar."""
+_RECENT_ACTIONS = 40
+"""How far back the level of a channel at fault looks, so that it keeps up with a slide."""
+
+
+class Stretch(Struct, array_like=True, gc=False):
+    """The actions since a CUSUM was last at rest: its estimate of where a change began."""
+
+    total: float = 0.0
+    weight: float = 0.0
+    odds: float = 1.0
+
+    def clear(self) -> None:
+        self.total = self.weight = 0.0
+        self.odds = 1.0
+
+
+class Baseline(Struct, array_like=True, gc=False):
+    total: float = 0.0
+    weight: float = 0.0
+    dip: Stretch = field(default_factory=Stretch)
+    """Kept out of the past until it proves harmless, so a decline cannot lower its own bar."""
+    rise: Stretch = field(default_factory=Stretch)
+
+    @property
+    def usual(self) -> float:
+        return self.total / self.weight if self.weight else 0.5
+
+    @property
+    def recent(self) -> float:
+        return self.dip.total / self.dip.weight if self.dip.weight else self.usual
+
+    def expected(self, ceiling: float) -> float:
+        """The level that the next action is held to, strictly between 0 and 1."""
+        seen = self.weight + 2
+        level = (self.total + 1) / seen
+        level -= _CAUTION * sqrt(level * (1 - level) / seen)
+        return level if level < ceiling else ceiling
+
+    def learn(self, x: float, dip_ratio: float, settings: WarningSettings) -> None:
+        """Take in the value of a channel that is not at fault."""
+        dip, rise = self.dip, self.rise
+        # The likelihood ratio of half as many faults as before.
+        rise.odds *= 0.5 + 0.5 * x * (self.weight + 2) / (self.total + 1)
+        if rise.odds > 1:
+            rise.total += x
+            rise.weight += 1
+            if rise.odds >= _RISEN:
+                self.adopt(rise)
+                return
+        else:
+            rise.clear()
+
+        dip.total += x
+        dip.weight += 1
+        dip.odds *= dip_ratio
+        if dip.odds <= 1:
+            self.total += dip.total
+            self.weight += dip.weight
+            dip.clear()
+            if self.weight > (memory := settings.w_warning_memory_actions):
+                self.total *= memory / self.weight
+                self.weight = memory
+
+    def follow(self, x: float) -> None:
+        """Take in the value of a channel at fault. Its past stands still."""
+        dip = self.dip
+        if dip.weight > _RECENT_ACTIONS:
+            dip.total *= _RECENT_ACTIONS / dip.weight
+            dip.weight = _RECENT_ACTIONS
+        dip.total += x
+        dip.weight += 1
+
+    def adopt(self, stretch: Stretch) -> None:
+        """Let `stretch` be all of the past."""
+        self.total, self.weight = stretch.total, stretch.weight
+        self.resume()
+
+    def resume(self) -> None:
+        """Carry on from the past as it stands."""
+        self.dip.clear()
+        self.rise.clear()
+
+
+def drop_ratio(x: float, level: float, drop: float) -> float:
+    """How much likelier x is after a drop from `level`. No drop takes over half of what is left."""
+    return 1 + (level - x) / (1 - level) * (drop / level if level > 2 * drop else 0.5)

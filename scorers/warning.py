@@ -1,0 +1,103 @@
+"""The early warning: are an agent's recent actions worse than its own past? The method is ours.
+
+A Shiryaev–Roberts test over a few ways of getting worse. Each action stakes one unit, shared
+among the ways that involve its channel, and multiplies what they hold by its likelihood ratio.
+For a steady agent the bets are fair at best, so the evidence grows by no more than one an action
+on average, and takes `w_warning_threshold` actions or more to get there by chance.
+"""
+
+from typing import Literal
+
+from msgspec import Struct, field
+
+from fleetpulse.scorers.baseline import DROP, Baseline, drop_ratio
+from fleetpulse.scorers.decline import Decline
+from fleetpulse.scorers.model import Card, Context
+
+# The ways of getting worse: how far each drops, and its share of an action's stake.
+_ALONE_DROP, _ALONE_STAKE = 0.35, 0.6
+_UNGATED_STAKE = 0.2
+_OVERALL_DROP, _OVERALL_STAKE = 0.13, 0.2
+
+_SUSPECT = 8
+"""The odds of its own dip at which a channel shares the blame for a broad decline."""
+_GUILTY = 300
+"""The odds at which a channel joins a decline that is under way."""
+
+
+class EarlyWarning(Struct, kw_only=True, omit_defaults=True, gc=False):
+    baselines: dict[str, Baseline] = field(default_factory=dict)
+    alone: dict[str, float] = field(default_factory=dict)
+    """The evidence that one channel has dropped sharply."""
+    ungated: float = 0.0
+    """That all have dropped but the gate: the work still passes, and the rest is slipping."""
+    overall: float = 0.0
+    """That all have dropped a little, which is how a slide begins."""
+    decline: Decline | None = None
+
+    @property
+    def evidence(self) -> float:
+        return sum(self.alone.values(), self.ungated + self.overall)
+
+    def observe(self, name: str, x: float, w: float, time: int, ctx: Context) -> None:
+        """Take in an action that gave the channel `name` the value x, and left W at `w`."""
+        settings = ctx.settings
+        baseline = self.baselines.get(name)
+        if baseline is None:
+            baseline = self.baselines[name] = Baseline()
+        level = baseline.expected(settings.w_warning_ceiling)
+        ratio = drop_ratio(x, level, DROP)
+
+        if decline := self.decline:
+            if name in decline.faults:
+                decline.weigh(name, x, level, baseline)
+            else:
+                baseline.learn(x, ratio, settings)
+                if baseline.dip.odds >= _GUILTY:
+                    decline.blame(name)
+            decline.age(self.baselines, settings)
+            self._end_if_over(decline, w, time, ctx)
+            return
+
+        baseline.learn(x, ratio, settings)
+        alone = self.alone
+        alone[name] = (alone.get(name, 0.0) + _ALONE_STAKE) * drop_ratio(x, level, _ALONE_DROP)
+        self.overall = (self.overall + _OVERALL_STAKE) * drop_ratio(x, level, _OVERALL_DROP)
+        if name != "gate":
+            self.ungated = (self.ungated + _UNGATED_STAKE) * ratio
+        # Only a poor action raises the alarm, so its channel always has a dip to show.
+        if ratio > 1 and self.evidence >= settings.w_warning_threshold and baseline.dip.weight:
+            self.decline = Decline.open(self._at_fault(), self.baselines, w, time, ctx)
+            self._start_over()
+
+    def forget(self, name: str, why: Literal["lapsed", "retired"], time: int, ctx: Context) -> None:
+        """The channel was emptied, so its past no longer counts."""
+        self.baselines.pop(name, None)
+        self.alone.pop(name, None)
+        self.ungated = self.overall = 0.0
+        if (decline := self.decline) and name in decline.faults:
+            decline.release(name, why)
+            self._end_if_over(decline, None, time, ctx)
+
+    def card(self) -> Card:
+        channels = self.decline.levels(self.baselines) if self.decline else []
+        return {"declining": self.decline is not None, "declining_channels": channels}
+
+    def _at_fault(self) -> list[str]:
+        """The channels to name, the surest first."""
+        odds = {name: each.dip.odds for name, each in self.baselines.items()}
+        surest, *others = sorted(odds, key=odds.__getitem__, reverse=True)
+        broad = self.alone.get(surest, 0.0) < self.evidence / 2
+        return [
+            surest,
+            *(name for name in others if odds[name] >= (_SUSPECT if broad else _GUILTY)),
+        ]
+
+    def _start_over(self) -> None:
+        self.alone.clear()
+        self.ungated = self.overall = 0.0
+
+    def _end_if_over(self, decline: Decline, w: float | None, time: int, ctx: Context) -> None:
+        if not decline.faults:
+            decline.close(w, time, ctx)
+            self.decline = None
