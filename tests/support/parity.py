@@ -9,7 +9,8 @@ from fleetpulse.scorers.replay import replay
 
 # A tenant's events are judged by the clock, so an import raises none of them for the past.
 _CLOCK_JUDGED = {"relevance.changed", "relevance.unused"}
-_TENANT_HISTORY = (("w", "band"), ("w", "seconds_below"))
+_FROM_AN_ACTION = {"lifecycle.transition", "maturity.changed", "maturity.reassess"}
+_TENANT_HISTORY = (("w", "band"), ("w", "seconds_below"), ("efs", "trend"), ("efs", "week_ago"))
 
 
 def differences(live, expected, path=""):
@@ -42,6 +43,6 @@ def replayable(transitions):
     kept = [
         structs.replace(each, emitted=None)
         for each in transitions
-        if each.type not in _CLOCK_JUDGED and (each.agent or each.type == "lifecycle.transition")
+        if each.type not in _CLOCK_JUDGED and (each.agent or each.type in _FROM_AN_ACTION)
     ]
     return sorted(kept, key=lambda each: (each.time, each.id))
