@@ -12,8 +12,11 @@ from fleetpulse.schemas.actions import KINDS, AgentAction
 from fleetpulse.schemas.events import Transition
 from fleetpulse.schemas.settings.scoring import ScoringSettings
 from fleetpulse.scorers.calibration import Calibration
+from fleetpulse.scorers.gain import Gain
 from fleetpulse.scorers.liveness import Liveness
+from fleetpulse.scorers.mismatch import Mismatch
 from fleetpulse.scorers.model import NEVER, AgentModel, Card, Context, Subject, View
+from fleetpulse.scorers.swarm import Swarm
 from fleetpulse.scorers.usage import Usage
 from fleetpulse.scorers.wscore import WScore
 
@@ -27,6 +30,9 @@ class AgentState(Subject, kw_only=True):
     w: WScore | None = None
     calibration: Calibration | None = None
     usage: Usage | None = None
+    swarm: Swarm | None = None
+    mismatch: Mismatch | None = None
+    gain: Gain | None = None
 
 
 # By field name. Liveness comes first: it decides whether the agent is still retired.
@@ -35,6 +41,9 @@ _MODELS: dict[str, type[AgentModel]] = {
     "w": WScore,
     "calibration": Calibration,
     "usage": Usage,
+    "swarm": Swarm,
+    "mismatch": Mismatch,
+    "gain": Gain,
 }
 _MODELS_OF_KIND = {
     kind: tuple(name for name, model in _MODELS.items() if kind in model.kinds)
@@ -78,6 +87,9 @@ def agent_card(state: AgentState, view: View) -> Card:
         "w": state.w and state.w.card(view),
         "calibration": state.calibration and state.calibration.card(view),
         "relevance": None,
+        "swarm": state.swarm and state.swarm.card(view),
+        "mismatch": state.mismatch and state.mismatch.card(view),
+        "gain": state.gain and state.gain.card(view),
     }
 
 

@@ -9,6 +9,7 @@ from msgspec import Struct, field
 from fleetpulse.scorers.agent import AgentState
 from fleetpulse.scorers.days import DayCounts
 from fleetpulse.scorers.model import View
+from fleetpulse.scorers.swarm_sums import Days
 from fleetpulse.scorers.usage import Usage
 
 
@@ -23,6 +24,7 @@ class Summary(Struct, kw_only=True, omit_defaults=True, gc=False):
     dispatches: int = 0
     dispatch_days: DayCounts | None = None
     failing_tasks: list[tuple[str, int]] = field(default_factory=list)
+    swarm_days: Days | None = None
 
     @property
     def roster_usage(self) -> Usage | None:
@@ -48,4 +50,6 @@ def summarise(state: AgentState, view: View) -> Summary:
         summary.dispatches = sum(state.calibration.all_time)
         summary.dispatch_days = state.calibration.by_day.copy()
         summary.failing_tasks = state.calibration.failing_tasks(view)
+    if state.swarm:
+        summary.swarm_days = state.swarm.copy_of_days()
     return summary

@@ -7,6 +7,7 @@ from fleetpulse.scorers.calibration import FAILING_PAIRS
 from fleetpulse.scorers.maths import share
 from fleetpulse.scorers.model import Card
 from fleetpulse.scorers.summary import Summary
+from fleetpulse.scorers.swarm_sums import WIDTH, Days, Sums
 
 _SCALE = 2**60
 
@@ -29,14 +30,36 @@ class RunningMean:
         return share(self._total, self.count * _SCALE)
 
 
+class DatedSums:
+    """SWARM sums by day that agents can leave: integers again, as wide as a payoff needs."""
+
+    __slots__ = ("_days",)
+
+    def __init__(self) -> None:
+        self._days: dict[int, list[int]] = {}
+
+    def add(self, days: Days, sign: int) -> None:
+        scale = float(sign * _SCALE)
+        for day, row in days.items():
+            before = self._days.pop(day, None) or [0] * WIDTH
+            after = [total + round(value * scale) for total, value in zip(before, row, strict=True)]
+            if any(after):
+                self._days[day] = after
+
+    def over(self, days: range) -> Sums:
+        rows = filter(None, map(self._days.get, days))
+        return Sums(*(sum(column) / _SCALE for column in zip(*rows, strict=True)))
+
+
 class Totals:
     """What is judged every minute, kept up to date so that judging does not visit each agent."""
 
-    __slots__ = ("memory_w", "w")
+    __slots__ = ("memory_w", "swarm", "w")
 
     def __init__(self) -> None:
         self.w = RunningMean()
         self.memory_w = RunningMean()
+        self.swarm = DatedSums()
 
     def add(self, summary: Summary, sign: int) -> None:
         """Put a summary in (+1), or take it out again (-1)."""
@@ -44,6 +67,8 @@ class Totals:
             self.w.add(summary.w, sign)
             if summary.has_memory:
                 self.memory_w.add(summary.w, sign)
+        if summary.swarm_days:
+            self.swarm.add(summary.swarm_days, sign)
 
 
 def dispatches(summaries: Collection[Summary], today: int) -> Card | None:

@@ -1,0 +1,88 @@
+"""Gain: whether an agent moves its beliefs as far as the evidence warrants.
+
+η is the part of the way to an observation that a belief went, and η* the part that a Kalman
+filter would go. From the evaluation framework of v2-io/agentic-systems; the thresholds are ours.
+"""
+
+import math
+from statistics import fmean
+from typing import ClassVar
+
+from msgspec import field
+
+from fleetpulse.schemas.actions import BeliefUpdate
+from fleetpulse.schemas.settings.scoring import ScoringSettings
+from fleetpulse.scorers.labels import UNKNOWN, ConfirmedLabel, News, clear, variance_of_mean
+from fleetpulse.scorers.maths import settled
+from fleetpulse.scorers.model import AgentModel, Card, Context, View
+from fleetpulse.scorers.packed import floats, push
+
+_LOWEST_GAIN, _HIGHEST_GAIN = -1.0, 2.0
+_SAYS = {
+    "thrashing": "overreacts to new evidence; have it trust single observations less",
+    "rigid": "is slow to learn from new evidence; have it trust its own model less",
+    "calibrated": "now weighs new evidence about right",
+}
+
+
+class Gain(AgentModel):
+    kinds: ClassVar = (BeliefUpdate,)
+
+    biases: bytearray = field(default_factory=bytearray)
+    """η − η* of the last updates."""
+    ideals: bytearray = field(default_factory=bytearray)
+    """Their η*."""
+    seen: int = 0
+    told: ConfirmedLabel = field(default_factory=ConfirmedLabel)
+
+    def apply(self, action: BeliefUpdate, ctx: Context) -> None:
+        if action.observation == action.prior:
+            return
+        settings, doubt = ctx.settings, action.model_uncertainty
+        gain = (action.posterior - action.prior) / (action.observation - action.prior)
+        ideal = doubt / (doubt + action.observation_uncertainty)
+        push(self.biases, min(max(gain, _LOWEST_GAIN), _HIGHEST_GAIN) - ideal, settings.gain_window)
+        push(self.ideals, ideal, settings.gain_window)
+        self.seen += 1
+        if self.seen % settings.gain_check_every == 0 or self.seen == settings.gain_min_updates:
+            self._check(action.time, ctx)
+
+    def card(self, view: View) -> Card | None:
+        return self._figures(view.settings) if self.biases else None
+
+    def _figures(self, settings: ScoringSettings) -> Card:
+        biases = floats(self.biases)
+        bias, ideal = fmean(biases), fmean(floats(self.ideals))
+        return {
+            "updates": len(biases),
+            "bias": bias,
+            "label": _label(bias, len(biases), settings),
+            "mean_gain": ideal + bias,
+            "mean_ideal_gain": ideal,
+        }
+
+    def _check(self, time: int, ctx: Context) -> None:
+        settings, biases = ctx.settings, floats(self.biases)
+        count, total = len(biases), math.fsum(biases)
+        bias = total / count
+        label = _label(bias, count, settings)
+        sure = calm = False
+        if label != self.told.label:
+            excess = abs(bias) - settings.gain_bias
+            if label == "calibrated":
+                lingering = bias if self.told.label == "thrashing" else -bias
+                excess = settings.gain_bias - lingering
+                calm = settled(lingering) < settings.gain_calm_bias
+            sure = clear(excess, variance_of_mean(count, total, math.hypot(*biases) ** 2), ctx)
+        if self.told.changes_to(label, sure=sure, calm=calm, patience=settings.gain_calm_checks):
+            summary = f"{ctx.name} {_SAYS[label]} (gain bias {bias:+.2f} over {count} updates)"
+            news = News("gain.calibration", summary, bias, self._figures(settings))
+            self.told.announce(label, news, time, ctx)
+
+
+def _label(bias: float, updates: int, settings: ScoringSettings) -> str:
+    if updates < settings.gain_min_updates:
+        return UNKNOWN
+    if abs(settled(bias)) <= settings.gain_bias:
+        return "calibrated"
+    return "thrashing" if bias > 0 else "rigid"
