@@ -5,8 +5,6 @@ likelihood ratio of a drop by d when x is 0 or 1. It is linear in x, so it avera
 values with the mean p: a steady channel wins nothing in the long run, whatever its values are.
 """
 
-from math import sqrt
-
 from msgspec import Struct, field
 
 from fleetpulse.schemas.settings.warning import WarningSettings
@@ -14,8 +12,9 @@ from fleetpulse.schemas.settings.warning import WarningSettings
 DROP = 0.2
 """The drop that a dip is tested for."""
 
-_CAUTION = 0.5
-"""Standard errors by which a level is marked down, so that a lucky start is not held against it."""
+_TOLERANCE = 1.03
+"""So many more faults are no decline. Without it, values that never vary would break even on
+every bet, and the stakes alone would add up to a warning."""
 _RISEN = 10_000
 """The odds at which a rise becomes the usual level. High, because luck must not raise the bar."""
 _RECENT_ACTIONS = 40
@@ -35,10 +34,12 @@ class Stretch(Struct, array_like=True, gc=False):
 
 
 class Baseline(Struct, array_like=True, gc=False):
+    """A channel's past, as a sum of values and their count, and the two ways of leaving it."""
+
     total: float = 0.0
     weight: float = 0.0
     dip: Stretch = field(default_factory=Stretch)
-    """Kept out of the past until it proves harmless, so a decline cannot lower its own bar."""
+    """Kept apart until it proves harmless, so that a decline is never taken for what is usual."""
     rise: Stretch = field(default_factory=Stretch)
 
     @property
@@ -50,17 +51,22 @@ class Baseline(Struct, array_like=True, gc=False):
         return self.dip.total / self.dip.weight if self.dip.weight else self.usual
 
     def expected(self, ceiling: float) -> float:
-        """The level that the next action is held to, strictly between 0 and 1."""
-        seen = self.weight + 2
-        level = (self.total + 1) / seen
-        level -= _CAUTION * sqrt(level * (1 - level) / seen)
-        return level if level < ceiling else ceiling
+        """The level that the next action is held to, while the channel is not at fault.
+
+        The dip counts here: if nothing has changed, it is as good a sample as the past. So a short
+        past gives way to it and a long one does not, and a lucky start raises no warning.
+        """
+        return _bar(self.total + self.dip.total, self.weight + self.dip.weight, ceiling)
+
+    def former(self, ceiling: float) -> float:
+        """The level that a channel at fault has to get back to."""
+        return _bar(self.total, self.weight, ceiling)
 
     def learn(self, x: float, dip_ratio: float, settings: WarningSettings) -> None:
         """Take in the value of a channel that is not at fault."""
         dip, rise = self.dip, self.rise
         # The likelihood ratio of half as many faults as before.
-        rise.odds *= 0.5 + 0.5 * x * (self.weight + 2) / (self.total + 1)
+        rise.odds *= 0.5 + 0.5 * x * (self.weight + dip.weight + 2) / (self.total + dip.total + 1)
         if rise.odds > 1:
             rise.total += x
             rise.weight += 1
@@ -104,3 +110,9 @@ class Baseline(Struct, array_like=True, gc=False):
 def drop_ratio(x: float, level: float, drop: float) -> float:
     """How much likelier x is after a drop from `level`. No drop takes over half of what is left."""
     return 1 + (level - x) / (1 - level) * (drop / level if level > 2 * drop else 0.5)
+
+
+def _bar(total: float, weight: float, ceiling: float) -> float:
+    """Laplace's rule, less the tolerance. The ceiling lets even a perfect agent slip."""
+    level = 1 - _TOLERANCE * (weight - total + 1) / (weight + 2)
+    return level if level < ceiling else ceiling

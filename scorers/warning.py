@@ -1,7 +1,7 @@
 """The early warning: are an agent's recent actions worse than its own past? The method is ours.
 
-A Shiryaev–Roberts test over a few ways of getting worse. Each action stakes one unit, shared
-among the ways that involve its channel, and multiplies what they hold by its likelihood ratio.
+A Shiryaev–Roberts test over a few ways of getting worse. Each action stakes up to one unit on
+the ways that involve its channel, and multiplies what they hold by its likelihood ratio.
 For a steady agent the bets are fair at best, so the evidence grows by no more than one an action
 on average, and takes `w_warning_threshold` actions or more to get there by chance.
 """
@@ -10,13 +10,14 @@ from typing import Literal
 
 from msgspec import Struct, field
 
+from fleetpulse.schemas.settings.warning import WarningSettings
 from fleetpulse.scorers.baseline import DROP, Baseline, drop_ratio
 from fleetpulse.scorers.decline import Decline
 from fleetpulse.scorers.model import Card, Context
 
 # The ways of getting worse: how far each drops, and its share of an action's stake.
-_ALONE_DROP, _ALONE_STAKE = 0.35, 0.6
-_UNGATED_STAKE = 0.2
+_ALONE_DROP, _ALONE_STAKE = 0.33, 0.55
+_UNGATED_STAKE = 0.25
 _OVERALL_DROP, _OVERALL_STAKE = 0.13, 0.2
 
 _SUSPECT = 8
@@ -45,20 +46,13 @@ class EarlyWarning(Struct, kw_only=True, omit_defaults=True, gc=False):
         baseline = self.baselines.get(name)
         if baseline is None:
             baseline = self.baselines[name] = Baseline()
-        level = baseline.expected(settings.w_warning_ceiling)
-        ratio = drop_ratio(x, level, DROP)
-
-        if decline := self.decline:
-            if name in decline.faults:
-                decline.weigh(name, x, level, baseline)
-            else:
-                baseline.learn(x, ratio, settings)
-                if baseline.dip.odds >= _GUILTY:
-                    decline.blame(name)
-            decline.age(self.baselines, settings)
-            self._end_if_over(decline, w, time, ctx)
+        if self.decline:
+            self._follow(self.decline, name, x, settings)
+            self._end_if_over(self.decline, w, time, ctx)
             return
 
+        level = baseline.expected(settings.w_warning_ceiling)
+        ratio = drop_ratio(x, level, DROP)
         baseline.learn(x, ratio, settings)
         alone = self.alone
         alone[name] = (alone.get(name, 0.0) + _ALONE_STAKE) * drop_ratio(x, level, _ALONE_DROP)
@@ -68,7 +62,8 @@ class EarlyWarning(Struct, kw_only=True, omit_defaults=True, gc=False):
         # Only a poor action raises the alarm, so its channel always has a dip to show.
         if ratio > 1 and self.evidence >= settings.w_warning_threshold and baseline.dip.weight:
             self.decline = Decline.open(self._at_fault(), self.baselines, w, time, ctx)
-            self._start_over()
+            self.alone.clear()
+            self.ungated = self.overall = 0.0
 
     def forget(self, name: str, why: Literal["lapsed", "retired"], time: int, ctx: Context) -> None:
         """The channel was emptied, so its past no longer counts."""
@@ -83,6 +78,17 @@ class EarlyWarning(Struct, kw_only=True, omit_defaults=True, gc=False):
         channels = self.decline.levels(self.baselines) if self.decline else []
         return {"declining": self.decline is not None, "declining_channels": channels}
 
+    def _follow(self, decline: Decline, name: str, x: float, settings: WarningSettings) -> None:
+        """During a decline, a channel at fault may recover, and any other may join it."""
+        baseline, ceiling = self.baselines[name], settings.w_warning_ceiling
+        if name in decline.faults:
+            decline.weigh(name, x, baseline.former(ceiling), baseline)
+        else:
+            baseline.learn(x, drop_ratio(x, baseline.expected(ceiling), DROP), settings)
+            if baseline.dip.odds >= _GUILTY:
+                decline.blame(name)
+        decline.age(self.baselines, settings)
+
     def _at_fault(self) -> list[str]:
         """The channels to name, the surest first."""
         odds = {name: each.dip.odds for name, each in self.baselines.items()}
@@ -92,10 +98,6 @@ class EarlyWarning(Struct, kw_only=True, omit_defaults=True, gc=False):
             surest,
             *(name for name in others if odds[name] >= (_SUSPECT if broad else _GUILTY)),
         ]
-
-    def _start_over(self) -> None:
-        self.alone.clear()
-        self.ungated = self.overall = 0.0
 
     def _end_if_over(self, decline: Decline, w: float | None, time: int, ctx: Context) -> None:
         if not decline.faults:
