@@ -25,6 +25,7 @@ from fleetpulse.scorers.model import NEVER, Card, Context, Subject, View
 from fleetpulse.scorers.project import ProjectFacts
 from fleetpulse.scorers.relevance import Standing, Yardstick
 from fleetpulse.scorers.summary import Summary
+from fleetpulse.scorers.tenant_swarm import TenantSwarm
 from fleetpulse.scorers.usage import Usage
 
 _DAYS_TO_EMPTY_WINDOWS = 130
@@ -41,6 +42,7 @@ class TenantState(Subject, kw_only=True):
     project: ProjectFacts = field(default_factory=ProjectFacts)
     lifecycle: Lifecycle = field(default_factory=Lifecycle)
     recalculations: list[Recalculation] = field(default_factory=list)
+    swarm: TenantSwarm = field(default_factory=TenantSwarm)
     evidence: Evidence = field(default_factory=Evidence)
     fitness: Fitness = field(default_factory=Fitness)
     families: Families = field(default_factory=Families)
@@ -122,9 +124,11 @@ class Tenant:
             elif time == state.judge_at:
                 state.judge_at = NEVER
                 state.episode.observe(self._totals.w.value, time, ctx)
+                state.swarm.judge(self._totals, time, ctx)
             else:
                 self._end_day(state.open_day, ctx)
                 state.open_day += 1
+                state.swarm.judge(self._totals, time, ctx)  # a day has left its window
         return ctx.out
 
     def roster(self) -> dict[str, Usage]:
@@ -139,6 +143,7 @@ class Tenant:
         summaries = [member.summary for member in self.members.values()]
         return {
             "w": self._w_card(view),
+            "swarm": self.state.swarm.card(self._totals, view),
             "lifecycle": self.state.lifecycle.card(self.settings),
             "efs": self.state.fitness.card(self._ecosystem(view.today)),
             "maturity": self.state.families.card(),
