@@ -3,6 +3,8 @@
 Departures are found by betting. If a channel's level is p, then 1 + (p − x)·d / (p(1 − p)) is the
 likelihood ratio of a drop by d when x is 0 or 1. It is linear in x, so it averages 1 for *any*
 values with the mean p: a steady channel wins nothing in the long run, whatever its values are.
+
+This runs for every scored action. Constants are floats because CPython adds like to like faster.
 """
 
 from msgspec import Struct, field
@@ -15,9 +17,11 @@ DROP = 0.2
 _TOLERANCE = 1.03
 """So many more faults are no decline. Without it, values that never vary would break even on
 every bet, and the stakes alone would add up to a warning."""
-_RISEN = 10_000
+_FULL_DROPS = 0.66
+"""Under this level drops shrink in proportion, so that none takes over half of what is left."""
+_RISEN = 10_000.0
 """The odds at which a rise becomes the usual level. High, because luck must not raise the bar."""
-_RECENT_ACTIONS = 40
+_RECENT_ACTIONS = 40.0
 """How far back the level of a channel at fault looks, so that it keeps up with a slide."""
 
 
@@ -27,6 +31,11 @@ class Stretch(Struct, array_like=True, gc=False):
     total: float = 0.0
     weight: float = 0.0
     odds: float = 1.0
+
+    def extend(self, x: float, odds: float) -> None:
+        self.total += x
+        self.weight += 1.0
+        self.odds = odds
 
     def clear(self) -> None:
         self.total = self.weight = 0.0
@@ -62,30 +71,31 @@ class Baseline(Struct, array_like=True, gc=False):
         """The level that a channel at fault has to get back to."""
         return _bar(self.total, self.weight, ceiling)
 
-    def learn(self, x: float, dip_ratio: float, settings: WarningSettings) -> None:
-        """Take in the value of a channel that is not at fault."""
+    def learn(self, x: float, short: float, memory: int) -> None:
+        """Take in the value, and the shortfall, of a channel that is not at fault."""
         dip, rise = self.dip, self.rise
+        total, weight = self.total + dip.total, self.weight + dip.weight
+
         # The likelihood ratio of half as many faults as before.
-        rise.odds *= 0.5 + 0.5 * x * (self.weight + dip.weight + 2) / (self.total + dip.total + 1)
-        if rise.odds > 1:
-            rise.total += x
-            rise.weight += 1
-            if rise.odds >= _RISEN:
+        odds = rise.odds * (0.5 + 0.5 * x * (weight + 2.0) / (total + 1.0))
+        if odds > 1.0:
+            rise.extend(x, odds)
+            if odds >= _RISEN:
                 self.adopt(rise)
                 return
-        else:
+        elif rise.weight:
             rise.clear()
 
-        dip.total += x
-        dip.weight += 1
-        dip.odds *= dip_ratio
-        if dip.odds <= 1:
-            self.total += dip.total
-            self.weight += dip.weight
+        odds = dip.odds * (1.0 + DROP * short)
+        if odds > 1.0:
+            dip.extend(x, odds)
+            return
+        if dip.weight:
             dip.clear()
-            if self.weight > (memory := settings.w_warning_memory_actions):
-                self.total *= memory / self.weight
-                self.weight = memory
+        total, weight = total + x, weight + 1.0
+        if weight > memory:
+            total, weight = total * memory / weight, float(memory)
+        self.total, self.weight = total, weight
 
     def follow(self, x: float) -> None:
         """Take in the value of a channel at fault. Its past stands still."""
@@ -93,8 +103,7 @@ class Baseline(Struct, array_like=True, gc=False):
         if dip.weight > _RECENT_ACTIONS:
             dip.total *= _RECENT_ACTIONS / dip.weight
             dip.weight = _RECENT_ACTIONS
-        dip.total += x
-        dip.weight += 1
+        dip.extend(x, dip.odds)
 
     def adopt(self, stretch: Stretch) -> None:
         """Let `stretch` be all of the past."""
@@ -107,12 +116,12 @@ class Baseline(Struct, array_like=True, gc=False):
         self.rise.clear()
 
 
-def drop_ratio(x: float, level: float, drop: float) -> float:
-    """How much likelier x is after a drop from `level`. No drop takes over half of what is left."""
-    return 1 + (level - x) / (1 - level) * (drop / level if level > 2 * drop else 0.5)
+def shortfall(x: float, level: float) -> float:
+    """How x bears on a drop from `level`: a drop by d has the likelihood ratio 1 + d·shortfall."""
+    return (level - x) / ((1.0 - level) * (level if level > _FULL_DROPS else _FULL_DROPS))
 
 
 def _bar(total: float, weight: float, ceiling: float) -> float:
     """Laplace's rule, less the tolerance. The ceiling lets even a perfect agent slip."""
-    level = 1 - _TOLERANCE * (weight - total + 1) / (weight + 2)
+    level = 1.0 - _TOLERANCE * (weight - total + 1.0) / (weight + 2.0)
     return level if level < ceiling else ceiling

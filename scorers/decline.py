@@ -5,7 +5,7 @@ from typing import Literal, Self
 from msgspec import Struct, field
 
 from fleetpulse.schemas.settings.warning import WarningSettings
-from fleetpulse.scorers.baseline import DROP, Baseline, drop_ratio
+from fleetpulse.scorers.baseline import DROP, Baseline, shortfall
 from fleetpulse.scorers.model import Card, Context
 
 Ending = Literal["retired", "new_normal", "lapsed", "recovered"]
@@ -69,7 +69,7 @@ class Decline(Struct, kw_only=True, omit_defaults=True, gc=False):
         fault = self.faults[name]
         # Capped, or a half recovery from a deep drop would pass for a whole one.
         drop = min(max(level - baseline.recent, DROP / 2), DROP)
-        fault.recovery = max(1.0, fault.recovery / drop_ratio(x, level, drop))
+        fault.recovery = max(1.0, fault.recovery / (1 + drop * shortfall(x, level)))
         baseline.follow(x)
         if fault.recovery >= _RECOVERED:
             baseline.resume()

@@ -11,7 +11,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 from fleetpulse.schemas.settings.warning import WarningSettings
-from fleetpulse.scorers.baseline import DROP, Baseline, drop_ratio
+from fleetpulse.scorers.baseline import DROP, Baseline, shortfall
 from fleetpulse.scorers.decline import Decline
 from fleetpulse.scorers.model import Card, Context
 
@@ -51,16 +51,15 @@ class EarlyWarning(Struct, kw_only=True, omit_defaults=True, gc=False):
             self._end_if_over(self.decline, w, time, ctx)
             return
 
-        level = baseline.expected(settings.w_warning_ceiling)
-        ratio = drop_ratio(x, level, DROP)
-        baseline.learn(x, ratio, settings)
+        short = shortfall(x, baseline.expected(settings.w_warning_ceiling))
+        baseline.learn(x, short, settings.w_warning_memory_actions)
         alone = self.alone
-        alone[name] = (alone.get(name, 0.0) + _ALONE_STAKE) * drop_ratio(x, level, _ALONE_DROP)
-        self.overall = (self.overall + _OVERALL_STAKE) * drop_ratio(x, level, _OVERALL_DROP)
+        alone[name] = (alone.get(name, 0.0) + _ALONE_STAKE) * (1.0 + _ALONE_DROP * short)
+        self.overall = (self.overall + _OVERALL_STAKE) * (1.0 + _OVERALL_DROP * short)
         if name != "gate":
-            self.ungated = (self.ungated + _UNGATED_STAKE) * ratio
-        # Only a poor action raises the alarm, so its channel always has a dip to show.
-        if ratio > 1 and self.evidence >= settings.w_warning_threshold and baseline.dip.weight:
+            self.ungated = (self.ungated + _UNGATED_STAKE) * (1.0 + DROP * short)
+        # Only a poor action raises the alarm, so that there is always a dip to show.
+        if short > 0.0 and self.evidence >= settings.w_warning_threshold and baseline.dip.weight:
             self.decline = Decline.open(self._at_fault(), self.baselines, w, time, ctx)
             self.alone.clear()
             self.ungated = self.overall = 0.0
@@ -84,7 +83,8 @@ class EarlyWarning(Struct, kw_only=True, omit_defaults=True, gc=False):
         if name in decline.faults:
             decline.weigh(name, x, baseline.former(ceiling), baseline)
         else:
-            baseline.learn(x, drop_ratio(x, baseline.expected(ceiling), DROP), settings)
+            short = shortfall(x, baseline.expected(ceiling))
+            baseline.learn(x, short, settings.w_warning_memory_actions)
             if baseline.dip.odds >= _GUILTY:
                 decline.blame(name)
         decline.age(self.baselines, settings)

@@ -1,0 +1,1 @@
+"""The early warning against other change detectors, on simulated agents."""
