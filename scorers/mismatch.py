@@ -20,7 +20,7 @@ from fleetpulse.scorers.packed import floats, push
 from fleetpulse.scorers.trajectory import Trajectory
 
 _CONFIRMED, _REFUTED, _NOT_A_PROBABILITY = range(3)
-_TRUSTED_DIGITS = 14
+_TRUSTED_DIGITS = 15
 _SAYS = {
     "drifting": "are getting worse; check what has changed in its inputs or its surroundings",
     "developing": "are getting better",

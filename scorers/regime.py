@@ -61,25 +61,29 @@ class RegimeWatch(Struct, array_like=True, gc=False):
         regime = _regime(sums, troubles, ctx.settings)
         if self.told.label == UNKNOWN:
             self.troubles = troubles
+        elif regime == self.told.label:
+            return
         sure = any(
             name not in excesses or clear(abs(excesses[name]), _variance(name, sums, ctx), ctx)
             for name in set(troubles).symmetric_difference(self.troubles)
         )
         if self.told.changes_to(regime, sure=sure):
-            self.told.announce(regime, self._news(regime, sums.figures(), ctx), time, ctx)
+            self.told.announce(regime, self._news(troubles, sums.figures(), ctx), time, ctx)
             self.troubles = troubles
 
-    def _news(self, regime: str, figures: Card, ctx: Context) -> News:
-        if trouble := _TROUBLES.get(regime):
-            value = figures[trouble.figure]
-            summary = (
-                f"{ctx.name}'s SWARM regime is {regime}: {trouble.meaning} "
-                f"({trouble.figure.replace('_', ' ')} {value:.2f}); consider {trouble.response}"
-            )
-        else:
-            value = figures[_TROUBLES[self.told.label].figure]
+    def _news(self, troubles: list[str], figures: Card, ctx: Context) -> News:
+        if not troubles:
             summary = f"{ctx.name}'s SWARM regime is healthy, no longer {self.told.label}"
-        return News("swarm.regime", summary, value, figures)
+            value = figures[_TROUBLES[self.told.label].figure]
+            return News("swarm.regime", summary, value, figures)
+        # All are named, since the one that gives the label need not be the one that moved.
+        held = [_TROUBLES[name] for name in troubles]
+        reasons = "; ".join(
+            f"{meaning} ({figure.replace('_', ' ')} {figures[figure]:.2f}), so consider {response}"
+            for figure, meaning, response in held
+        )
+        summary = f"{ctx.name}'s SWARM regime is {troubles[0]}: {reasons}"
+        return News("swarm.regime", summary, figures[held[0].figure], figures)
 
 
 def _excesses(sums: Sums, settings: ScoringSettings) -> dict[str, float]:

@@ -61,9 +61,9 @@ class Sums(NamedTuple):
             "accept_rate": share(self.accepted, total),
             "true_positive_rate": share(self.accepted_beneficial, beneficial),
             "false_positive_rate": share(harmful_accepted, total - beneficial),
-            "disagreement": share(self.disagreement, self.decisions),
-            "error": share(self.error, self.graded),
-            "incoherence": share(self.incoherence, self.graded),
+            "disagreement": _mean_on_grid(self.disagreement, self.decisions),
+            "error": _mean_on_grid(self.error, self.graded),
+            "incoherence": _mean_on_grid(self.incoherence, self.graded),
             "decisions": round(self.decisions),
             "decisions_with_expected": round(self.graded),
             "beneficial": round(beneficial),
@@ -81,6 +81,11 @@ ACCEPTED, REJECTED, DECISIONS = map(Sums._fields.index, ("accepted", "rejected",
 
 Days = dict[int, list[float]]
 """A row of sums for each day."""
+
+
+def _mean_on_grid(total: float, count: float) -> float | None:
+    """Decisions are summed in steps of 2**-40, so the digits past the twelfth mean nothing."""
+    return round(total / count, 12) if count else None
 
 
 def window_days(today: int, settings: ScoringSettings) -> range:

@@ -17,6 +17,7 @@ from fleetpulse.scorers.maths import settled
 from fleetpulse.scorers.model import Card
 
 _SPLITTER = 2.0**23 + 1
+_CONSTANT = 1e-6
 
 
 class Trajectory(NamedTuple):
@@ -35,8 +36,7 @@ class Trajectory(NamedTuple):
         n = len(values)
         if n < settings.mismatch_min_predictions:
             return cls()
-        # Veltkamp's split keeps 30 bits, some nine digits, so that float noise ties in any unit.
-        values = [(big := value * _SPLITTER) - (big - value) for value in values]
+        values = _without_float_noise(values)
         older, newer = sorted(values[: n // 2]), sorted(values[n // 2 :])
         pairs = len(older) * len(newer)
         rises = sum(map(bisect_left, repeat(older), newer))
@@ -63,3 +63,12 @@ class Trajectory(NamedTuple):
             "deviation": self.deviation,
             "z": self.z,
         }
+
+
+def _without_float_noise(values: list[float]) -> list[float]:
+    """Ranks would make as much of the last bit as of the first."""
+    highest = max(values)
+    if min(values) >= highest * (1 - _CONSTANT):
+        return [highest] * len(values)
+    # Veltkamp's split keeps 30 bits, some nine digits, in any unit.
+    return [(big := value * _SPLITTER) - (big - value) for value in values]

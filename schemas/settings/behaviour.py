@@ -45,4 +45,4 @@ class BehaviourSettings:
     gain_check_every: Count = 5
 
     # How far past its threshold a figure of SWARM or gain must be to raise an event
-    label_standard_errors: Weight = 3.75
+    label_standard_errors: Weight = 4.25
