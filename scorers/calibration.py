@@ -83,11 +83,13 @@ class Calibration(AgentModel):
 
     def card(self, view: View) -> Card:
         recent = Counter(column for day, column in self.recent if day >= _first_day(view))
+        lately = self.by_day.window(view.today, view.settings.repeat_blocker_days)
         return {
             **self.window(view, view.days),
             "recent": " ".join(f"{name[0]}{recent[column]}" for name, column in _COLUMN.items()),
             "last_30d": sum(self.by_day.window(view.today, 30)),
             "last_7d": sum(self.by_day.window(view.today, 7)),
+            "recent_blocks": lately[_COLUMN["blocked"]],
             "windows": {f"{days}d": self.window(view, days) for days in (7, 30)},
         }
 

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from fleetpulse.schemas.settings.scoring import ScoringSettings
 from fleetpulse.schemas.times import DAY_MS
-from fleetpulse.scorers.affinity import Situation, affinity
+from fleetpulse.scorers.affinity import Situation, affinity, phase_fit, type_fit
 from fleetpulse.scorers.maths import blend, quantile, share, whole
 from fleetpulse.scorers.model import Card, Context
 from fleetpulse.scorers.summary import Summary
@@ -49,6 +49,9 @@ class Yardstick(Struct, frozen=True):
         return cls(today, situation, full_usage, settings)
 
     def card(self, usage: Usage) -> Card:
+        return {**self.scores(usage), "evidence": self._evidence(usage)}
+
+    def scores(self, usage: Usage) -> Card:
         settings = self.settings
         used = share(100 * raw_usage(usage, self.today, settings), self.full_usage or 0)
         used = used and min(100.0, used)
@@ -75,17 +78,34 @@ class Yardstick(Struct, frozen=True):
             "freshness": freshness,
         }
 
+    def _evidence(self, usage: Usage) -> Card:
+        """What the parts were worked out from."""
+        today, situation, settings = self.today, self.situation, self.settings
+        invoked = usage.invoked_day
+        return {
+            "invocations": [usage.invocations.total(today, days) for days in (30, 60, 90)],
+            "full_usage": self.full_usage,
+            "days_since_invoked": None if invoked is None else max(0, today - invoked),
+            "phase": situation.phase,
+            "phase_fit": phase_fit(usage, situation.phase, settings),
+            "project_type": situation.project_type,
+            "type_fit": type_fit(usage, situation.project_type, settings),
+            "feedback": list(usage.feedback.totals(today, 90)),
+            "days_since_refreshed": self._days_since_refreshed(usage),
+        }
+
     def _feedback(self, usage: Usage) -> float | None:
         positive, neutral, negative = usage.feedback.totals(self.today, 90)
         net = max(0.0, positive - self.settings.rs_negative_factor * negative)
         return share(100 * net, positive + neutral + negative)
 
     def _freshness(self, usage: Usage) -> float | None:
+        age = self._days_since_refreshed(usage)
+        return None if age is None else max(0.0, 100 - self.settings.rs_freshness_per_day * age)
+
+    def _days_since_refreshed(self, usage: Usage) -> int | None:
         days = [day for day in (usage.journal_day, usage.skill_day) if day is not None]
-        if not days:
-            return None
-        age = max(0, self.today - max(days))
-        return max(0.0, 100 - self.settings.rs_freshness_per_day * age)
+        return max(0, self.today - max(days)) if days else None
 
 
 def _status(score: float, settings: ScoringSettings) -> str:
@@ -113,7 +133,7 @@ def end_day(before: Standing, summary: Summary, yardstick: Yardstick, ctx: Conte
     if usage is None:
         return Standing()
     midnight = (yardstick.today + 1) * DAY_MS
-    card = yardstick.card(usage)
+    card = yardstick.scores(usage)
     status = card["status"] or before.status
     if before.status and status != before.status:
         ctx.emit(

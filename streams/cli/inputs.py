@@ -59,6 +59,22 @@ class Inputs:
             raise Failure(f"--strict: {counted(len(tally.unreadable), 'file')} not read in full.")
 
 
+format_option = click.option(
+    "--format",
+    "format_name",
+    type=click.Choice(list(FORMATS), case_sensitive=False),
+    help="Read in this format, whatever the content looks like.",
+)
+
+
+def tenant_name(text: str) -> str:
+    """The value of --tenant, checked as the tenant of an action is."""
+    try:
+        return as_name("--tenant", text)
+    except Refused as refusal:
+        raise UsageFailure(f"{refusal.reason}.") from None
+
+
 def with_inputs(command: Callable[..., Any]) -> Callable[..., Any]:
     """Give a command FILE... and the flags for reading them, as one argument, `inputs`."""
 
@@ -70,21 +86,12 @@ def with_inputs(command: Callable[..., Any]) -> Callable[..., Any]:
         metavar="NAME",
         help="The tenant of whatever names none.",
     )
-    @click.option(
-        "--format",
-        "format_name",
-        type=click.Choice(list(FORMATS), case_sensitive=False),
-        help="Read in this format, whatever the content looks like.",
-    )
+    @format_option
     @click.option("--strict", is_flag=True, help="Fail if any line is refused.")
     @wraps(command)
     def gather(
         files: tuple[str, ...], tenant: str, format_name: str | None, strict: bool, **rest: Any
     ) -> Any:
-        try:
-            tenant = as_name("--tenant", tenant)
-        except Refused as refusal:
-            raise UsageFailure(f"{refusal.reason}.") from None
-        return command(inputs=Inputs(files, tenant, format_name, strict), **rest)
+        return command(inputs=Inputs(files, tenant_name(tenant), format_name, strict), **rest)
 
     return gather

@@ -15,7 +15,7 @@ _STATE_STYLES = {"dormant": "bold red", "active": "green"}
 
 
 def agent_table(agents: Mapping[str, Card], width: int) -> Iterator[Text]:
-    names = sorted(agents, key=lambda name: (_rank(agents[name]), name))
+    names = worst_first(agents)
     columns = []
     for figure in _FIGURES:
         sections = [agents[name].get(figure.section) for name in names]
@@ -27,6 +27,10 @@ def agent_table(agents: Mapping[str, Card], width: int) -> Iterator[Text]:
     return table("agent", [plain(name) for name in names], columns, width)
 
 
+def worst_first(agents: Mapping[str, Card]) -> list[str]:
+    return sorted(agents, key=lambda name: (_rank(agents[name]), name))
+
+
 def w_text(score: float) -> str:
     """Rounded down, so that a W below a threshold never reads as the threshold itself."""
     return f"{math.floor(round(score * 100, 7)) / 100:.2f}"
@@ -35,7 +39,7 @@ def w_text(score: float) -> str:
 def _rank(card: Card) -> tuple[bool, bool, float]:
     """Alarms, then the poorest record, then agents with no record, then the retired."""
     state, w, calibration = card["liveness"]["state"], card["w"], card["calibration"]
-    alarm = state == "dormant" or bool(w and w["band"] != "ok")
+    alarm = state == "dormant" or bool(w and (w["band"] != "ok" or w.get("declining")))
     marks = []
     if calibration and calibration["total"]:
         marks.append(calibration["clean"] / calibration["total"])  # Errors count here.
@@ -54,6 +58,10 @@ def _w(w: Card) -> Text:
         return Text("~" + w_text(w["score"]), "dim")
     style = "bold red" if w["band"] != "ok" else "yellow" if w.get("declining") else ""
     return Text(w_text(w["score"]), style)
+
+
+def _trend(w: Card) -> Text | None:
+    return Text("declining", "yellow") if w.get("declining") else None
 
 
 def _clean(calibration: Card) -> Text | None:
@@ -98,6 +106,7 @@ def _outcome(name: str, brief: str, style: str) -> _Figure:
 _FIGURES = (
     _Figure("state", "liveness", _state, lambda liveness: liveness["state"] != "idle"),
     _Figure("W", "w", _w, _w),
+    _Figure("trend", "w", _trend, _trend),
     _Figure("clean", "calibration", _clean, _clean),
     _Figure("ratio", "calibration", _ratio, _ratio),
     _Figure("95% CI", "calibration", _interval, _interval),

@@ -19,6 +19,8 @@ class Column:
     cells: Sequence[Text]
     brief_heading: str = ""
     """Used when the full headings would crowd the names."""
+    left: bool = False
+    """Words go to the left; figures to the right."""
 
 
 def table(
@@ -34,8 +36,10 @@ def table(
 
     def row(name: str, cells: Sequence[Text], style: str = "") -> Text:
         line = Text(name + " " * (name_width - cell_len(name)), style)
-        for cell, cell_width in zip(cells, widths, strict=True):
-            line.append(_GAP + " " * (cell_width - cell.cell_len)).append(cell)
+        for cell, column, cell_width in zip(cells, columns, widths, strict=True):
+            padding = " " * (cell_width - cell.cell_len)
+            before, after = ("", padding) if column.left else (padding, "")
+            line.append(_GAP + before).append(cell).append(after)
         line.rstrip()
         return line
 

@@ -28,6 +28,8 @@ def test_rs_and_its_parts_after_every_action(seed: int, late: float) -> None:
         histories[action.agent].append(action)
         expected = batch.relevance(histories, *situation, fleet.now)
         for agent, card in fleet.scorecard(View(fleet.now, DEFAULTS))["acme"]["agents"].items():
+            if card["relevance"]:
+                del card["relevance"]["evidence"]  # The tests of `explain` recompute RS from it.
             assert card["relevance"] == pytest.approx(expected.get(agent))
 
 

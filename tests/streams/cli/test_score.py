@@ -95,3 +95,13 @@ def test_the_real_samples(capsys: Capture) -> None:
     card = json.loads(capsys.readouterr().out)
     assert card["tenants"]["default"]["dispatches"]["total"] == 38
     assert not [each for each in card["transitions"] if each["type"] == "agent.dormant"]
+
+
+def test_the_table_marks_an_agent_that_is_declining(tmp_path: Path, capsys: Capture) -> None:
+    slipping = dispatches("b", "clean", 300) + dispatches("b", "partial", 15, start=NOON + 300)
+    run(["score", write(tmp_path, *dispatches("a", "partial", 1), *slipping)])
+    table = next(b for b in capsys.readouterr().out.split("\n\n") if b.startswith("agent"))
+    assert [("declining" in row, row[0]) for row in table.splitlines()[1:]] == [
+        (True, "b"),
+        (False, "a"),
+    ]

@@ -1,0 +1,18 @@
+"""`fleetpulse report`: the daily read."""
+
+import click
+
+from fleetpulse.streams.cli.documents import prints_document
+from fleetpulse.streams.render.document import Section
+from fleetpulse.streams.render.report.page import report
+from fleetpulse.streams.render.snapshot import Snapshot
+
+
+@click.command("report")
+@prints_document
+def command(snapshot: Snapshot) -> Section:
+    """Say what needs attention, then show the fleet.
+
+    Reads FILE as `score` does. With none, asks a running worker.
+    """
+    return report(snapshot)

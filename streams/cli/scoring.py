@@ -1,0 +1,85 @@
+"""Scoring files, as `score`, `report` and `explain` all do."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import click
+
+from fleetpulse.schemas.settings import Settings
+from fleetpulse.schemas.times import format_time, parse_time
+from fleetpulse.scorers.model import Card
+from fleetpulse.scorers.replay import Replay, replay
+from fleetpulse.streams.cli.inputs import Inputs
+from fleetpulse.streams.errors import Failure, UsageFailure
+from fleetpulse.streams.readers.tally import Tally
+from fleetpulse.streams.render.text import counted, plain, stderr_console
+
+_MAX_REASONS = 5
+
+at_option = click.option(
+    "--at", metavar="TIME", help="Score as of this time, and not of the newest action."
+)
+days_option = click.option(
+    "--days",
+    type=click.IntRange(1, 90),
+    metavar="N",
+    help="Count only the dispatches of the last N days.",
+)
+
+
+@dataclass(frozen=True)
+class Scored:
+    result: Replay
+    tally: Tally
+    settings: Settings
+    days: int | None
+
+    def scorecard(self) -> Card:
+        """All but the transitions, which are many and which only `score --json` prints."""
+        result, tally = self.result, self.tally
+        return {
+            "at": format_time(result.at),
+            "days": self.days,
+            "settings": self.settings.changed_scoring(),
+            "input": {
+                "read": tally.read,
+                "scored": result.scored,
+                "duplicates": result.duplicates,
+                "rejected": tally.refused.total(),
+                "later": result.later,
+                "ignored": tally.ignored.total(),
+                "pending": tally.pending,
+                "cancelled": tally.cancelled,
+            },
+            "tenants": result.tenants,
+        }
+
+
+def score_files(inputs: Inputs, settings: Settings, at: str | None, days: int | None) -> Scored:
+    """Says on standard error what was read and left out. Raises Failure if nothing is left."""
+    at_ms = _instant(at)
+    actions, tally = inputs.read(settings)
+    result = replay(actions, settings, at=at_ms, days=days)
+    _report_left_out(result, tally)
+    if not result.scored:
+        raise Failure(f"Every action is later than {format_time(result.at)}.")
+    return Scored(result, tally, settings, days)
+
+
+def _instant(text: str | None) -> int | None:
+    try:
+        return None if text is None else parse_time(text)
+    except ValueError:
+        raise UsageFailure(f"--at takes a time like 2026-11-03T09:15:00Z, not {text!r}.") from None
+
+
+def _report_left_out(result: Replay, tally: Tally) -> None:
+    console = stderr_console()
+    for reason, count in Counter(reason for _, reason in result.over_cap).most_common(_MAX_REASONS):
+        console.print(f"refused: {counted(count, 'action')}: {plain(reason)}", soft_wrap=True)
+    if result.over_cap:
+        tally.refused["over_cap"] += len(result.over_cap)
+    if result.duplicates:
+        console.print(f"Dropped {counted(result.duplicates, 'repeat')} of an id.")
+    if result.later:
+        console.print(f"Left out {counted(result.later, 'action')} later than --at.")

@@ -1,0 +1,1 @@
+"""The daily report: what needs attention, and then each tenant."""
