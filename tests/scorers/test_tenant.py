@@ -12,7 +12,7 @@ from tests.support.actions import DEFAULTS, T0, act, random_actions, tasks, time
 
 
 def tenant_events(result: Replay | Fleet) -> list[tuple[str, int]]:
-    return timeline(each for each in result.transitions if each.agent is None)
+    return timeline((each for each in result.transitions if each.agent is None), "w.")
 
 
 @pytest.mark.parametrize("late", [0, 0.15])
