@@ -9,8 +9,6 @@ This runs for every scored action. Constants are floats because CPython adds lik
 
 from msgspec import Struct, field
 
-from fleetpulse.schemas.settings.warning import WarningSettings
-
 DROP = 0.2
 """The drop that a dip is tested for."""
 

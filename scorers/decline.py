@@ -89,7 +89,8 @@ class Decline(Struct, kw_only=True, omit_defaults=True, gc=False):
 
     def close(self, w: float | None, time: int, ctx: Context) -> None:
         reason = next(why for why in _ENDINGS if why in self.endings.values())
-        channels = " and ".join(name for name, why in self.endings.items() if why == reason)
+        *others, last = (name for name, why in self.endings.items() if why == reason)
+        channels = f"{', '.join(others)} and {last}" if others else last
         ctx.emit(
             "w.steady",
             time,

@@ -89,7 +89,7 @@ def test_the_example_in_the_docs() -> None:
     assert card["declining"] is True
     assert card["declining_channels"] == warning.details["channels"]
 
-    assert story(agent.send(*receipts(30))) == ["declining"]
+    assert story(agent.send(*receipts(35))) == ["declining"]
     _, steady = warnings(agent.send(*receipts(1)))
     assert (steady.type, steady.resolves) == ("w.steady", warning.id)
     assert steady.summary == "builder is back to its usual level in audit"

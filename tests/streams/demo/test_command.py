@@ -46,6 +46,7 @@ def test_the_story_arrives_from_kafka_and_ctrl_c_leaves_nothing(tmp_path: Path) 
         ["affinity.recalculated", "acme"],
         ["agent.dormant", "acme/crawler"],
         ["lifecycle.transition", "acme"],
+        ["w.declining", "acme/builder"],
         ["w.low", "acme/builder"],
     ]
     assert "ET-01" in screen.read_text()

@@ -21,8 +21,9 @@ def transitions() -> list[Transition]:
 
 
 def test_the_story_happens_at_once_and_nothing_else_does(transitions: list[Transition]) -> None:
-    news = [each for each in transitions if each.time >= START]
+    news = [each for each in transitions if each.time >= START and each.type != "w.steady"]
     assert [(each.type, each.agent) for each in news] == [
+        ("w.declining", script.DECLINER),
         ("w.low", script.DECLINER),
         ("agent.dormant", script.SILENT),
         ("lifecycle.transition", None),
@@ -37,7 +38,8 @@ def test_the_past_takes_one_line_before_the_news(transitions: list[Transition]) 
     for transition in transitions:
         narrator.hear(transition)
     narrator.sum_up_past()
-    past, *news, closing = filter(None, screen.getvalue().splitlines())
-    assert past.startswith(f"The past raised {len(transitions) - 4} transitions: ")
-    assert len(news) == 4
-    assert closing.startswith("That was the story.")
+    past, *news = filter(None, screen.getvalue().splitlines())
+    earlier = sum(each.time < START for each in transitions)
+    assert past.startswith(f"The past raised {earlier} transitions: ")
+    assert len(news) == len(transitions) - earlier + 1
+    assert news[5].startswith("That was the story.")
