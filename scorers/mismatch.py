@@ -63,7 +63,7 @@ class Mismatch(AgentModel):
             self.looks_back = retrospectives.count(self.looks_back, action)
 
     def card(self, view: View) -> Card | None:
-        looks_back = self.looks_back and retrospectives.card(self.looks_back, view)
+        looks_back = retrospectives.card(self.looks_back, view) if self.looks_back else None
         if not (self.mismatches or self.surprises or looks_back):
             return None
         values = floats(self.mismatches)
