@@ -124,6 +124,7 @@ class WScore(AgentModel):
             **self.episode.card(view.now),
             **self.warning.card(),
             "channels": {name: held[name].value if name in held else None for name in CHANNELS},
+            "counting": sorted(self.counting(view.settings)),
             "channel_actions": {name: held[name].actions for name in CHANNELS if name in held},
             "channel_sums": {name: [c.total, c.weight] for name, c in held.items()},
             **self.history.card(view.today),

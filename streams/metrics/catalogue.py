@@ -3,8 +3,10 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from operator import itemgetter
 
 from fleetpulse.schemas.vocabulary import PHASES
+from fleetpulse.scorers.efs import GATE_REASONS
 from fleetpulse.scorers.model import Card
 
 Value = float | None
@@ -56,9 +58,33 @@ def _episode(subject: str) -> tuple[Gauge, ...]:
     )
 
 
+def _swarm(subject: str) -> Iterable[Gauge]:
+    for figure, text in (
+        ("toxicity", "The expected harm of accepted interactions"),
+        ("quality_gap", "Mean p of accepted interactions less that of rejected ones"),
+        ("conditional_loss", "Mean payoff of accepted interactions less that of all"),
+        ("incoherence", "Disagreement between replays of a decision, over their error"),
+    ):
+        yield Gauge(f"{subject}_swarm_{figure}", f"{text}, in 7 days.", "swarm", itemgetter(figure))
+
+
+def _one_of(states: Iterable[str], key: str) -> Callable[[Card], Mapping[str, Value] | None]:
+    """A 0/1 series for each state, or none while the label is in none of them."""
+    known = tuple(states)
+    return lambda card: {each: each == card[key] for each in known} if card[key] in known else None
+
+
 AGENT_GAUGES = (
     Gauge("agent_w_score", "W, from 0 to 1. Absent while provisional.", "w", _settled_w),
     *_episode("agent"),
+    Gauge(
+        "agent_w_channel_score",
+        "A channel of W that holds enough actions to count.",
+        "w",
+        lambda w: {name: w["channels"][name] for name in w["counting"]},
+        "channel",
+    ),
+    Gauge("agent_w_declining", "1 during an early warning.", "w", itemgetter("declining")),
     Gauge(
         "agent_dormant",
         "1 from agent.dormant until agent.resumed.",
@@ -92,6 +118,20 @@ AGENT_GAUGES = (
         "calibration",
         lambda card: card["windows"]["7d"]["repeat_blocker"],
     ),
+    *_swarm("agent"),
+    Gauge(
+        "agent_mismatch_trajectory",
+        "1 for the way that the agent's prediction errors are going.",
+        "mismatch",
+        _one_of(("developing", "stable", "drifting"), "trajectory"),
+        "state",
+    ),
+    Gauge(
+        "agent_gain_bias",
+        "How much further than it should the agent moves its beliefs.",
+        "gain",
+        itemgetter("bias"),
+    ),
 )
 
 # These have an agent's labels, and come from the worker that holds its tenant.
@@ -107,13 +147,36 @@ TENANT_GAUGES = (
         "tenant_lifecycle_phase",
         "1 for the confirmed phase.",
         "lifecycle",
-        lambda card: card["phase"] and {phase: phase == card["phase"] for phase in PHASES},
+        _one_of(PHASES, "phase"),
         "phase",
     ),
     Gauge(
         "tenant_lifecycle_confidence",
         "The score of the top phase at the last check.",
         "lifecycle",
-        lambda card: card["confidence"],
+        itemgetter("confidence"),
     ),
+    Gauge("tenant_efs_score", "Ecosystem fitness, from 0 to 100.", "efs", itemgetter("score")),
+    Gauge(
+        "tenant_efs_dimension_score",
+        "A dimension of ecosystem fitness, from 0 to 100.",
+        "efs",
+        itemgetter("dimensions"),
+        "dimension",
+    ),
+    Gauge(
+        "tenant_efs_gate",
+        "1 while this reason keeps the Quality gate closed.",
+        "efs",
+        lambda efs: {reason: reason in efs["gate"] for reason in GATE_REASONS},
+        "reason",
+    ),
+    Gauge(
+        "tenant_maturity_level",
+        "The maturity of the harness for a family of tasks, from 0 to 5.",
+        "maturity",
+        lambda families: {family: each["level"] for family, each in families.items()},
+        "family",
+    ),
+    *_swarm("tenant"),
 )
