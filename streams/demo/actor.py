@@ -101,10 +101,10 @@ class Actor:
                     "observation_uncertainty": 0.2,
                 }
             case "replay":
-                answer = "merge" if good else "reject"
+                number = rng.randrange(8)  # only two of the decisions are hard
                 return {
-                    "decision_id": f"d{rng.randrange(8)}",
-                    "decision": answer,
+                    "decision_id": f"d{number}",
+                    "decision": "merge" if good or number >= 2 else "reject",
                     "expected": "merge",
                 }
             case "feedback":
