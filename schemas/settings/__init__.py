@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 
 from fleetpulse.schemas.settings.inputs import InputSettings
+from fleetpulse.schemas.settings.otel import OtelSettings
 from fleetpulse.schemas.settings.scoring import ScoringSettings
 from fleetpulse.schemas.settings.service import ServiceSettings
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings(ScoringSettings, InputSettings, ServiceSettings):
+class Settings(ScoringSettings, InputSettings, OtelSettings, ServiceSettings):
     """All settings together, as a command sees them."""

@@ -1,0 +1,1 @@
+"""OpenTelemetry traces, turned into actions."""
