@@ -1,25 +1,30 @@
 """The routes of a worker."""
 
 from aiohttp import web
-from msgspec import json
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from fleetpulse.streams.metrics.scrape import scrape
 from fleetpulse.streams.stages.holdings import Holdings
+from fleetpulse.streams.web import actions
+from fleetpulse.streams.web.bodies import HANDLER_ARGS
+from fleetpulse.streams.web.common import HOLDINGS, json_response
+from fleetpulse.streams.web.sink import SINK, Sink
 
-HOLDINGS = web.AppKey("holdings", Holdings)
 routes = web.RouteTableDef()
 
 
 def make_app(holdings: Holdings) -> web.Application:
-    app = web.Application()
+    app = web.Application(handler_args=HANDLER_ARGS)
     app[HOLDINGS] = holdings
+    app[SINK] = Sink(holdings.settings)
+    app.on_cleanup.append(_close_sink)
     app.add_routes(routes)
+    app.add_routes(actions.routes)
     return app
 
 
-def json_response(body: object, status: int = 200) -> web.Response:
-    return web.Response(body=json.encode(body), status=status, content_type="application/json")
+async def _close_sink(app: web.Application) -> None:
+    app[SINK].close()
 
 
 @routes.get("/healthz")
