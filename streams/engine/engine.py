@@ -13,7 +13,7 @@ from faust.types import TP
 
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.streams.engine.app import BatchApp
-from fleetpulse.streams.engine.interface import Batch, Stage
+from fleetpulse.streams.engine.interface import Batch, Relay, Stage
 from fleetpulse.streams.engine.lookout import Lookout
 from fleetpulse.streams.engine.partition import Partition
 from fleetpulse.streams.engine.writer import Writer
@@ -42,7 +42,9 @@ class Engine:
         """By input. During a rebalance those that may come back stay here, frozen, to be read."""
         self._stages, self._settings = stages, settings
         self._app = BatchApp(stages, self, settings, worker_id)
-        self._lookout = Lookout(self._app.kafka_options, stages[0].topic, partitions)
+        otlp_topic = settings.otlp_topic
+        relay = Relay(otlp_topic, f"{settings.prefix}.otlp") if otlp_topic else None
+        self._lookout = Lookout(self._app.kafka_options, stages[0].topic, partitions, relay)
         self._writers: dict[TP, Writer] = {}
         self._writing: dict[TP, asyncio.Task[None]] = {}
         self._published: dict[TP, int] = {}

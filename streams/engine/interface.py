@@ -100,6 +100,13 @@ class Processor(Protocol):
         """The partition is no longer held, or is about to be loaded afresh."""
 
 
+class Relay(NamedTuple):
+    """A consumer group that turns a topic into input, and commits what it has passed on."""
+
+    topic: str
+    group: str
+
+
 @dataclass(frozen=True)
 class Stage:
     name: str

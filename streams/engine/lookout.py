@@ -5,29 +5,32 @@ end, nothing older is still on its way, and its clock may move to the noted time
 backlog or a lost broker stop the clock, and never make an agent look silent.
 """
 
-from collections import deque
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from faust.types import TP
 
-from fleetpulse.streams.engine.interface import Clock
+from fleetpulse.streams.engine.interface import Clock, Relay
 from fleetpulse.streams.engine.partition import now_ms, repartitioned
+from fleetpulse.streams.engine.relay import RelayWatch
+from fleetpulse.streams.engine.watermark import Watermark
 
 _LOST_AFTER_MS = 5000
-_MAX_SIGHTINGS = 300  # about two minutes
 
 
 class Lookout:
-    def __init__(self, options: dict[str, Any], source: str, partitions: int) -> None:
+    def __init__(
+        self, options: dict[str, Any], source: str, partitions: int, relay: Relay | None
+    ) -> None:
         self.sources = [TP(source, number) for number in range(partitions)]
         """The first stage's input, on whichever worker each partition is."""
         # Its own connection, since the group's is taken up by long polls. Being read_uncommitted
         # it is told the high-water mark: an open transaction hides no lag from it.
         self._client = AIOKafkaConsumer(**options, metadata_max_age_ms=5000)
-        self._sightings: deque[tuple[int, list[int]]] = deque(maxlen=_MAX_SIGHTINGS)
-        self._settled = self._since = self._last_seen = 0
+        self._relay = relay and RelayWatch(relay, options, self._client)
+        self._settled = Watermark()
+        self._since = self._last_seen = 0
 
     @property
     def in_touch(self) -> bool:
@@ -44,22 +47,17 @@ class Lookout:
         `progress` must have been read before this call. What those records passed on then lies
         before the ends that are returned.
         """
-        for time, source_ends in list(self._sightings):
-            pairs = zip(self.sources, source_ends, strict=True)
-            if any(progress.get(tp, 0) < end for tp, end in pairs):
-                break
-            self._settled = time
-            self._sightings.popleft()
-
-        time = now_ms()
+        settled, time = self._settled.advance(progress), now_ms()
+        if self._relay:
+            time = await self._relay.relayed_through(time)
         tps = [TopicPartition(*tp) for tp in {*self.sources, *others}]
         ends = {TP(*tp): end for tp, end in (await self._client.end_offsets(tps)).items()}
         self._check_partition_count()
         if not self.in_touch:
             self._since = now_ms()
         self._last_seen = now_ms()
-        self._sightings.append((time, [ends[tp] for tp in self.sources]))
-        return Clock(time, self._settled, self._since), ends
+        self._settled.note(time, {tp: ends[tp] for tp in self.sources})
+        return Clock(time, settled, self._since), ends
 
     def _check_partition_count(self) -> None:
         """Actions would go to the new partitions unread, and their agents would look silent."""

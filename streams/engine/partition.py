@@ -147,7 +147,7 @@ class Partition:
         clock = None
         while self._sightings and self._sightings[0][0] <= self.position:
             clock = self._sightings.popleft()[1]
-        if clock and not self._closing:
+        if clock and clock.own and not self._closing:
             self.clock = clock.own
             self.processor.tick(clock._replace(since=max(clock.since, self._loaded_at)), now_ms())
 
