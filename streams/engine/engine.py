@@ -116,12 +116,14 @@ class Engine:
         self._published.clear()
         self._writing = {tp: self._spawn(self._write(p)) for tp, p in self.partitions.items()}
         self._loaded = True
+        self._spawn(self._warn_of_gaps({tp: part.position for tp, part in self.partitions.items()}))
         numbers = ", ".join(map(str, sorted({tp.partition for tp in self.partitions})))
         log.info("Scoring partitions: %s (of %d).", numbers or "none", self.partition_count)
 
     def wanted(self) -> dict[TP, int]:
         if not self._loaded:
             return {}
+        self._moved_at = time.monotonic()
         return {tp: part.position for tp, part in self.partitions.items() if part.hungry}
 
     def apply(self, stage: Stage, batch: Batch) -> None:
@@ -140,7 +142,7 @@ class Engine:
     async def _write(self, part: Partition) -> None:
         try:
             await part.run()
-        except KafkaError as error:
+        except (KafkaError, TimeoutError) as error:
             # Memory is now ahead of Kafka by an unknown amount. Only the changelog can say.
             if self._loaded and not self._stopping:
                 self._loaded, self._moved_at = False, time.monotonic()
@@ -162,7 +164,7 @@ class Engine:
     async def _keep_time(self) -> None:
         await self._lookout.start()
         reported_lost, recovered = False, 0
-        while True:
+        while not self._stopping:
             await asyncio.sleep(_TICK_SECONDS)
             with suppress(KafkaError, TimeoutError):
                 await self._tick()
@@ -173,10 +175,20 @@ class Engine:
                 else:
                     log.info("Back in touch with the broker.")
             before, recovered = recovered, self._app.recovered_offsets()
-            if self._loaded or reported_lost or recovered != before:
+            if reported_lost or recovered != before:
                 self._moved_at = time.monotonic()
             elif time.monotonic() - self._moved_at > _STUCK_SECONDS:
-                raise Stuck(f"no partitions were loaded within {_STUCK_SECONDS} s")
+                raise Stuck(f"nothing was loaded or fetched for {_STUCK_SECONDS} s")
+
+    async def _warn_of_gaps(self, positions: dict[TP, int]) -> None:
+        with suppress(KafkaError):
+            for tp, start in (await self._lookout.starts(positions)).items():
+                if 0 < positions[tp] < start:
+                    log.error(
+                        "Offsets %d to %d of %s, partition %d, expired before they were scored: "
+                        "raise the topic's retention.",
+                        *(positions[tp], start - 1, *tp),
+                    )
 
     async def _tick(self) -> None:
         parts = dict(self.partitions) if self._loaded else {}

@@ -59,6 +59,11 @@ class Lookout:
         self._settled.note(time, {tp: ends[tp] for tp in self.sources})
         return Clock(time, settled, self._since), ends
 
+    async def starts(self, tps: Iterable[TP]) -> dict[TP, int]:
+        """The oldest offsets that retention has left."""
+        starts = await self._client.beginning_offsets([TopicPartition(*tp) for tp in tps])
+        return {TP(*tp): start for tp, start in starts.items()}
+
     def _check_partition_count(self) -> None:
         """Actions would go to the new partitions unread, and their agents would look silent."""
         topic = self.sources[0].topic

@@ -31,6 +31,11 @@ class Writer:
 
     async def commit(self, outputs: Iterable[Output], entries: Iterable[Entry]) -> None:
         """Write all of it or none. After an error the outcome is unknown, and the writer spent."""
+        # aiokafka retries for ever, though the broker has given the transaction up by then.
+        async with asyncio.timeout(_TRANSACTION_TIMEOUT_MS / 1000):
+            await self._commit(outputs, entries)
+
+    async def _commit(self, outputs: Iterable[Output], entries: Iterable[Entry]) -> None:
         producer = self._producer
         await producer.begin_transaction()
         sent = [
