@@ -5,7 +5,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from fleetpulse.streams.metrics.scrape import scrape
 from fleetpulse.streams.stages.holdings import Holdings
-from fleetpulse.streams.web import actions
+from fleetpulse.streams.web import actions, traces
 from fleetpulse.streams.web.bodies import HANDLER_ARGS
 from fleetpulse.streams.web.common import HOLDINGS, json_response
 from fleetpulse.streams.web.sink import SINK, Sink
@@ -20,6 +20,7 @@ def make_app(holdings: Holdings) -> web.Application:
     app.on_cleanup.append(_close_sink)
     app.add_routes(routes)
     app.add_routes(actions.routes)
+    app.add_routes(traces.routes)
     return app
 
 
