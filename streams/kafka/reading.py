@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from typing import Any, TypeVar
 
-from kafka import KafkaConsumer, TopicPartition
+from kafka import KafkaConsumer, TopicPartition, errors
 
 from fleetpulse.schemas.encoding import decode_dead_letter, decode_transition
 from fleetpulse.schemas.events import DeadLetter, Transition
@@ -22,6 +22,10 @@ T = TypeVar("T")
 Stop = Callable[[], bool]
 
 _POLL_MS = 200
+
+
+class TopicMissing(Failure):
+    """No worker has created the topic yet."""
 
 
 def read_transitions(
@@ -53,30 +57,37 @@ def _read(
     from_start: bool,
     stop: Stop | None,
 ) -> Iterator[T]:
-    partitions = _partitions(settings, topics)
-    with explained(settings), closing(_consumer(settings)) as consumer:
+    partitions = partitions_of(settings, topics)
+    with explained(settings), closing(committed_consumer(settings)) as consumer:
         consumer.assign(partitions)
         starts = consumer.beginning_offsets if from_start else consumer.end_offsets
         for partition, offset in starts(partitions).items():
             consumer.seek(partition, offset)
         while not (stop and stop()):
             for record in _poll(consumer):
-                try:
-                    value = decode(record.value or b"")
-                except Refused as refusal:
-                    place = f"{record.topic}[{record.partition}] at offset {record.offset}"
-                    log.warning("Skipped a foreign record in %s: %s", place, refusal.reason)
-                else:
-                    yield value
+                yield from decoded(record, decode)
 
 
-def _partitions(settings: Settings, topics: Sequence[str]) -> list[Any]:
+def decoded(record: Any, decode: Callable[[bytes], T]) -> Iterator[T]:
+    """The record's value, or nothing if it is not one of ours."""
+    try:
+        value = decode(record.value or b"")
+    except Refused as refusal:
+        place = f"{record.topic}[{record.partition}] at offset {record.offset}"
+        log.warning("Skipped a foreign record in %s: %s", place, refusal.reason)
+    else:
+        yield value
+
+
+def partitions_of(settings: Settings, topics: Sequence[str]) -> list[Any]:
     """Reading creates nothing, so that a mistyped prefix is an error and not a long silence."""
     with admin_client(settings) as admin:
         described = admin.describe_topics(list(topics))
     for topic in described:
+        if topic["error_code"] == errors.TopicAuthorizationFailedError.errno:
+            raise Failure(f"This user is not allowed to read the topic {topic['name']}.")
         if not topic["partitions"]:
-            raise Failure(
+            raise TopicMissing(
                 f"Found no topic {topic['name']} to read at {settings.broker}: "
                 "start a worker first, or check --prefix."
             )
@@ -87,7 +98,8 @@ def _partitions(settings: Settings, topics: Sequence[str]) -> list[Any]:
     ]
 
 
-def _consumer(settings: Settings) -> Any:
+def committed_consumer(settings: Settings, **options: object) -> Any:
+    """A `KafkaConsumer` that sees no aborted record, and commits nothing by itself."""
     return KafkaConsumer(
         **client_options(settings),
         isolation_level="read_committed",
@@ -95,6 +107,7 @@ def _consumer(settings: Settings) -> Any:
         auto_offset_reset="earliest",
         allow_auto_create_topics=False,
         metrics_enabled=False,
+        **options,
     )
 
 

@@ -1,0 +1,116 @@
+"""The thread that takes a client's records to Kafka, so that its caller never waits."""
+
+import logging
+import math
+import threading
+import time
+from contextlib import closing
+from multiprocessing.util import Finalize
+
+from fleetpulse.schemas.settings import Settings
+from fleetpulse.streams.client.backlog import Backlog
+from fleetpulse.streams.kafka.courier import Courier, Record
+
+log = logging.getLogger("fleetpulse.client")
+
+EXIT_SECONDS = 5.0
+# A failed batch is sent again whole, and a worker remembers an agent's last 1,024 ids.
+_BATCH_RECORDS = 500
+_RETRY_SECONDS = 1
+_REMIND_SECONDS = 60
+
+
+class Outbox:
+    """Belongs to one process. Its thread starts with the first record."""
+
+    def __init__(self, settings: Settings, limit: int) -> None:
+        self.backlog = Backlog(limit)
+        self._courier = Courier(settings)
+        self._changed = threading.Condition()
+        self._exit_hook: Finalize | None = None
+        self._closed = False
+        self._failures = 0
+        self._warned_at = -math.inf
+
+    def put(self, record: Record) -> None:
+        with self._changed:
+            dropped = self.backlog.dropped
+            self.backlog.append(record)
+            if self._closed:
+                self.backlog.drop_all()
+            elif self._exit_hook is None:
+                self._start()
+            elif len(self.backlog) == 1:
+                self._changed.notify_all()
+            now = time.monotonic()
+            if self.backlog.dropped == dropped or now < self._warned_at + _REMIND_SECONDS:
+                return
+            self._warned_at = now
+        cause = "The client is closed" if self._closed else "The buffer is full"
+        log.warning("%s, so actions are dropped: %d so far.", cause, self.backlog.dropped)
+
+    def flush(self, timeout: float | None) -> bool:
+        with self._changed:
+            end = self.backlog.first + len(self.backlog)
+            done = self._changed.wait_for(lambda: self.backlog.first >= end, timeout)
+            return done and not (self._closed and self.backlog.dropped)
+
+    def close(self, timeout: float | None) -> None:
+        self.flush(timeout)
+        with self._changed:
+            if self._closed:
+                return
+            self._closed = True
+            self.backlog.drop_all()
+            self._changed.notify_all()
+        if self._exit_hook:
+            self._exit_hook.cancel()
+        if self.backlog.dropped:
+            log.warning("Closed with %d actions dropped in all.", self.backlog.dropped)
+
+    def _start(self) -> None:
+        # Unlike `atexit`, this also runs when a child of `multiprocessing` ends.
+        self._exit_hook = Finalize(None, self._close_at_exit, exitpriority=0)
+        try:
+            threading.Thread(target=self._run, name="fleetpulse-client", daemon=True).start()
+        except RuntimeError as error:  # Out of threads, or exiting. The next record tries again.
+            self._exit_hook.cancel()
+            self._exit_hook = None
+            log.warning("Cannot send actions yet: %s.", error)
+
+    def _close_at_exit(self) -> None:
+        """Wait for a broker that is slow, but not for one that refuses the next try."""
+        with self._changed:
+            failures = self._failures
+            self._changed.notify_all()
+            self._changed.wait_for(
+                lambda: not self.backlog or self._failures > failures, EXIT_SECONDS
+            )
+        self.close(timeout=0)
+
+    def _run(self) -> None:
+        complaint = None
+        with closing(self._courier):
+            while True:
+                with self._changed:
+                    self._changed.wait_for(lambda: self.backlog or self._closed)
+                    if self._closed:
+                        return
+                    first, batch = self.backlog.first, self.backlog.peek(_BATCH_RECORDS)
+                try:
+                    self._courier.deliver(batch)
+                except Exception as error:  # Whatever it was, this thread must outlive it.
+                    if complaint != (complaint := str(error)):
+                        log.warning("Actions wait in the buffer. %s", complaint)
+                    self._pause()
+                else:
+                    complaint = None
+                    with self._changed:
+                        self.backlog.confirm(first, len(batch))
+                        self._changed.notify_all()
+
+    def _pause(self) -> None:
+        with self._changed:
+            self._failures += 1
+            self._changed.notify_all()
+            self._changed.wait(_RETRY_SECONDS)
