@@ -10,12 +10,14 @@ from fleetpulse.streams.cli.options import with_settings
 @with_settings(
     *("broker", "prefix", "partitions", "replication", "worker_id"),
     *("host", "port", "token", "no_auth", "data_dir", "output_format", "schema_registry"),
+    "otlp_topic",
     *("silence_seconds", "grace_seconds", "import_grace_seconds"),
 )
 def command(settings: Settings) -> None:
     """Run one worker against any Kafka. Start more to scale out.
 
     It creates the topics that are missing, and waits for a broker that is not up yet.
+    With --otlp-topic it also reads the traces that an OpenTelemetry Collector writes there.
     """
     # Imported here, so that --help and a wrong flag need not wait for Faust to load.
     from fleetpulse.streams.worker.main import run_worker

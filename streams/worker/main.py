@@ -18,11 +18,13 @@ from fleetpulse.streams.errors import Failure
 from fleetpulse.streams.kafka.connection import BrokerAway
 from fleetpulse.streams.kafka.registry import RegistryAway
 from fleetpulse.streams.kafka.topics import ensure_topics
+from fleetpulse.streams.otel.relay import TraceRelay
 from fleetpulse.streams.stages.agents import AgentPartition
 from fleetpulse.streams.stages.common import Shared
 from fleetpulse.streams.stages.holdings import Holdings
 from fleetpulse.streams.stages.tenants import TenantPartition
 from fleetpulse.streams.web.server import make_app
+from fleetpulse.streams.web.traces import set_up_traces
 from fleetpulse.streams.worker import process
 from fleetpulse.streams.worker.logs import set_up_logging
 
@@ -41,11 +43,15 @@ def run_worker(settings: Settings) -> NoReturn:
 
 async def _serve(settings: Settings, listener: socket.socket) -> NoReturn:
     holdings = Holdings(settings)
-    runner = web.AppRunner(make_app(holdings))
+    app = make_app(holdings)
+    mapper = set_up_traces(app)
+    runner = web.AppRunner(app)
     await runner.setup()
     await web.SockSite(runner, listener).start()
     port = listener.getsockname()[1]
     log.info("Serving HTTP on %s:%d.", settings.host, port)
+    if settings.otlp_topic:
+        TraceRelay(settings, settings.otlp_topic, mapper).start()
 
     scoring = asyncio.create_task(
         _score(holdings, settings.worker_id or _default_id(settings, port))
