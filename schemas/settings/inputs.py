@@ -2,6 +2,9 @@
 
 import re
 from dataclasses import dataclass
+from typing import Literal
+
+from fleetpulse.schemas.settings.limits import Count
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -11,6 +14,14 @@ class InputSettings:
     errored_patterns: tuple[str, ...] = ()
     blocked_patterns: tuple[str, ...] = ()
     partial_patterns: tuple[str, ...] = ()
+
+    # How to read 03/04/2026 and 1,234. Without these, each file has to show it.
+    date_order: Literal["dmy", "mdy"] | None = None
+    decimal_mark: Literal["point", "comma"] | None = None
+
+    # What one gzip file may unpack to. Logs reach a ratio of 5 to 50, and bombs 1,000.
+    max_gzip_ratio: Count = 300
+    max_gzip_mib: Count = 16 * 1024
 
     def check_inputs(self) -> None:
         """Raise ValueError for a pattern that is broken, or that every result would match."""

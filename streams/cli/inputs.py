@@ -1,8 +1,8 @@
 """The arguments of the commands that read files, and the reading itself."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import wraps
+from dataclasses import dataclass, replace
+from functools import partial, wraps
 from typing import Any
 
 import click
@@ -30,6 +30,7 @@ class Inputs:
 
     def read(self, settings: Settings) -> tuple[list[Action], Tally]:
         """Read everything and print the summary. Raises Failure if nothing is usable."""
+        settings = replace(settings, **_spelling_flags())
         tally = Tally()
         sources = find_sources(self.files, tally)
         sizes = [source.size for source in sources]
@@ -59,12 +60,40 @@ class Inputs:
             raise Failure(f"--strict: {counted(len(tally.unreadable), 'file')} not read in full.")
 
 
-format_option = click.option(
-    "--format",
-    "format_name",
-    type=click.Choice(list(FORMATS), case_sensitive=False),
-    help="Read in this format, whatever the content looks like.",
-)
+def format_option(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Give a command --format, as `format_name`, and the flags that settle an ambiguous file."""
+    spelling = partial(click.option, expose_value=False, callback=_note_spelling)
+    for option in (
+        spelling(
+            "--decimal-mark",
+            type=click.Choice(["point", "comma"], case_sensitive=False),
+            help="How to read 1,234 and 1.234 in a file that does not show it.",
+        ),
+        spelling(
+            "--date-order",
+            type=click.Choice(["dmy", "mdy"], case_sensitive=False),
+            help="How to read 03/04/2026 in a file that does not show it.",
+        ),
+        click.option(
+            "--format",
+            "format_name",
+            type=click.Choice(list(FORMATS), case_sensitive=False),
+            help="Read in this format, whatever the content looks like.",
+        ),
+    ):
+        command = option(command)
+    return command
+
+
+def _note_spelling(context: click.Context, flag: click.Parameter, value: str | None) -> None:
+    """These flags override settings that only `Inputs.read` needs, so no command passes them on."""
+    if value is not None:
+        context.meta.setdefault(__name__, {})[flag.name] = value
+
+
+def _spelling_flags() -> dict[str, Any]:
+    context = click.get_current_context(silent=True)
+    return context.meta.get(__name__, {}) if context else {}
 
 
 def tenant_name(text: str) -> str:

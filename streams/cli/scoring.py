@@ -61,6 +61,8 @@ def score_files(inputs: Inputs, settings: Settings, at: str | None, days: int | 
     actions, tally = inputs.read(settings)
     result = replay(actions, settings, at=at_ms, days=days)
     _report_left_out(result, tally)
+    if result.over_cap and not result.scored:
+        raise Failure("Every action was refused.")
     if not result.scored:
         raise Failure(f"Every action is later than {format_time(result.at)}.")
     return Scored(result, tally, settings, days)
@@ -75,10 +77,19 @@ def _instant(text: str | None) -> int | None:
 
 def _report_left_out(result: Replay, tally: Tally) -> None:
     console = stderr_console()
-    for reason, count in Counter(reason for _, reason in result.over_cap).most_common(_MAX_REASONS):
+    reasons = Counter(reason for _, reason in result.over_cap)
+    for reason, count in reasons.most_common(_MAX_REASONS):
         console.print(f"refused: {counted(count, 'action')}: {plain(reason)}", soft_wrap=True)
     if result.over_cap:
         tally.refused["over_cap"] += len(result.over_cap)
+    if unlisted := len(reasons) - min(len(reasons), _MAX_REASONS):
+        console.print(f"refused: and others, for {counted(unlisted, 'more reason')}")
+    for setting, count in sorted(result.overflow.items()):
+        console.print(
+            f"warning: the {setting} setting was reached, so the scores leave out "
+            f"{counted(count, 'detail')}; raise it with --set {setting}=N.",
+            soft_wrap=True,
+        )
     if result.duplicates:
         console.print(f"Dropped {counted(result.duplicates, 'repeat')} of an id.")
     if result.later:

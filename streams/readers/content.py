@@ -1,35 +1,39 @@
 """One open file as a reader sees it: unpacked, streamed, and able to report its own problems."""
 
-import zlib
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
 from fleetpulse.schemas.refusal import Refused
+from fleetpulse.schemas.settings.inputs import InputSettings
 from fleetpulse.streams.readers.charsets import mend_utf8, transcode, wide_encoding
+from fleetpulse.streams.readers.gunzip import GZIP_MAGIC, BadGzip, gunzip
 from fleetpulse.streams.readers.tally import MAX_LISTED, Problem, Tally
 
 CHUNK_BYTES = 256 * 1024
 HEAD_BYTES = 128 * 1024
 MAX_RECORD_BYTES = 16 * 1024 * 1024
 
-_GZIP_MAGIC = b"\x1f\x8b"
-_GZIP_WINDOW = 31
+_DEFAULTS = InputSettings()
 
 
 class Content:
     """Look at `head` or `sample` freely; then consume `chunks`, `text` or `lines`, once."""
 
-    def __init__(self, name: str, chunks: Iterable[bytes], tally: Tally) -> None:
+    def __init__(
+        self, name: str, chunks: Iterable[bytes], tally: Tally, settings: InputSettings = _DEFAULTS
+    ) -> None:
         self.name = name
         self.tally = tally
         self.unfinished_line: int | None = None
         """The last line's number, once it is reached, if it has no line end."""
+        self.given_up = False
+        """Whether the file was reported as unreadable."""
         self._warned: set[str] = set()
 
         head, chunks = _peek(chunks)
-        if head.startswith(_GZIP_MAGIC):
-            head, chunks = _peek(self._gunzip(chunks))
+        if head.startswith(GZIP_MAGIC):
+            head, chunks = _peek(self._gunzip(chunks, settings))
         self.head = head
         """The first bytes, for recognising a binary format."""
         self.chunks = chunks
@@ -52,6 +56,14 @@ class Content:
                 self.refuse_oversized(number)
             elif line := line.removeprefix(BOM_UTF8).strip(b" \t\0\x1a"):
                 yield number, self.mend(number, line)
+
+    def exact_lines(self) -> Iterator[tuple[int, bytes]]:
+        """As `lines`, but with blank lines and outer tabs, which mean something in CSV."""
+        for number, line in enumerate(self._split_lines(), start=1):
+            if line is None:
+                self.refuse_oversized(number)
+            else:
+                yield number, self.mend(number, line.removeprefix(BOM_UTF8).strip(b"\0\x1a"))
 
     def mend(self, line: int, record: bytes) -> bytes:
         """The record as valid UTF-8."""
@@ -78,6 +90,11 @@ class Content:
         self.tally.read += 1
         self.refuse(line, Refused("too_large", f"it is over {MAX_RECORD_BYTES >> 20} MiB long"))
 
+    def give_up(self, line: int | None, reason: str) -> None:
+        """Report that the file cannot be read, or not to its end."""
+        self.given_up = True
+        self.tally.unreadable.append(Problem(self.name, line, reason))
+
     def warn(self, line: int, reason: str) -> None:
         """Warn once a file: a habit of its writer would otherwise fill the screen."""
         if reason not in self._warned and len(self._warned) < MAX_LISTED:
@@ -102,22 +119,11 @@ class Content:
             self.unfinished_line = count + 1
             yield b"".join(parts) if parts else None
 
-    def _gunzip(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
-        """Unpack a chunk at a time, keeping whatever comes before any damage."""
-        member = zlib.decompressobj(_GZIP_WINDOW)
+    def _gunzip(self, chunks: Iterable[bytes], settings: InputSettings) -> Iterator[bytes]:
         try:
-            for packed in chunks:
-                while packed := packed.lstrip(b"\0") if member.eof else packed:
-                    if member.eof:
-                        member = zlib.decompressobj(_GZIP_WINDOW)
-                    yield member.decompress(packed, CHUNK_BYTES)
-                    packed = member.unused_data if member.eof else member.unconsumed_tail
-            yield member.flush()
-            damage = None if member.eof else "its gzip data is cut short"
-        except zlib.error:
-            damage = "its gzip data is damaged"
-        if damage:
-            self.tally.unreadable.append(Problem(self.name, None, damage))
+            yield from gunzip(chunks, settings)
+        except BadGzip as damage:
+            self.give_up(None, str(damage))
 
 
 def _peek(chunks: Iterable[bytes]) -> tuple[bytes, Iterator[bytes]]:

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
 
 import msgspec
 
@@ -10,12 +12,20 @@ from fleetpulse.schemas.decoding import decode_json_action
 from fleetpulse.schemas.refusal import Refused
 from fleetpulse.schemas.rules import MAX_ACTION_BYTES
 from fleetpulse.schemas.validation import typo_hints
+from fleetpulse.streams.readers.batch import Batch
 from fleetpulse.streams.readers.content import Content
-from fleetpulse.streams.readers.json_records import json_records, looks_like_json
+from fleetpulse.streams.readers.fields import with_field_names
+from fleetpulse.streams.readers.json_records import (
+    json_records,
+    looks_like_json,
+    without_spare_commas,
+)
 from fleetpulse.streams.readers.reader import Likeness, Reader
 
 _KNOWN_KIND = re.compile(rb'"kind"\s*:\s*"\s*(?:%s)\s*"' % "|".join(KINDS).encode(), re.IGNORECASE)
-_ENVELOPE_KEY = re.compile(rb'"(kind|time|agent)"\s*:')
+_ENVELOPE_KEY = re.compile(rb'"(kind|time|agent)"\s*:', re.IGNORECASE)
+# From 1973 to 2200. Outside, a number may be a spreadsheet's day or a date without dashes.
+_PLAUSIBLE_TIMES = range(10**11, 7_258_118_400_000)
 _decode_object = msgspec.json.Decoder(dict).decode
 
 
@@ -33,22 +43,29 @@ class JsonActionsReader(Reader):
         return Likeness.FAINT if len(keys) > 1 else Likeness.NONE
 
     def read(self, content: Content) -> Iterator[Action]:
+        batch = Batch(content, self.settings, self.tenant)
         for line, record in json_records(content):
             self.tally.read += 1
-            for hint in _hints(record):
-                content.warn(line, hint)
+            fields = _fields(record)
             try:
                 action = decode_json_action(record, tenant=self.tenant)
             except Refused as refusal:
-                content.refuse(line, refusal)
+                if fields is None:
+                    content.refuse(line, refusal)
+                    continue
             else:
-                self.tally.mapped += 1
-                yield action
+                if fields is None or (action.time in _PLAUSIBLE_TIMES and not typo_hints(fields)):
+                    batch.keep(action)
+                    continue
+            batch.add(line, with_field_names(fields))
+        yield from batch.close()
 
 
-def _hints(record: bytes) -> list[str]:
-    """A record that cannot be parsed gets no hints: its refusal says more."""
-    try:
-        return typo_hints(_decode_object(record)) if len(record) <= MAX_ACTION_BYTES else []
-    except (ValueError, RecursionError):
-        return []
+def _fields(record: bytes) -> dict[str, Any] | None:
+    """None for a record that no respelling can help."""
+    if len(record) > MAX_ACTION_BYTES:
+        return None
+    for mend in (bytes, without_spare_commas):
+        with suppress(ValueError, RecursionError):
+            return _decode_object(mend(record))
+    return None

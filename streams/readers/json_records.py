@@ -10,7 +10,9 @@ from fleetpulse.streams.readers.content import MAX_RECORD_BYTES, Content
 _STRING = rb'"(?:[^"\\\n]++|\\.)*+"(?=\s*+[,:\]}])'
 _FLAT_OBJECT = re.compile(rb'\{(?:[^{}"]++|%s)*+\}' % _STRING)
 _TOKEN = re.compile(rb"%s|\\.|[{}\[\]]|:\s*+\{" % _STRING)
-_BETWEEN_RECORDS = re.compile(rb"(?:[\s,\[\]\0\x1a]++|\xef\xbb\xbf)*+")
+_REMARK = re.compile(rb"(?m:^)(?:\xef\xbb\xbf)?[ \t]*+(?:#|//|```)[^\n]*+")
+_BETWEEN_RECORDS = re.compile(rb"(?:%s|\n|[ \t\f,\[\]\0\x1a]++|\xef\xbb\xbf)*+" % _REMARK.pattern)
+_SPARE_COMMA = re.compile(rb'("(?:[^"\\]++|\\.)*+"?)|,(?=\s*+(?:[\]}]|\Z))')
 _NOT_AN_OBJECT = re.compile(rb"(?:%s|[^,{\n])*+" % _STRING)
 _UP_TO_AN_OBJECT = re.compile(rb"[^{]*+")
 
@@ -27,11 +29,16 @@ def looks_like_json(sample: bytes) -> bool:
 
 def json_records(content: Content) -> Iterator[tuple[int, bytes]]:
     """Each line of JSON Lines, element of an array or pretty-printed object, by its first line."""
-    sample = content.sample
+    sample = _REMARK.sub(b"", content.sample)
     one_a_line = _WHOLE_LINE_OBJECT.search(sample) or b"\n" not in sample.strip()
     if one_a_line and not _ARRAY_START.match(sample):
-        return content.lines()
+        return ((number, line) for number, line in content.lines() if not _REMARK.match(line))
     return _elements(content)
+
+
+def without_spare_commas(record: bytes) -> bytes:
+    """The record without the commas that people leave after a last item."""
+    return _SPARE_COMMA.sub(rb"\1", record)
 
 
 def _elements(content: Content) -> Iterator[tuple[int, bytes]]:

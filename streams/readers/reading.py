@@ -39,12 +39,12 @@ def read_actions(
     for source in sources:
         try:
             with source.open() as file:
-                content = Content(source.name, chunks(file), tally)
+                content = Content(source.name, chunks(file), tally, settings)
                 if name := _choose_format(source, content, format_name):
                     tally.files[name] += 1
                     mapped_before = tally.mapped
                     yield from readers[name].read(content)
-                    if tally.mapped == mapped_before:
+                    if tally.mapped == mapped_before and not content.given_up:
                         tally.barren.setdefault(name, []).append(source.name)
         except OSError as error:
             tally.unreadable.append(Problem(source.name, None, error.strerror or str(error)))
@@ -67,6 +67,8 @@ def _choose_format(source: Source, content: Content, wanted: str | None) -> str 
             content.refuse(1, Refused("too_large", "it is very long, and in no known format"))
             return name
 
+    if content.given_up:
+        return None
     if not source.named:
         content.tally.passed_over.append(source.name)
     elif not content.sample.strip():

@@ -10,10 +10,12 @@ from fleetpulse.streams.readers.sources import find_sources
 from fleetpulse.streams.readers.tally import Tally
 
 
-def read(*paths: Path | str, **options: Any) -> tuple[list[Action], Tally]:
+def read(
+    *paths: Path | str, settings: Settings | None = None, **options: Any
+) -> tuple[list[Action], Tally]:
     tally = Tally()
     sources = find_sources(map(str, paths), tally)
-    return list(read_actions(sources, Settings(), tally, **options)), tally
+    return list(read_actions(sources, settings or Settings(), tally, **options)), tally
 
 
 def read_bytes(folder: Path, data: bytes, **options: Any) -> tuple[list[Action], Tally]:

@@ -30,6 +30,9 @@ LAYOUTS = {
     "blank lines": "\n\n" + "\n \n".join(ROWS),
     "array on one line": f"[{','.join(ROWS)}]",
     "array of rows": "[\n" + ",\n".join(ROWS) + "\n]\n",
+    "fenced": "```json\n// Today\n[\n" + ",\n  # next\n".join(ROWS) + "\n]\n```\n",
+    "spare commas": "# Today\n" + "\n".join(f"{row[:-1]},}}" for row in ROWS),
+    "capitals": "\n".join(ROWS).replace('"kind"', '"Kind"').replace('"id"', '"ID"'),
     "pretty array": json.dumps(RECORDS, indent=2, ensure_ascii=False),
     "pretty objects": "\n".join(json.dumps(record, indent=2) for record in RECORDS),
 }
@@ -107,7 +110,7 @@ def test_a_bad_first_line_does_not_hide_the_format(tmp_path: Path, first: str) -
 
 
 def test_an_endless_line_is_refused_without_being_held(tmp_path: Path) -> None:
-    megabyte = gzip.compress(b"x" * 2**20)
+    megabyte = gzip.compress(b"x" * 2**20 + random.Random(1).randbytes(16_000).hex().encode())
     ends = [gzip.compress(text.encode()) for text in (f"{ROWS[0]}\n", f"\n{ROWS[1]}")]
     tracemalloc.start()
     actions, tally = read_bytes(tmp_path, ends[0] + megabyte * 100 + ends[1])

@@ -1,0 +1,23 @@
+"""How a finished log ends: with nobody left to go dormant."""
+
+from collections.abc import Iterable, Iterator
+
+from fleetpulse.schemas.actions import Action, AgentAction, Status
+
+
+def ending_idle(actions: Iterable[Action]) -> Iterator[Action]:
+    """The actions, and then a status for each agent that is the same on every reading."""
+    latest: dict[str, AgentAction] = {}
+    for action in actions:
+        yield action
+        if isinstance(action, AgentAction) and action.time >= latest.get(action.agent, action).time:
+            latest[action.agent] = action
+    for last in latest.values():
+        yield Status(
+            id=f"{last.id}:idle",
+            time=last.time,
+            tenant=last.tenant,
+            session=last.session,
+            agent=last.agent,
+            state="idle",
+        )
