@@ -9,6 +9,10 @@ from fleetpulse.schemas.settings import Settings
 from fleetpulse.scorers.replay import in_order
 from fleetpulse.streams.cli.inputs import Inputs, with_inputs
 from fleetpulse.streams.cli.options import with_settings
+from fleetpulse.streams.errors import UsageFailure
+from fleetpulse.streams.follow.loop import follow_files
+from fleetpulse.streams.follow.sniffing import FOLLOWED
+from fleetpulse.streams.follow.watch import Watch
 from fleetpulse.streams.kafka.sending import send_actions
 from fleetpulse.streams.kafka.topics import Topics
 from fleetpulse.streams.render.progress import progress_bar
@@ -17,13 +21,31 @@ from fleetpulse.streams.render.text import counted, stderr_console
 
 @click.command("send")
 @with_inputs
-@with_settings("broker", "prefix", "partitions", "replication")
-def command(inputs: Inputs, settings: Settings) -> None:
+@click.option("--follow", "-f", is_flag=True, help="Keep sending as the files grow.")
+@with_settings("broker", "prefix", "partitions", "replication", "data_dir")
+def command(inputs: Inputs, settings: Settings, follow: bool) -> None:
     """Send files to Kafka, oldest action first.
 
     Reads what `score` reads, and returns once the broker has it all. With --strict, one refused
     line means that nothing is sent.
+
+    With --follow it goes on until Ctrl-C, and a later run carries on where this one stopped.
     """
+    if follow:
+        _follow(inputs, settings)
+    else:
+        _send_once(inputs, settings)
+
+
+def _follow(inputs: Inputs, settings: Settings) -> None:
+    if inputs.strict:
+        raise UsageFailure("--strict needs the whole input first, so it cannot go with --follow.")
+    if inputs.format_name not in (None, *FOLLOWED):
+        raise UsageFailure(f"--follow reads only the formats {' and '.join(FOLLOWED)}.")
+    follow_files(Watch(inputs.files), settings, inputs.tenant, inputs.format_name)
+
+
+def _send_once(inputs: Inputs, settings: Settings) -> None:
     actions, tally = inputs.read(settings)
     inputs.enforce_strict(tally)
     ordered, repeats = in_order(actions)

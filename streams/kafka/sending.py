@@ -29,20 +29,8 @@ def send_actions(
     `actions` may be slow or endless: each is sent as it comes. `progress` is called, on this
     thread, with the number that Kafka has confirmed so far.
     """
-    ensure_topics(settings)
+    producer = open_producer(settings, DELIVERY_TIMEOUT_MS, DELIVERY_TIMEOUT_MS)
     topic = Topics(settings.prefix).actions
-    with explained(settings):
-        producer = KafkaProducer(
-            **client_options(settings),
-            enable_idempotence=True,
-            acks="all",
-            linger_ms=10,
-            batch_size=128 * 1024,
-            max_block_ms=DELIVERY_TIMEOUT_MS,
-            request_timeout_ms=DELIVERY_TIMEOUT_MS // 2,
-            delivery_timeout_ms=DELIVERY_TIMEOUT_MS,
-            metrics_enabled=False,
-        )
     deliveries = _Deliveries(progress)
     try:
         with _closing(producer):
@@ -52,6 +40,23 @@ def send_actions(
     except errors.KafkaError as error:
         raise _cut_short(explain(error, settings), deliveries.confirmed(), settings) from error
     return deliveries.settled
+
+
+def open_producer(settings: Settings, delivery_timeout_ms: int, max_block_ms: int) -> Any:
+    """A producer whose retries neither repeat nor reorder, once the topics are there."""
+    ensure_topics(settings)
+    with explained(settings):
+        return KafkaProducer(
+            **client_options(settings),
+            enable_idempotence=True,
+            acks="all",
+            linger_ms=10,
+            batch_size=128 * 1024,
+            max_block_ms=max_block_ms,
+            request_timeout_ms=DELIVERY_TIMEOUT_MS // 2,
+            delivery_timeout_ms=delivery_timeout_ms,
+            metrics_enabled=False,
+        )
 
 
 class _Deliveries:

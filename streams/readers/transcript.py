@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -55,6 +56,29 @@ class _Ending:
     duration_ms: int | None
 
 
+class Memory(msgspec.Struct):
+    """All that a `Transcript` knows, oldest first. A follower stores it, so its shape is fixed."""
+
+    runs: dict[str, _Run] = msgspec.field(default_factory=dict)
+    """By call id."""
+    launched: dict[str, str] = msgspec.field(default_factory=dict)
+    """The call id of each task id."""
+    notices: dict[str, _Ending] = msgspec.field(default_factory=dict)
+    """By task id; awaiting a receipt or a report."""
+    ended: dict[str, bool] = msgspec.field(default_factory=dict)
+    """By call id: whether the user stopped it."""
+
+    def trim(self, limit: int) -> None:
+        """Forget the oldest of each kind beyond `limit`."""
+        for entries in (self.runs, self.launched, self.ended):
+            for key in list(islice(entries, max(0, len(entries) - limit))):
+                del entries[key]
+        # Most are of shell commands, and must not crowd out one that an agent waits on.
+        unmatched = [task_id for task_id in self.notices if task_id not in self.launched]
+        for task_id in unmatched[:-limit]:
+            del self.notices[task_id]
+
+
 class Transcript:
     """Feed it lines, and it returns each dispatch as soon as its outcome is known.
 
@@ -62,20 +86,22 @@ class Transcript:
     instance, in any order: an agent launched in one session can report back in the next.
     """
 
-    def __init__(self, settings: InputSettings, tenant: str) -> None:
+    def __init__(self, settings: InputSettings, tenant: str, memory: Memory | None = None) -> None:
         self._settings = settings
         self._tenant = tenant
-        self._runs: dict[str, _Run] = {}  # by call id
-        self._launched: dict[str, str] = {}  # task id -> call id
-        self._notices: dict[str, _Ending] = {}  # by task id; awaiting a receipt or a report
-        self._ended: set[str] = set()
-        self.cancelled: set[str] = set()
+        memory = memory or Memory()
+        self._runs, self._launched = memory.runs, memory.launched
+        self._notices, self._ended = memory.notices, memory.ended
+
+    @property
+    def cancelled(self) -> set[str]:
         """The ids of the dispatches that the user stopped."""
+        return {call_id for call_id, stopped in self._ended.items() if stopped}
 
     @property
     def pending(self) -> set[str]:
         """The ids of the dispatches with no result so far."""
-        return self._runs.keys() - self._ended
+        return self._runs.keys() - self._ended.keys()
 
     def feed(self, line: bytes) -> list[Dispatch]:
         """Take one whole line. Raises Refused for a bad one, and can be fed on."""
@@ -141,7 +167,7 @@ class Transcript:
         first = self._notices.get(notice.task_id)
         if first is None:
             self._notices[notice.task_id] = self._ending(notice, record)
-        elif first.judgement is _UNREPORTED:
+        elif first.judgement == _UNREPORTED:
             self._notices[notice.task_id] = replace(first, judgement=self._judge(notice))
         return self._end_task_if_reported(notice.task_id)
 
@@ -160,7 +186,7 @@ class Transcript:
 
     def _end_task_if_reported(self, task_id: str) -> list[Dispatch]:
         notice = self._notices.get(task_id)
-        if task_id in self._launched and notice and notice.judgement is not _UNREPORTED:
+        if task_id in self._launched and notice and notice.judgement != _UNREPORTED:
             return self.end_task(task_id)
         return []
 
@@ -168,9 +194,8 @@ class Transcript:
         run = self._runs.pop(call_id, None)
         if run is None:
             return []
-        self._ended.add(call_id)
+        self._ended[call_id] = self._ended.get(call_id, False) or ending.judgement is None
         if ending.judgement is None:
-            self.cancelled.add(call_id)
             return []
         return [self._dispatch(run, ending, ending.judgement)]
 

@@ -1,0 +1,1 @@
+"""Sending files to Kafka while they are being written."""
