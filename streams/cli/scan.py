@@ -1,0 +1,67 @@
+"""`fleetpulse scan`: a git repository into lifecycle signals."""
+
+import json
+import sys
+import time
+from operator import attrgetter
+from pathlib import Path
+
+import click
+
+from fleetpulse.schemas.actions import DEFAULT_TENANT
+from fleetpulse.schemas.encoding import action_to_json
+from fleetpulse.schemas.settings import Settings
+from fleetpulse.schemas.times import parse_time
+from fleetpulse.streams.cli.inputs import tenant_name
+from fleetpulse.streams.cli.options import with_settings
+from fleetpulse.streams.errors import UsageFailure
+from fleetpulse.streams.readers.tally import Tally
+from fleetpulse.streams.render.reading import tally_lines
+from fleetpulse.streams.render.terminal import print_document
+from fleetpulse.streams.render.text import stderr_console, stdout_console
+from fleetpulse.streams.scan.checks import run_checks
+from fleetpulse.streams.scan.darwin import darwin_actions, read_pages
+from fleetpulse.streams.scan.git import Git
+from fleetpulse.streams.scan.page import scan_page
+
+
+@click.command("scan")
+@click.argument("repo", type=click.Path(path_type=Path))
+@click.option("--history", is_flag=True, help="Check the end of each past month too.")
+@click.option("--at", metavar="TIME", help="Check as of this time, and not of now.")
+@click.option(
+    "--tenant", default=DEFAULT_TENANT, show_default=True, metavar="NAME", help="Of the actions."
+)
+@click.option("--json", "as_json", is_flag=True, help="Print the actions on a terminal too.")
+@with_settings()
+def command(
+    repo: Path, history: bool, at: str | None, tenant: str, as_json: bool, settings: Settings
+) -> None:
+    """Find a project's lifecycle phase from its git repository.
+
+    A terminal gets the evidence. A pipe gets actions, for `score -` or `send -`, and the evidence
+    then goes to standard error.
+    """
+    now_ms = time.time_ns() // 10**6
+    at_ms, tenant = now_ms if at is None else _instant(at), tenant_name(tenant)
+    git, tally = Git(repo), Tally()
+    checks = run_checks(git, at_ms, now_ms, monthly=history)
+    darwin = darwin_actions(read_pages(git), settings, tenant, tally)
+    activity = [action for action in darwin if action.time <= at_ms]
+
+    for line in tally_lines(tally):
+        stderr_console().print(line, soft_wrap=True)
+    as_json = as_json or not sys.stdout.isatty()
+    page = scan_page(repo.resolve().name, checks, activity, settings)
+    print_document(stderr_console() if as_json else stdout_console(), page)
+    if as_json:
+        actions = [*activity, *(check.action(tenant) for check in checks)]
+        for action in sorted(actions, key=attrgetter("time")):
+            print(json.dumps(action_to_json(action)))
+
+
+def _instant(text: str) -> int:
+    try:
+        return parse_time(text)
+    except ValueError:
+        raise UsageFailure(f"--at takes a time like 2026-11-03T09:15:00Z, not {text!r}.") from None

@@ -1,0 +1,1 @@
+"""Lifecycle signals from a git repository."""
