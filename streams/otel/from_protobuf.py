@@ -19,7 +19,7 @@ from fleetpulse.streams.otel.raw import (
 from fleetpulse.streams.otel.wire import Malformed, fields
 
 _SCALARS = ("string_value", "int_value", "double_value", "bool_value")
-_MAX_FIELDS = 5 * MAX_SPANS  # Room for each span to have a resource and a scope of its own.
+_MAX_FIELDS = 2 * MAX_SPANS  # Resources and scopes count too.
 
 
 def spans_from_protobuf(data: bytes) -> Iterator[RawSpan]:

@@ -1,0 +1,59 @@
+import asyncio
+from contextlib import suppress
+
+from pydantic_ai import Agent, DeferredToolRequests, ModelRetry
+from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
+from pydantic_ai.models.function import FunctionModel
+
+from tests.support.agents import common
+from tests.support.agents.common import BLOCKED, DONE, MARKER, PROMPT
+
+common.start_tracing()
+Agent.instrument_all()
+
+
+def agent(name, *script):
+    """Each step of the script is a tool to call, a text to say or an error to raise."""
+    steps = iter(script)
+
+    async def model(messages, info):
+        step = next(steps)
+        if isinstance(step, Exception):
+            raise step
+        part = ToolCallPart(step.__name__, {}) if callable(step) else TextPart(step)
+        return ModelResponse(parts=[part])
+
+    made = Agent(FunctionModel(model), name=name, output_type=[str, DeferredToolRequests])
+    for tool in filter(callable, script):
+        made.tool_plain(requires_approval=tool is deploy)(tool)
+    return made
+
+
+async def search():
+    return MARKER
+
+
+async def flaky():
+    raise ModelRetry(MARKER)
+
+
+async def deploy():
+    return MARKER
+
+
+async def delegate():
+    return (await agent("inner", BLOCKED).run(PROMPT)).output
+
+
+async def main():
+    await agent("clean", search, DONE).run(PROMPT)
+    await agent("blocked", BLOCKED).run(PROMPT)
+    await agent("recovered", flaky, DONE).run(PROMPT)
+    await agent("paused", deploy).run(PROMPT)
+    await agent("outer", delegate, DONE).run(PROMPT)
+    with suppress(RuntimeError):
+        await agent("errored", search, RuntimeError(MARKER)).run(PROMPT)
+    await common.leave_hanging(agent("hung", search, common.hang).run(PROMPT))
+
+
+asyncio.run(main())
