@@ -1,3 +1,6 @@
+import json
+import os
+import re
 import signal
 import subprocess
 from contextlib import contextmanager
@@ -5,13 +8,15 @@ from contextlib import contextmanager
 import pytest
 
 from fleetpulse.schemas.decoding import ActionDecoder
+from fleetpulse.schemas.times import DAY_MS, format_time
 from fleetpulse.streams.cli.main import run
 from fleetpulse.streams.follow import store
 from fleetpulse.streams.local.broker import LocalKafka
 from tests.support.processes import FLEETPULSE
 from tests.support.records import consume
-from tests.support.transcripts import call, jsonl, result
+from tests.support.transcripts import SAMPLES, call, jsonl, needs_samples, result
 from tests.support.waiting import wait_for
+from tests.support.workers import now_ms
 
 MARKER = "zq-planted-marker"
 
@@ -82,3 +87,32 @@ def test_a_mistake_gets_one_line(args, status, words, capsys):
     assert run(["send", "--follow", *args]) == status
     [sentence] = capsys.readouterr().err.splitlines()
     assert words in sentence
+
+
+@needs_samples
+def test_a_worker_gets_the_calibration_that_score_prints(cluster, tmp_path, capsys):
+    worker, settings = cluster.worker(wait=False), cluster.settings
+    logs = tmp_path / "logs"
+    logs.mkdir()
+    # Moved to yesterday: a worker's windows go by today's date.
+    yesterday = format_time(now_ms() - DAY_MS)[:10].encode()
+    for number, file in enumerate(SAMPLES.rglob("*.jsonl")):
+        text = re.sub(rb"\d{4}-\d\d-\d\d(?=T)", yesterday, file.read_bytes())
+        (logs / str(number)).write_bytes(text)
+        os.utime(logs / str(number), (number, number))
+    assert run(["score", str(logs), "--json", "--at", str(now_ms())]) == 0
+    expected = calibration(json.loads(capsys.readouterr().out))
+    assert expected
+
+    worker.wait_ready()
+    flags = ["--broker", settings.broker, "--prefix", settings.prefix, "--data-dir", tmp_path]
+    with subprocess.Popen([*FLEETPULSE, "send", logs, "--follow", *flags]) as process:
+        try:
+            wait_for(lambda: calibration(worker.scorecard()) == expected, 40)
+        finally:
+            process.kill()
+
+
+def calibration(scorecard):
+    agents = scorecard["tenants"].get("default", {}).get("agents", {})
+    return {name: card["calibration"] for name, card in agents.items()}
