@@ -14,6 +14,8 @@ _REMARK = re.compile(rb"(?m:^)(?:\xef\xbb\xbf)?[ \t]*+(?:#|//|```)[^\n]*+")
 _BETWEEN_RECORDS = re.compile(rb"(?:%s|\n|[ \t\f,\[\]\0\x1a]++|\xef\xbb\xbf)*+" % _REMARK.pattern)
 _SPARE_COMMA = re.compile(rb'("(?:[^"\\]++|\\.)*+"?)|,(?=\s*+(?:[\]}]|\Z))')
 _NOT_AN_OBJECT = re.compile(rb"(?:%s|[^,{\n])*+" % _STRING)
+_SEAM = re.compile(rb"\}(?=[\s,]++\{)")
+_ABSURD_DEPTH = 10_000
 _UP_TO_AN_OBJECT = re.compile(rb"[^{]*+")
 
 _ARRAY_START = re.compile(rb"\s*+\[\s*+[{\]]")
@@ -64,6 +66,9 @@ def _record_end(data: bytes, start: int) -> int:
         return flat.end()
     open_lists = [0]  # For each open object, the lists that are open directly within it.
     for token in _TOKEN.finditer(data, start + 1):
+        if len(open_lists) + open_lists[-1] > _ABSURD_DEPTH:  # Climbing out would take seconds.
+            seam = _SEAM.search(data, token.start())
+            return seam.end() if seam else len(data)
         match token[0][:1]:
             case b"{" if not open_lists[-1]:
                 return token.start()

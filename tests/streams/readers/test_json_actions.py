@@ -88,6 +88,8 @@ def test_lines_do_not_depend_on_where_chunks_are_cut(monkeypatch: pytest.MonkeyP
         "null",
         '"a, b"',
         pytest.param('{"a":' * 5000 + "1" + "}" * 5000, id="deep"),
+        pytest.param('{"a":[' * 50_000 + "]}" * 50_000, id="deeper"),
+        pytest.param('{"a":' * 50_000 + "1" + "}" * 50_000, id="deepest"),
     ],
 )
 def test_a_bad_record_loses_nothing_else(
