@@ -8,11 +8,10 @@ import statistics
 import tempfile
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from kafka import KafkaProducer, errors
+from kafka import KafkaProducer
 
 from fleetpulse.schemas.actions import Dispatch
 from fleetpulse.streams.client import Client
@@ -59,10 +58,11 @@ def main() -> None:
                 if broker == "up":
                     producer.flush(60)
                 print(f"| {broker} | {pace} | {ours} | {bare} |")
-        print(f"Mean / p99 in µs. {client.pending:,} actions wait, and {client.dropped} were lost.")
-        client.close(timeout=0)
-        with suppress(errors.KafkaError):
-            producer.close(timeout=0)
+        print(f"Mean / p99 in µs. {client.pending:,} actions wait.")
+        kafka.start_node()  # The bare producer cannot be closed with records unsent.
+        client.close(timeout=60)
+        producer.close(timeout=60)
+        print(f"With the broker back, {client.dropped} actions were lost.")
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 from collections import deque
 from itertools import islice
 
-from fleetpulse.streams.kafka.courier import Record
+from fleetpulse.streams.client.checking import Checked
 
 MAX_BYTES = 64 * 1024 * 1024
 
@@ -19,20 +19,20 @@ class Backlog:
         """The number of the oldest record held."""
         self.dropped = 0
         self._limit = limit
-        self._records: deque[Record] = deque()
+        self._records: deque[Checked] = deque()
         self._bytes = 0
 
     def __len__(self) -> int:
         return len(self._records)
 
-    def append(self, record: Record) -> None:
+    def append(self, record: Checked) -> None:
         self._records.append(record)
-        self._bytes += len(record.value)
+        self._bytes += record.size
         while len(self._records) > self._limit or self._bytes > MAX_BYTES:
             self._pop()
             self.dropped += 1
 
-    def peek(self, count: int) -> list[Record]:
+    def peek(self, count: int) -> list[Checked]:
         return list(islice(self._records, count))
 
     def confirm(self, first: int, count: int) -> None:
@@ -47,5 +47,5 @@ class Backlog:
             self._pop()
 
     def _pop(self) -> None:
-        self._bytes -= len(self._records.popleft().value)
+        self._bytes -= self._records.popleft().size
         self.first += 1

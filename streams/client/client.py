@@ -8,8 +8,9 @@ from weakref import WeakSet
 from fleetpulse.schemas.actions import DEFAULT_TENANT
 from fleetpulse.schemas.coercion import as_name
 from fleetpulse.streams.client.agent_kinds import AgentKinds
+from fleetpulse.streams.client.checking import check
 from fleetpulse.streams.client.configuration import settings_from
-from fleetpulse.streams.client.envelope import AgentEnvelope, TenantEnvelope, record_of
+from fleetpulse.streams.client.envelope import AgentEnvelope, TenantEnvelope
 from fleetpulse.streams.client.outbox import EXIT_SECONDS, Outbox
 from fleetpulse.streams.client.tenant_kinds import TenantKinds
 from fleetpulse.streams.client.work import Work, Workload
@@ -96,11 +97,13 @@ class Client(AgentKinds, TenantKinds):
         _check_keywords(kind, envelope.keys() - TenantEnvelope.__optional_keys__)
         self._report({"kind": kind, **self._filled_in(envelope), **fields})
 
-    def _filled_in(self, envelope: Mapping[str, object]) -> dict[str, object]:
+    def _filled_in(self, envelope: Mapping[str, object]) -> Mapping[str, object]:
+        if not envelope:
+            return self._who
         return self._who | {name: value for name, value in envelope.items() if value is not None}
 
     def _report(self, fields: Mapping[str, object]) -> None:
-        self._outbox.put(record_of(fields))
+        self._outbox.put(check(fields))
 
     def _start_empty(self) -> None:
         self._outbox = Outbox(self._settings, self._buffer_size)

@@ -9,6 +9,7 @@ from multiprocessing.util import Finalize
 
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.streams.client.backlog import Backlog
+from fleetpulse.streams.client.checking import Checked
 from fleetpulse.streams.kafka.courier import Courier, Record
 
 log = logging.getLogger("fleetpulse.client")
@@ -16,6 +17,8 @@ log = logging.getLogger("fleetpulse.client")
 EXIT_SECONDS = 5.0
 # A failed batch is sent again whole, and a worker remembers an agent's last 1,024 ids.
 _BATCH_RECORDS = 500
+# The thread looks for records by itself: waking it would cost the caller a system call.
+_LOOK_SECONDS = 0.05
 _RETRY_SECONDS = 1
 _REMIND_SECONDS = 60
 
@@ -30,9 +33,9 @@ class Outbox:
         self._exit_hook: Finalize | None = None
         self._closed = False
         self._failures = 0
-        self._warned_at = -math.inf
+        self._quiet_until = -math.inf
 
-    def put(self, record: Record) -> None:
+    def put(self, record: Checked) -> None:
         with self._changed:
             dropped = self.backlog.dropped
             self.backlog.append(record)
@@ -40,12 +43,9 @@ class Outbox:
                 self.backlog.drop_all()
             elif self._exit_hook is None:
                 self._start()
-            elif len(self.backlog) == 1:
-                self._changed.notify_all()
-            now = time.monotonic()
-            if self.backlog.dropped == dropped or now < self._warned_at + _REMIND_SECONDS:
+            if self.backlog.dropped == dropped or time.monotonic() < self._quiet_until:
                 return
-            self._warned_at = now
+            self._quiet_until = time.monotonic() + _REMIND_SECONDS
         cause = "The client is closed" if self._closed else "The buffer is full"
         log.warning("%s, so actions are dropped: %d so far.", cause, self.backlog.dropped)
 
@@ -93,12 +93,13 @@ class Outbox:
         with closing(self._courier):
             while True:
                 with self._changed:
-                    self._changed.wait_for(lambda: self.backlog or self._closed)
+                    while not (self.backlog or self._closed):
+                        self._changed.wait(_LOOK_SECONDS)
                     if self._closed:
                         return
                     first, batch = self.backlog.first, self.backlog.peek(_BATCH_RECORDS)
                 try:
-                    self._courier.deliver(batch)
+                    self._courier.deliver([Record.of(action) for action, _ in batch])
                 except Exception as error:  # Whatever it was, this thread must outlive it.
                     if complaint != (complaint := str(error)):
                         log.warning("Actions wait in the buffer. %s", complaint)
@@ -108,6 +109,8 @@ class Outbox:
                     with self._changed:
                         self.backlog.confirm(first, len(batch))
                         self._changed.notify_all()
+                        if len(batch) < _BATCH_RECORDS:  # Let the next batch gather.
+                            self._changed.wait(_LOOK_SECONDS)
 
     def _pause(self) -> None:
         with self._changed:

@@ -9,7 +9,7 @@ from typing import Self
 
 from fleetpulse.schemas.validation import clean_name
 from fleetpulse.schemas.vocabulary import Outcome
-from fleetpulse.streams.client.envelope import record_of
+from fleetpulse.streams.client.checking import check
 
 Report = Callable[[Mapping[str, object]], None]
 
@@ -70,7 +70,7 @@ class Work:
     def set_outcome(self, outcome: Outcome, reason: str | None = None) -> None:
         """Choose what is reported at the end, unless an exception makes that `errored`."""
         dispatch = {**self._dispatch, "outcome": outcome, "reason": reason}
-        record_of(dispatch)  # A mistake raises here, and not when the block is left.
+        check(dispatch)  # A mistake raises here, and not when the block is left.
         self._dispatch = dispatch
 
     def __enter__(self) -> Self:

@@ -1,0 +1,59 @@
+"""From a call's arguments to a valid action. This is most of what a call costs its caller."""
+
+import os
+import random
+import time
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+import msgspec
+
+from fleetpulse.schemas.actions import KINDS, Action
+from fleetpulse.schemas.canonical import is_canonical
+from fleetpulse.schemas.rules import MAX_ACTION_BYTES, too_large
+from fleetpulse.schemas.validation import action_from_mapping
+
+# Our own, since agents seed the global one. `os.urandom` would give up the GIL at every call.
+_random = random.Random()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_random.seed)
+
+
+class Checked(NamedTuple):
+    action: Action
+    size: int
+    """Bytes, as JSON."""
+
+
+def check(fields: Mapping[str, Any]) -> Checked:
+    """Read an action as a worker would, giving it an id and a time. Raises ValueError."""
+    now_ms = time.time_ns() // 1_000_000
+    checked = _strictly(fields, now_ms) or _forgivingly(fields, now_ms)
+    if checked.size > MAX_ACTION_BYTES:
+        raise too_large(checked.size)
+    if checked.action.id is None:
+        checked.action.id = _random.randbytes(12).hex()
+    return checked
+
+
+def _strictly(fields: Mapping[str, Any], now_ms: int) -> Checked | None:
+    """The ordinary call, checked in C as the decoders do it."""
+    if "time" in fields:
+        return None
+    try:
+        action = msgspec.convert({**fields, "time": now_ms}, KINDS[fields["kind"]])
+        return _measured(action) if is_canonical(action) else None
+    except (msgspec.ValidationError, UnicodeError):
+        return None
+
+
+def _forgivingly(fields: Mapping[str, Any], now_ms: int) -> Checked:
+    if isinstance(moment := fields.get("time"), datetime):
+        fields = {**fields, "time": moment.astimezone(UTC).isoformat()}
+    return _measured(action_from_mapping(fields, arrival_ms=now_ms))
+
+
+def _measured(action: Action) -> Checked:
+    # A subclass of str, such as NumPy's, is the one thing left that msgspec cannot write.
+    return Checked(action, len(msgspec.json.encode(action, enc_hook=str)))
