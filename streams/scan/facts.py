@@ -1,8 +1,10 @@
 """What was true of a repository at one moment, in the terms that signals are judged in."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterable
 from functools import cached_property
+from operator import attrgetter
 from typing import NamedTuple
 
 from fleetpulse.schemas.times import DAY_MS
@@ -21,6 +23,7 @@ _PULL_REQUEST = re.compile(r"\(#\d+\)$|^Merge pull request|^Merged PR|^Merged in
 _TRUNK = re.compile(r"main|master|trunk|develop|dev|gh-pages|(dependabot|renovate)/.*")
 _COMMENT = re.compile(r"^[ \t]*(#|//).*", re.MULTILINE)
 _NOTICE_CHARS = 1000
+_time = attrgetter("time")
 
 
 class Signal(NamedTuple):
@@ -42,14 +45,16 @@ class Facts:
         self.silence = self.days_since(max(commit.time for commit in work))
         """Days since the last commit that was not a bot's chore."""
         self.work = [commit for commit in work if not commit.merge]
-        self._last_year = [c for c in self.commits if self.days_since(c.time) < YEAR]
+        self._by_time = sorted(self.commits, key=_time)
 
     def days_since(self, time: int) -> float:
         return max(0, self.time - time) / DAY_MS
 
     def recent(self, days: int, before: int = 0) -> list[Commit]:
         """The commits of so many days, bots' too, ending `before` days ago."""
-        return [c for c in self._last_year if before <= self.days_since(c.time) < before + days]
+        edges = (self.time - ago * DAY_MS for ago in (before + days, before))
+        start, end = (bisect_right(self._by_time, edge, key=_time) for edge in edges)
+        return self._by_time[start:end]
 
     def recent_work(self, days: int, before: int = 0) -> list[Commit]:
         return [c for c in self.recent(days, before) if not (c.merge or c.routine)]
@@ -83,7 +88,7 @@ class Facts:
         """Each contributor's first time. After the mailmap, one name or address is one person."""
         seen: set[str] = set()
         firsts = []
-        for commit in sorted(self.work, key=lambda commit: commit.time):
+        for commit in sorted(self.work, key=_time):
             aliases = {commit.name.casefold(), commit.email} - {""}
             if seen.isdisjoint(aliases):
                 firsts.append(commit.time)
