@@ -30,6 +30,8 @@ class ServiceSettings:
     data_dir: str | None = None
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 
+    redis: str | None = field(default=None, repr=False)
+
     # HTTP
     host: str = "127.0.0.1"
     port: Annotated[int, Meta(ge=0, le=65_535)] = 6066

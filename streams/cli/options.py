@@ -28,6 +28,8 @@ _HELP = {
     "worker_id": ("NAME", "A name that this worker keeps, so that it restarts faster."),
     "output_format": ("FORMAT", "How transitions are written: avro, json or confluent."),
     "schema_registry": ("URL", "The Confluent Schema Registry."),
+    "otlp_topic": ("TOPIC", "Also read the OpenTelemetry Collector's traces from this topic."),
+    "redis": ("URL", "The Redis through which any worker answers for the whole fleet."),
     "silence_seconds": ("SECONDS", "The silence after which a working agent is dormant."),
     "grace_seconds": ("SECONDS", "How long deadlines wait for buffered actions."),
     "import_grace_seconds": ("SECONDS", "How long deadlines wait after old actions arrive."),

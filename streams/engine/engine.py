@@ -17,6 +17,7 @@ from fleetpulse.streams.engine.interface import Batch, Relay, Stage
 from fleetpulse.streams.engine.lookout import Lookout
 from fleetpulse.streams.engine.partition import Partition
 from fleetpulse.streams.engine.writer import Writer
+from fleetpulse.streams.kafka.topics import Topics
 
 log = logging.getLogger("fleetpulse.worker")
 
@@ -43,7 +44,7 @@ class Engine:
         self._stages, self._settings = stages, settings
         self._app = BatchApp(stages, self, settings, worker_id)
         otlp_topic = settings.otlp_topic
-        relay = Relay(otlp_topic, f"{settings.prefix}.otlp") if otlp_topic else None
+        relay = Relay(otlp_topic, Topics(settings.prefix).otlp_group) if otlp_topic else None
         self._lookout = Lookout(self._app.kafka_options, stages[0].topic, partitions, relay)
         self._writers: dict[TP, Writer] = {}
         self._writing: dict[TP, asyncio.Task[None]] = {}

@@ -59,6 +59,11 @@ class Topics:
         return f"{self.prefix}.workers"
 
     @property
+    def otlp_group(self) -> str:
+        """The consumer group that reads the OpenTelemetry Collector's topic."""
+        return f"{self.prefix}.otlp"
+
+    @property
     def changelogs(self) -> tuple[str, ...]:
         return (self.agent_changelog, self.tenant_changelog)
 

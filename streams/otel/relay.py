@@ -124,7 +124,7 @@ class TraceRelay:
         return KafkaConsumer(
             self._topic,
             **client_options(self._settings),
-            group_id=f"{self._settings.prefix}.otlp",
+            group_id=Topics(self._settings.prefix).otlp_group,
             session_timeout_ms=session_ms,
             heartbeat_interval_ms=session_ms // 4,
             isolation_level="read_committed",
