@@ -20,6 +20,7 @@ from fleetpulse.streams.kafka.reading import (
     TopicMissing,
     committed_consumer,
     decoded,
+    finish_joining,
     partitions_of,
 )
 from fleetpulse.streams.kafka.topics import Topics
@@ -80,7 +81,7 @@ def _as_member(settings: Settings, group_id: str, stop: Stop) -> Iterator[Transi
         try:
             consumer.subscribe(names)
             while not stop():
-                _finish_joining(consumer)
+                finish_joining(consumer)
                 # One at a time, so that the group waits for one call of a slow caller at most.
                 for [record] in consumer.poll(timeout_ms=_POLL_MS, max_records=1).values():
                     yield from decoded(record, decode_transition)
@@ -89,14 +90,6 @@ def _as_member(settings: Settings, group_id: str, stop: Stop) -> Iterator[Transi
             if not sys.is_finalizing():  # By then the consumer's thread no longer runs.
                 with suppress(errors.KafkaError):
                     consumer.close(autocommit=False, timeout_ms=_PATIENCE_MS)
-
-
-def _finish_joining(consumer: Any) -> None:
-    """kafka-python can forget a join that outlasts one poll, and is then never assigned a thing."""
-    coordinator = consumer._coordinator
-    if coordinator.rejoining:
-        coordinator.request_rejoin()
-        coordinator.ensure_active_group(timeout_ms=_PATIENCE_MS)
 
 
 def _commit(consumer: Any, record: Any) -> None:

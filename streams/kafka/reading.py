@@ -22,6 +22,7 @@ T = TypeVar("T")
 Stop = Callable[[], bool]
 
 _POLL_MS = 200
+_JOIN_MS = 5000
 
 
 class TopicMissing(Failure):
@@ -115,3 +116,11 @@ def _poll(consumer: Any) -> list[Any]:
     """One fetch, with its partitions merged in the order of writing."""
     batches = consumer.poll(timeout_ms=_POLL_MS, max_records=10_000).values()
     return list(heapq.merge(*batches, key=lambda record: record.timestamp))
+
+
+def finish_joining(consumer: Any) -> None:
+    """kafka-python can forget a join that outlasts one poll, and is then never assigned a thing."""
+    coordinator = consumer._coordinator
+    if coordinator.rejoining:
+        coordinator.request_rejoin()
+        coordinator.ensure_active_group(timeout_ms=_JOIN_MS)

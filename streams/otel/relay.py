@@ -18,6 +18,7 @@ from fleetpulse.streams.errors import Failure
 from fleetpulse.streams.kafka.connection import client_options, explained
 from fleetpulse.streams.kafka.courier import Courier, Record
 from fleetpulse.streams.kafka.registry import SchemaRegistry
+from fleetpulse.streams.kafka.reading import finish_joining
 from fleetpulse.streams.kafka.topics import Topics, ensure_topics
 from fleetpulse.streams.otel.batch import Batch, Encoding, read_batch
 from fleetpulse.streams.otel.mapper import Mapper
@@ -58,6 +59,7 @@ class TraceRelay:
 
     def _follow(self, consumer: Any) -> None:
         while True:
+            finish_joining(consumer)
             batches = consumer.poll(timeout_ms=_POLL_MS, max_records=100).values()
             self._pass_on([record for batch in batches for record in batch])
             # Also when nothing came: a transaction's marker moves the position too.

@@ -2,10 +2,13 @@
 
 import json
 import time
+from contextlib import closing
 
 import pytest
+from kafka import KafkaProducer
 
 from fleetpulse.schemas.actions import Heartbeat, Status
+from fleetpulse.streams.kafka.connection import admin_client, client_options
 from fleetpulse.streams.kafka.partitioning import partition_for
 from fleetpulse.streams.kafka.sending import send_actions
 from tests.support.waiting import wait_for
@@ -81,3 +84,21 @@ def test_an_import_is_given_longer(cluster, settings):
     send_actions(settings, [old, Heartbeat(time=now_ms() + 1000, agent="live")])
     wait_for(lambda: "live" in dormant(cluster), what="the live agent's dormancy")
     assert set(dormant(cluster)) == {"live"}
+
+
+def test_traces_that_are_held_up_stop_the_clock(cluster, settings):
+    topic = f"{settings.prefix}.spans"
+    with admin_client(settings) as admin:
+        admin.create_topics({topic: {"num_partitions": 1, "replication_factor": 1}})
+    cluster.worker(silence_seconds=1, otlp_topic=topic)
+    options = client_options(settings)
+    with closing(KafkaProducer(**options, transactional_id=topic)) as collector:
+        collector.init_transactions()
+        collector.begin_transaction()
+        collector.send(topic, b'{"resourceSpans": []}').get(timeout=30)
+        cluster.produce([heartbeat("quiet")])
+        cluster.settle()
+        time.sleep(3)
+        assert dormant(cluster) == {}
+        collector.commit_transaction()
+    wait_for(lambda: dormant(cluster), what="the dormancy, once the traces have been read")
