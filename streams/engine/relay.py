@@ -31,6 +31,7 @@ class RelayWatch:
     async def _look(self, now: int) -> None:
         await self._admin.start()
         topic = self._relay.topic
+        await asyncio.shield(self._client._client.add_topic(topic))  # or it seems not to exist
         tps = [TopicPartition(topic, n) for n in self._client.partitions_for_topic(topic) or ()]
         ends = await self._client.end_offsets(tps)
         self._watermark.note(now, {TP(*tp): end for tp, end in ends.items()})

@@ -17,8 +17,8 @@ from fleetpulse.schemas.settings import Settings
 from fleetpulse.streams.errors import Failure
 from fleetpulse.streams.kafka.connection import client_options, explained
 from fleetpulse.streams.kafka.courier import Courier, Record
-from fleetpulse.streams.kafka.registry import SchemaRegistry
 from fleetpulse.streams.kafka.reading import finish_joining
+from fleetpulse.streams.kafka.registry import SchemaRegistry
 from fleetpulse.streams.kafka.topics import Topics, ensure_topics
 from fleetpulse.streams.otel.batch import Batch, Encoding, read_batch
 from fleetpulse.streams.otel.mapper import Mapper

@@ -30,7 +30,7 @@ USED = {
     driver.AIOKafkaConsumerThread: "_ensure_consumer",
     TableManager: "_update_channels",
     Recovery: "active_offsets active_highwaters",
-    AIOKafkaConsumer: "_subscription _coordinator",
+    AIOKafkaConsumer: "_subscription _coordinator _client",
     AIOKafkaProducer: "_sender",
     GroupCoordinator: "_group_instance_id request_rejoin check_errors fetch_committed_offsets",
     SubscriptionState: "fetch_context",
