@@ -1,0 +1,76 @@
+// One agent: its figures, their history, and the arithmetic behind them.
+
+async function loadAgent({ tenant, agent }) {
+  try {
+    const [card, explanation] = await Promise.all(
+      ["agent", "explanation"].map((route) => ask(route, { tenant, agent })),
+    );
+    return { view: "agent", card, explanation, partial: card.partial };
+  } catch (error) {
+    if (error.status !== 404) throw error;
+    const { partial } = await ask("agents", { limit: 1 });
+    return { view: "agent", partial };
+  }
+}
+
+function showAgent({ card, explanation }, { tenant, agent }) {
+  show(byId("agent-title"), html("bdi", {}, agent), " ", small(`in ${tenant}`));
+  if (!card) {
+    show(byId("agent-body"), panel("Not found", html("p", {}, "This worker knows no such agent.")));
+    return;
+  }
+  const { w, calibration, relevance, liveness } = card;
+  show(
+    byId("agent-body"),
+    html(
+      "dl",
+      { class: "tiles" },
+      tile("State", [badges(card), small("Last seen: ", ago(liveness?.last_seen))]),
+      tile("W", wFigure(w)),
+      tile("Calibration", calibrationFigure(calibration)),
+      tile("Relevance", relevanceFigure(relevance)),
+    ),
+    panel("W over time", historyChart(w), small("At the end of each UTC day. The dashes mark 0.5.")),
+    html("div", { class: "pair" }, panel("Channels", channels(w)), panel("Early warning", warning(w))),
+    html(
+      "section",
+      { class: "card explanation" },
+      html("h2", {}, "Why these scores"),
+      drawBlocks(explanation.blocks),
+    ),
+  );
+}
+
+const panel = (title, ...body) => html("section", { class: "card" }, html("h2", {}, title), body);
+
+const relevanceFigure = (relevance) =>
+  relevance?.score == null
+    ? unknown()
+    : [html("b", { class: "figure" }, Math.round(relevance.score)), small(`of 100: ${relevance.status}`)];
+
+function channels(w) {
+  if (!w) return unknown();
+  const rows = Object.entries(w.channels).map(([name, value]) => {
+    const counts = w.counting.includes(name);
+    const sample = plural(w.channel_actions[name] ?? 0, "action");
+    const tone = counts ? (value < LOW_W ? "bad" : "accent") : "quiet";
+    return [
+      html("dt", {}, name, small(counts || value == null ? sample : `${sample}, not counted`)),
+      html("dd", {}, bar(value, tone), value == null ? unknown() : html("b", {}, score(value))),
+    ];
+  });
+  return html("dl", { class: "channels" }, rows);
+}
+
+function warning(w) {
+  if (!w || w.provisional) return html("p", {}, unknown(), small("It has too few scored actions."));
+  if (!w.declining) {
+    return html("p", {}, badge("steady", "good"), small("No sign that it is doing worse than its own past."));
+  }
+  const fall = ({ channel, usual, recent }) =>
+    html("li", {}, html("b", {}, channel), ` is usually ${score(usual)}, and lately ${score(recent)}`);
+  return [
+    html("p", {}, badge("declining", "warn"), small("It is doing worse than its own past.")),
+    html("ul", {}, w.declining_channels.map(fall)),
+  ];
+}

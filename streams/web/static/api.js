@@ -1,0 +1,38 @@
+// Asking the worker. URLs are relative, so that the page works behind a path prefix.
+
+const TOKEN_KEY = "fleetpulse.token";
+const PATIENCE_MS = 20_000;
+
+const storedToken = () => sessionStorage.getItem(TOKEN_KEY);
+const storeToken = (token) => sessionStorage.setItem(TOKEN_KEY, token);
+const forgetToken = () => sessionStorage.removeItem(TOKEN_KEY);
+
+/** No usable answer. `status` is 0 when there was none at all. */
+class Unanswered extends Error {
+  constructor(status) {
+    super(status ? `The worker answered with HTTP ${status}.` : "The worker is out of reach.");
+    this.status = status;
+  }
+}
+
+/** A query string without the parameters that are empty. */
+const query = (parameters) =>
+  new URLSearchParams(Object.entries(parameters).filter(([, value]) => value));
+
+function authorization() {
+  const token = storedToken();
+  if (!token) return {};
+  // A header holds bytes, and fetch refuses any character that is not one.
+  return { Authorization: `Bearer ${String.fromCharCode(...new TextEncoder().encode(token))}` };
+}
+
+async function ask(route, parameters = {}) {
+  const unanswered = () => Promise.reject(new Unanswered(0));
+  const response = await fetch(`v1/${route}?${query(parameters)}`, {
+    headers: authorization(),
+    cache: "no-store",
+    signal: AbortSignal.timeout(PATIENCE_MS),
+  }).catch(unanswered);
+  if (!response.ok) throw new Unanswered(response.status);
+  return response.json().catch(unanswered);
+}

@@ -1,0 +1,35 @@
+// The newest transitions of the fleet, the chosen tenant or the open agent.
+
+const FEED_LENGTH = 30;
+const TRANSITION_TONES = {
+  "agent.dormant": "bad",
+  "w.low": "bad",
+  "w.governance": "bad",
+  "w.declining": "warn",
+  "calibration.repeat_blocker": "warn",
+  "relevance.unused": "warn",
+  "efs.dropped": "warn",
+  "agent.resumed": "good",
+  "w.recovered": "good",
+  "w.steady": "good",
+};
+
+const loadTransitions = ({ tenant, agent }) =>
+  ask("transitions", { limit: FEED_LENGTH, tenant, agent });
+
+function showTransitions({ transitions }, place) {
+  show(byId("feed-title"), place.agent ? "Its transitions" : "Transitions");
+  byId("no-transitions").hidden = transitions.length > 0;
+  show(byId("feed"), transitions.map((transition) => feedItem(transition, place)));
+}
+
+function feedItem({ type, time, tenant, agent, summary }, place) {
+  const link = html("a", { href: href({ tenant, agent }) }, agent ? `${tenant} / ${agent}` : tenant);
+  return html(
+    "li",
+    {},
+    html("div", {}, badge(type, TRANSITION_TONES[type] ?? "quiet"), small(ago(time))),
+    html("p", {}, summary),
+    !place.agent && small(link),
+  );
+}
