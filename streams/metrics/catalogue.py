@@ -1,13 +1,19 @@
-"""Every gauge that is read off the scorecard. What is unknown has no series."""
+"""Every gauge of agents and tenants. What is unknown has no series.
+
+A tenant's gauges read its card. An agent's read `figures.agent_figures`, which costs far less.
+The worker's own series, such as `worker_ready`, `partitions` and `unexported_agents`, are in
+`worker.py`.
+"""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from datetime import datetime
 from operator import itemgetter
 
 from fleetpulse.schemas.vocabulary import PHASES
 from fleetpulse.scorers.efs import GATE_REASONS
 from fleetpulse.scorers.model import Card
+
+PREFIX = "fleetpulse_"
 
 Value = float | None
 
@@ -36,14 +42,6 @@ def _settled_w(w: Card) -> Value:
     return None if w["provisional"] else float(w["score"])
 
 
-def _last_seen(liveness: Card) -> Value:
-    return liveness["last_seen"] and datetime.fromisoformat(liveness["last_seen"]).timestamp()
-
-
-def _by_window(figure: str) -> Callable[[Card], Mapping[str, Value]]:
-    return lambda card: {window: each[figure] for window, each in card["windows"].items()}
-
-
 def _episode(subject: str) -> tuple[Gauge, ...]:
     return (
         Gauge(
@@ -66,6 +64,18 @@ def _swarm(subject: str) -> Iterable[Gauge]:
         ("incoherence", "Disagreement between replays of a decision, over their error"),
     ):
         yield Gauge(f"{subject}_swarm_{figure}", f"{text}, in 7 days.", "swarm", itemgetter(figure))
+    yield Gauge(
+        f"{subject}_swarm_interactions",
+        "Interactions in 7 days: the evidence for toxicity and the quality gap.",
+        "swarm",
+        itemgetter("interactions"),
+    )
+    yield Gauge(
+        f"{subject}_swarm_decisions",
+        "Replayed decisions with an expected answer in 7 days: the evidence for incoherence.",
+        "swarm",
+        itemgetter("decisions_with_expected"),
+    )
 
 
 def _one_of(states: Iterable[str], key: str) -> Callable[[Card], Mapping[str, Value] | None]:
@@ -81,7 +91,7 @@ AGENT_GAUGES = (
         "agent_w_channel_score",
         "A channel of W that holds enough actions to count.",
         "w",
-        lambda w: {name: w["channels"][name] for name in w["counting"]},
+        itemgetter("counting"),
         "channel",
     ),
     Gauge("agent_w_declining", "1 during an early warning.", "w", itemgetter("declining")),
@@ -89,34 +99,40 @@ AGENT_GAUGES = (
         "agent_dormant",
         "1 from agent.dormant until agent.resumed.",
         "liveness",
-        lambda liveness: liveness["state"] == "dormant",
+        itemgetter("dormant"),
+    ),
+    Gauge(
+        "agent_armed",
+        "1 while the agent is expected to act, dormant or not.",
+        "liveness",
+        itemgetter("armed"),
     ),
     Gauge(
         "agent_last_seen_timestamp_seconds",
         "The time of the agent's newest own action.",
         "liveness",
-        _last_seen,
+        itemgetter("last_seen"),
     ),
     Gauge(
         "agent_calibration_ratio",
         "Clean dispatches over those that did not error.",
         "calibration",
-        _by_window("ratio"),
+        itemgetter("ratio"),
         "window",
     ),
     Gauge(
         "agent_error_ratio",
         "Errored dispatches over all.",
         "calibration",
-        _by_window("error_ratio"),
+        itemgetter("error_ratio"),
         "window",
     ),
-    Gauge("agent_dispatches", "Dispatches.", "calibration", _by_window("total"), "window"),
+    Gauge("agent_dispatches", "Dispatches.", "calibration", itemgetter("total"), "window"),
     Gauge(
         "agent_repeat_blocker",
         "1 with two or more blocked dispatches in 7 days.",
         "calibration",
-        lambda card: card["windows"]["7d"]["repeat_blocker"],
+        itemgetter("repeat_blocker"),
     ),
     *_swarm("agent"),
     Gauge(
@@ -138,6 +154,18 @@ AGENT_GAUGES = (
 RELEVANCE_GAUGES = (
     Gauge("agent_relevance_score", "RS, from 0 to 100.", "relevance", lambda rs: rs["score"]),
     Gauge("agent_relevance_usage", "The usage part of RS.", "relevance", lambda rs: rs["usage"]),
+)
+
+# By tenant and partition. They count agents past `max_exported_agents` too.
+PARTITION_GAUGES = (
+    Gauge(
+        "partition_agents",
+        "The tenant's agents in this partition that are not retired.",
+        "agents",
+        itemgetter("serving"),
+    ),
+    Gauge("partition_armed_agents", "Those that are armed.", "agents", itemgetter("armed")),
+    Gauge("partition_dormant_agents", "Those that are dormant.", "agents", itemgetter("dormant")),
 )
 
 TENANT_GAUGES = (

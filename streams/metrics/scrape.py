@@ -1,104 +1,156 @@
-"""One scrape: the series of the partitions held now, so that a series leaves with its partition."""
+"""One scrape: the series of the partitions held now, so that a series leaves with its partition.
+
+All of it runs on the event loop, in slices, so it needs no lock and the stream keeps moving.
+"""
 
 import asyncio
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from heapq import nsmallest
+from itertools import chain, islice
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
-from prometheus_client import ProcessCollector, generate_latest
-from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamily, Metric
-
-from fleetpulse.schemas.actions import KINDS
-from fleetpulse.schemas.events import TRANSITION_TYPES
-from fleetpulse.schemas.refusal import CODES
-from fleetpulse.schemas.times import SECOND_MS
-from fleetpulse.scorers.model import Card
-from fleetpulse.streams.metrics.catalogue import (
-    AGENT_GAUGES,
-    RELEVANCE_GAUGES,
-    TENANT_GAUGES,
-    Gauge,
-)
+from fleetpulse.scorers.agent import AgentState
+from fleetpulse.scorers.model import Card, View
+from fleetpulse.streams.metrics import catalogue
+from fleetpulse.streams.metrics.families import Labelled, family, render
+from fleetpulse.streams.metrics.figures import agent_figures, is_armed, trajectory_of
+from fleetpulse.streams.metrics.text import AgentText
+from fleetpulse.streams.metrics.triage import Urgency, urgency
+from fleetpulse.streams.metrics.worker import unexported_family, worker_families
+from fleetpulse.streams.stages.agents import AgentPartition
 from fleetpulse.streams.stages.holdings import Holdings, in_slices
+from fleetpulse.streams.stages.tenants import TenantPartition
 
-_PREFIX = "fleetpulse_"
-_process = ProcessCollector(registry=None)
+_Held = tuple[AgentState, View]
 
 
-class _Snapshot:
-    """A collector over cards that were read on the event loop, and no longer change."""
+class _Relevance(NamedTuple):
+    tenant: str
+    agent: str
+    score: float
+    usage: float | None
 
-    def __init__(self, own: list[Metric]) -> None:
-        self.own = own
-        self.agents: list[tuple[tuple[str, ...], Card]] = []
-        self.relevance: list[tuple[tuple[str, ...], Card]] = []
-        self.tenants: list[tuple[tuple[str, ...], Card]] = []
 
-    def collect(self) -> Iterator[Metric]:
-        yield from self.own
-        yield from _process.collect()
-        yield from _families(AGENT_GAUGES, ("tenant", "agent"), self.agents)
-        yield from _families(RELEVANCE_GAUGES, ("tenant", "agent"), self.relevance)
-        yield from _families(TENANT_GAUGES, ("tenant",), self.tenants)
+class _Exporter:
+    """What one worker keeps between scrapes."""
+
+    def __init__(self) -> None:
+        self._rendering: asyncio.Task[bytes] | None = None
+        self._trajectories: dict[tuple[str, str], tuple[int, str]] = {}
+        """The dearest figure of each agent, with how many predictions it had made by then."""
+
+    async def scrape(self, holdings: Holdings) -> bytes:
+        if self._rendering is None:
+            self._rendering = asyncio.create_task(self._render(holdings))
+            self._rendering.add_done_callback(self._forget)
+        # One scraper that hangs up must not cancel the others' answer.
+        return await asyncio.shield(self._rendering)
+
+    def _forget(self, _: object) -> None:
+        self._rendering = None
+
+    async def _render(self, holdings: Holdings) -> bytes:
+        # Nothing is awaited among these three: the rules take a partition's clock as proof that
+        # its agents and tenants are in the same scrape.
+        own = list(worker_families(holdings))
+        agent_parts = {
+            part.number: part.processor
+            for part in holdings.partitions
+            if isinstance(part.processor, AgentPartition)
+        }
+        tenant_parts = holdings.processors(TenantPartition)
+
+        cap = holdings.settings.max_exported_agents
+        agents, counts = await _census(agent_parts)
+        roster = [each async for each in in_slices(_roster(tenant_parts))]
+        tenants = [each async for each in in_slices(_tenant_cards(tenant_parts))]
+        left_out = unexported_family(max(0, len(agents) - cap), max(0, len(roster) - cap))
+        chunks = [render(*own, left_out)]
+        chunks += await self._agent_text(await _most_urgent(agents, cap))
+        chunks += await _relevance_text(roster, cap)
+        chunks += await _plain_text(catalogue.PARTITION_GAUGES, ("tenant", "partition"), counts)
+        chunks += await _plain_text(catalogue.TENANT_GAUGES, ("tenant",), tenants)
+        return b"".join(chunks)
+
+    async def _agent_text(self, agents: Iterable[_Held]) -> list[bytes]:
+        text = AgentText(catalogue.AGENT_GAUGES)
+        before, self._trajectories = self._trajectories, {}
+        async for state, view in in_slices(agents):
+            name, trajectory = (state.tenant, state.agent), None
+            if mismatch := state.mismatch:
+                seen, trajectory = before.get(name, (-1, ""))
+                if seen != mismatch.seen:
+                    trajectory = trajectory_of(mismatch, view)
+                self._trajectories[name] = mismatch.seen, trajectory
+            text.add(*name, agent_figures(state, view, trajectory))
+        return text.chunks()
+
+
+_exporters: WeakKeyDictionary[Holdings, _Exporter] = WeakKeyDictionary()
 
 
 async def scrape(holdings: Holdings) -> bytes:
-    """The text for /metrics. It is rendered off the event loop, since that can take seconds."""
-    snapshot = _Snapshot(list(_worker_families(holdings)))
-    async for tenant, agent, card in in_slices(holdings.agent_cards()):
-        if card["liveness"]["state"] != "retired":
-            snapshot.agents.append(((tenant, agent), card))
-    async for tenant, card, roster in in_slices(holdings.tenant_cards()):
-        snapshot.tenants.append(((tenant,), card))
-        snapshot.relevance += [((tenant, name), {"relevance": rs}) for name, rs in roster.items()]
-    return await asyncio.to_thread(generate_latest, snapshot)
+    """The text for /metrics. Scrapes that overlap get the same one."""
+    return await _exporters.setdefault(holdings, _Exporter()).scrape(holdings)
 
 
-def _families(
-    gauges: Iterable[Gauge], labels: tuple[str, ...], cards: Sequence[tuple[tuple[str, ...], Card]]
-) -> Iterator[Metric]:
-    for gauge in gauges:
-        names = (*labels, gauge.label) if gauge.label else labels
-        family = GaugeMetricFamily(_PREFIX + gauge.name, gauge.help, labels=names)
-        for subject, card in cards:
-            for own_label, value in gauge.samples(card):
-                family.add_metric(subject + own_label, value)
-        yield family
+async def _census(parts: dict[int, AgentPartition]) -> tuple[list[_Held], list[Labelled]]:
+    """The agents that are not retired, and their counts by tenant and partition."""
+    agents: list[_Held] = []
+    counts: list[Labelled] = []
+    for number, part in parts.items():
+        view = part.view
+        tenants: dict[str, Card] = defaultdict(lambda: {"serving": 0, "armed": 0, "dormant": 0})
+        async for live in in_slices(list(part.agents.values())):
+            state = live.state
+            if not state.liveness.retired:
+                agents.append((state, view))
+                count = tenants[state.tenant]
+                count["serving"] += 1
+                count["armed"] += is_armed(state.liveness, view)
+                count["dormant"] += state.liveness.dormancy is not None
+        counts += [((name, str(number)), {"agents": count}) for name, count in tenants.items()]
+        await asyncio.sleep(0)
+    return agents, counts
 
 
-def _worker_families(holdings: Holdings) -> Iterator[Metric]:
-    counters = holdings.counters
-    actions = {kind: counters.actions[record] for kind, record in KINDS.items()}
-    # Known labels start at zero, or rate() would miss the first of each.
-    refused = dict.fromkeys(CODES, 0) | counters.refused
-    transitions = dict.fromkeys(TRANSITION_TYPES, 0) | counters.transitions
-    yield _counter("actions", "Actions scored.", "kind", actions)
-    yield _counter("actions_refused", "Records that became dead letters.", "reason", refused)
-    yield _counter("transitions", "Transitions raised.", "type", transitions)
-    yield _counter("overflow", "Times that something did not fit a cap.", "cap", counters.overflow)
-    yield CounterMetricFamily(
-        _PREFIX + "actions_duplicate", "Actions dropped as repeats of an id.", counters.duplicates
-    )
-
-    lag = GaugeMetricFamily(
-        _PREFIX + "consumer_lag_records", "Offsets not yet applied.", labels=("topic", "partition")
-    )
-    clocks: dict[int, int] = {}
-    for part in holdings.partitions:
-        clocks[part.number] = min(part.clock, clocks.get(part.number, part.clock))
-        if part.end is not None:
-            lag.add_metric((part.stage.topic, str(part.number)), max(0, part.end - part.position))
-    yield lag
-    clock = GaugeMetricFamily(
-        _PREFIX + "clock_timestamp_seconds",
-        "How far the partition has seen. It stands still while the monitor is blind.",
-        labels=("partition",),
-    )
-    for number, time in sorted(clocks.items()):
-        clock.add_metric((str(number),), time / SECOND_MS)
-    yield clock
+async def _most_urgent(agents: list[_Held], cap: int) -> Iterable[_Held]:
+    if len(agents) <= cap:
+        return agents
+    queues: dict[Urgency, list[_Held]] = {each: [] for each in Urgency}
+    async for agent in in_slices(agents):
+        queues[urgency(*agent)].append(agent)
+    return islice(chain(*queues.values()), cap)
 
 
-def _counter(name: str, text: str, label: str, counts: Mapping[str, int]) -> Metric:
-    family = CounterMetricFamily(_PREFIX + name, text, labels=(label,))
-    for value, count in counts.items():
-        family.add_metric((value,), count)
-    return family
+def _roster(parts: Iterable[TenantPartition]) -> Iterator[_Relevance]:
+    for part in parts:
+        for live in list(part.tenants.values()):
+            yardstick = live.tenant.yardstick(part.view.today)
+            for agent, usage in live.tenant.roster().items():
+                scores = yardstick.scores(usage)
+                if scores["score"] is not None:
+                    yield _Relevance(live.name, agent, scores["score"], scores["usage"])
+
+
+def _tenant_cards(parts: Iterable[TenantPartition]) -> Iterator[Labelled]:
+    for part in parts:
+        for live in list(part.tenants.values()):
+            yield (live.name,), live.tenant.card(part.view)
+
+
+async def _relevance_text(roster: list[_Relevance], cap: int) -> list[bytes]:
+    if len(roster) > cap:
+        roster = nsmallest(cap, roster, key=lambda each: each.score)
+    text = AgentText(catalogue.RELEVANCE_GAUGES)
+    async for tenant, agent, score, usage in in_slices(roster):
+        text.add(tenant, agent, {"relevance": {"score": score, "usage": usage}})
+    return text.chunks()
+
+
+async def _plain_text(
+    gauges: Iterable[catalogue.Gauge], labels: tuple[str, ...], cards: Sequence[Labelled]
+) -> list[bytes]:
+    return [render(family(gauge, labels, cards)) async for gauge in in_slices(gauges)]

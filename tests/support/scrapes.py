@@ -1,0 +1,42 @@
+"""A scrape of stages that have no broker."""
+
+import asyncio
+from types import SimpleNamespace
+
+from prometheus_client.parser import text_string_to_metric_families
+
+from fleetpulse.streams.metrics.scrape import scrape
+from fleetpulse.streams.stages.holdings import Holdings
+
+
+def holdings_of(driver):
+    """What a worker would hold, were `tests.support.stages.Driver` its one partition."""
+    parts = {
+        topic: SimpleNamespace(
+            number=0,
+            clock=driver.now,
+            position=0,
+            end=0,
+            stage=SimpleNamespace(topic=topic),
+            processor=processor,
+        )
+        for topic, processor in (("actions", driver.agents), ("tenant-feed", driver.tenants))
+    }
+    holdings = Holdings(driver.shared.settings)
+    holdings.engine = SimpleNamespace(partitions=parts, partition_count=1, ready=True)
+    return holdings
+
+
+def scraped(holdings):
+    return asyncio.run(scrape(holdings)).decode()
+
+
+def series(text):
+    """Each value, by name without the prefix and label values in the order of their names."""
+    samples = [s for each in text_string_to_metric_families(text) for s in each.samples]
+    found = {
+        (s.name.removeprefix("fleetpulse_"), *(v for _, v in sorted(s.labels.items()))): s.value
+        for s in samples
+    }
+    assert len(found) == len(samples), "a series is there twice"
+    return found
