@@ -18,6 +18,7 @@ from fleetpulse.streams.demo.show import run_show
 from fleetpulse.streams.errors import Failure
 from fleetpulse.streams.local.ports import LOOPBACK, require_free
 from fleetpulse.streams.local.stack import DEFAULT_KAFKA_PORT, data_folder, running_stack
+from fleetpulse.streams.web.exposure import check_exposure
 
 _ANY_PORT = 0
 
@@ -42,6 +43,7 @@ def command(settings: Settings, seconds: float | None, kafka_port: int | None) -
     The first run downloads Kafka, and Java if there is none. Without --data-dir, the data is
     removed afterwards.
     """
+    check_exposure(settings)
     settings = _unless_chosen(
         settings,
         port=_if_free(settings.port, settings.host),

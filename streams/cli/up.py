@@ -8,6 +8,7 @@ import click
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.streams.cli.options import with_settings
 from fleetpulse.streams.local.stack import DEFAULT_KAFKA_PORT, Stack, data_folder, running_stack
+from fleetpulse.streams.web.exposure import check_exposure
 
 STACK_SETTINGS = (
     "prefix",
@@ -16,6 +17,7 @@ STACK_SETTINGS = (
     "port",
     "token",
     "no_auth",
+    "redis",
     "data_dir",
     "silence_seconds",
     "grace_seconds",
@@ -36,6 +38,7 @@ def command(settings: Settings, kafka_port: int) -> None:
 
     The first run downloads Kafka, and Java if there is none. Data is kept for the next run.
     """
+    check_exposure(settings)
     click.echo("Starting Kafka and a worker...", err=True)
     with (
         suppress(KeyboardInterrupt),

@@ -4,13 +4,14 @@ import click
 
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.streams.cli.options import with_settings
+from fleetpulse.streams.web.exposure import check_exposure
 
 
 @click.command("worker")
 @with_settings(
     *("broker", "prefix", "partitions", "replication", "worker_id"),
     *("host", "port", "token", "no_auth", "data_dir", "output_format", "schema_registry"),
-    "otlp_topic",
+    *("otlp_topic", "redis"),
     *("silence_seconds", "grace_seconds", "import_grace_seconds"),
 )
 def command(settings: Settings) -> None:
@@ -19,6 +20,7 @@ def command(settings: Settings) -> None:
     It creates the topics that are missing, and waits for a broker that is not up yet.
     With --otlp-topic it also reads the traces that an OpenTelemetry Collector writes there.
     """
+    check_exposure(settings)
     # Imported here, so that --help and a wrong flag need not wait for Faust to load.
     from fleetpulse.streams.worker.main import run_worker
 

@@ -6,18 +6,10 @@ from collections.abc import AsyncIterator, Iterable, Iterator
 from typing import TypeVar
 
 from fleetpulse.schemas.settings import Settings
-from fleetpulse.schemas.times import format_time
-from fleetpulse.scorers.model import Card
 from fleetpulse.streams.engine.engine import Engine
 from fleetpulse.streams.engine.partition import Partition, now_ms
 from fleetpulse.streams.stages.agents import AgentPartition
-from fleetpulse.streams.stages.cards import (
-    AgentCard,
-    TenantCard,
-    agent_cards,
-    assemble,
-    tenant_cards,
-)
+from fleetpulse.streams.stages.cards import AgentCard, TenantCard, agent_cards, tenant_cards
 from fleetpulse.streams.stages.common import Counters
 from fleetpulse.streams.stages.tenants import TenantPartition
 
@@ -63,17 +55,6 @@ class Holdings:
 
     def tenant_cards(self) -> Iterator[TenantCard]:
         return tenant_cards(self.processors(TenantPartition))
-
-    async def scorecard(self) -> Card:
-        at, partial = self.clock, not self.complete
-        tenants = [card async for card in in_slices(self.tenant_cards())]
-        agents = [card async for card in in_slices(self.agent_cards())]
-        return {
-            "at": format_time(at),
-            "partial": partial,
-            "settings": self.settings.changed_scoring(),
-            "tenants": assemble(agents, tenants),
-        }
 
 
 async def in_slices(items: Iterable[T]) -> AsyncIterator[T]:

@@ -3,9 +3,11 @@
 from aiohttp import web
 from msgspec import json
 
+from fleetpulse.streams.readmodel.model import ReadModel
 from fleetpulse.streams.stages.holdings import Holdings
 
 HOLDINGS = web.AppKey("holdings", Holdings)
+READ_MODEL = web.AppKey("read_model", ReadModel)
 
 
 def json_response(body: object, status: int = 200) -> web.Response:

@@ -4,23 +4,26 @@ from aiohttp import web
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from fleetpulse.streams.metrics.scrape import scrape
+from fleetpulse.streams.readmodel.model import ReadModel
 from fleetpulse.streams.stages.holdings import Holdings
-from fleetpulse.streams.web import actions, traces
+from fleetpulse.streams.web import actions, page, scores, traces, transitions
 from fleetpulse.streams.web.bodies import HANDLER_ARGS
-from fleetpulse.streams.web.common import HOLDINGS, json_response
+from fleetpulse.streams.web.common import HOLDINGS, READ_MODEL, json_response
+from fleetpulse.streams.web.guard import explain_no_route, require_token
 from fleetpulse.streams.web.sink import SINK, Sink
 
 routes = web.RouteTableDef()
 
 
 def make_app(holdings: Holdings) -> web.Application:
-    app = web.Application(handler_args=HANDLER_ARGS)
+    app = web.Application(handler_args=HANDLER_ARGS, middlewares=[require_token, explain_no_route])
     app[HOLDINGS] = holdings
+    app[READ_MODEL] = ReadModel(holdings)
     app[SINK] = Sink(holdings.settings)
     app.on_cleanup.append(_close_sink)
     app.add_routes(routes)
-    app.add_routes(actions.routes)
-    app.add_routes(traces.routes)
+    for module in (actions, page, scores, traces, transitions):
+        app.add_routes(module.routes)
     return app
 
 
@@ -44,8 +47,3 @@ async def _readyz(request: web.Request) -> web.Response:
 async def _metrics(request: web.Request) -> web.Response:
     body = await scrape(request.app[HOLDINGS])
     return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
-
-
-@routes.get("/v1/scorecard")
-async def _scorecard(request: web.Request) -> web.Response:
-    return json_response(await request.app[HOLDINGS].scorecard())

@@ -23,6 +23,7 @@ from fleetpulse.streams.stages.agents import AgentPartition
 from fleetpulse.streams.stages.common import Shared
 from fleetpulse.streams.stages.holdings import Holdings
 from fleetpulse.streams.stages.tenants import TenantPartition
+from fleetpulse.streams.web.common import READ_MODEL
 from fleetpulse.streams.web.server import make_app
 from fleetpulse.streams.web.traces import set_up_traces
 from fleetpulse.streams.worker import process
@@ -50,6 +51,7 @@ async def _serve(settings: Settings, listener: socket.socket) -> NoReturn:
     await web.SockSite(runner, listener).start()
     port = listener.getsockname()[1]
     log.info("Serving HTTP on %s:%d.", settings.host, port)
+    app[READ_MODEL].start()
     if settings.otlp_topic:
         TraceRelay(settings, settings.otlp_topic, mapper).start()
 

@@ -1,0 +1,1 @@
+"""What readers see of the fleet: this worker's own partitions, or everyone's by way of Redis."""

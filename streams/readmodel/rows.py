@@ -1,0 +1,82 @@
+"""The few facts by which agents are ordered and counted, so that a list needs no cards."""
+
+import heapq
+import math
+from collections.abc import Callable, Iterable, Sequence
+
+from msgspec import Struct
+
+from fleetpulse.scorers.agent import AgentState
+from fleetpulse.scorers.model import View
+from fleetpulse.streams.stages.holdings import in_slices
+
+Name = tuple[str, str]
+"""A tenant and one of its agents."""
+Order = Callable[["Row"], tuple[object, ...]]
+
+_SORTED_AT_ONCE = 2000
+
+
+class Row(Struct, array_like=True, frozen=True, gc=False):
+    tenant: str
+    agent: str
+    dormant: bool
+    w: float | None = None
+    band: str = "ok"
+    declining: bool = False
+
+    @classmethod
+    def of(cls, state: AgentState, view: View) -> "Row":
+        w, dormant = state.w, state.liveness.state == "dormant"
+        if not (w and w.known(view)):
+            return cls(state.tenant, state.agent, dormant)
+        declining = w.warning.decline is not None
+        return cls(state.tenant, state.agent, dormant, w.score, w.episode.band, declining)
+
+    @property
+    def name(self) -> Name:
+        return self.tenant, self.agent
+
+
+def worst_first(row: Row) -> tuple[object, ...]:
+    return math.inf if row.w is None else row.w, row.tenant, row.agent
+
+
+def trouble_first(row: Row) -> tuple[object, ...]:
+    troubles = (row.dormant, row.band == "governance", row.band == "low", row.declining, True)
+    return troubles.index(True), *worst_first(row)
+
+
+def by_name(row: Row) -> tuple[object, ...]:
+    return row.name
+
+
+async def ordered(rows: Sequence[Row], order: Order, stop: int | None = None) -> list[Row]:
+    """The first `stop` rows in that order. Sorted in runs, so that the stream is never held up."""
+    starts = range(0, len(rows), _SORTED_AT_ONCE)
+    runs = [
+        sorted(rows[n : n + _SORTED_AT_ONCE], key=order)[:stop] async for n in in_slices(starts)
+    ]
+    first: list[Row] = []
+    async for row in in_slices(heapq.merge(*runs, key=order)):
+        if len(first) == stop:
+            break
+        first.append(row)
+    return first
+
+
+async def matching(rows: list[Row], text: str) -> list[Row]:
+    """Those whose `tenant/agent` holds the text, in any case."""
+    if not (text := text.casefold()):
+        return rows
+    return [r async for r in in_slices(rows) if text in f"{r.tenant}/{r.agent}".casefold()]
+
+
+async def counts(rows: Iterable[Row]) -> dict[str, int]:
+    agents = dormant = low = declining = 0
+    async for row in in_slices(rows):
+        agents += 1
+        dormant += row.dormant
+        low += row.band != "ok"
+        declining += row.declining
+    return {"agents": agents, "dormant": dormant, "low": low, "declining": declining}
