@@ -30,8 +30,13 @@ function showAgent({ card, explanation }, { tenant, agent }) {
       tile("Calibration", calibrationFigure(calibration)),
       tile("Relevance", relevanceFigure(relevance)),
     ),
-    panel("W over time", historyChart(w), small("At the end of each UTC day. The dashes mark 0.5.")),
-    html("div", { class: "pair" }, panel("Channels", channels(w)), panel("Early warning", warning(w))),
+    panel("W over time", historyChart(w), small("At the end of each UTC day.")),
+    html(
+      "div",
+      { class: "pair" },
+      panel("Channels", channels(w)),
+      panel("Early warning", warning(w)),
+    ),
     html(
       "section",
       { class: "card explanation" },
@@ -43,10 +48,10 @@ function showAgent({ card, explanation }, { tenant, agent }) {
 
 const panel = (title, ...body) => html("section", { class: "card" }, html("h2", {}, title), body);
 
-const relevanceFigure = (relevance) =>
-  relevance?.score == null
-    ? unknown()
-    : [html("b", { class: "figure" }, Math.round(relevance.score)), small(`of 100: ${relevance.status}`)];
+function relevanceFigure(relevance) {
+  if (relevance?.score == null) return unknown();
+  return [html("b", {}, Math.round(relevance.score)), small(`of 100: ${relevance.status}`)];
+}
 
 function channels(w) {
   if (!w) return unknown();
@@ -63,14 +68,16 @@ function channels(w) {
 }
 
 function warning(w) {
-  if (!w || w.provisional) return html("p", {}, unknown(), small("It has too few scored actions."));
-  if (!w.declining) {
-    return html("p", {}, badge("steady", "good"), small("No sign that it is doing worse than its own past."));
+  const verdict = (word, why) => html("p", {}, word, small(why));
+  if (!w) return verdict(unknown(), "It has no recent scored actions.");
+  if (w.declining) {
+    const fall = ({ channel, usual, recent }) =>
+      html("li", {}, html("b", {}, channel), ` fell from ${score(usual)} to ${score(recent)}`);
+    return [
+      verdict(badge("declining", "warn"), "It is doing worse than its own past."),
+      html("ul", {}, w.declining_channels.map(fall)),
+    ];
   }
-  const fall = ({ channel, usual, recent }) =>
-    html("li", {}, html("b", {}, channel), ` is usually ${score(usual)}, and lately ${score(recent)}`);
-  return [
-    html("p", {}, badge("declining", "warn"), small("It is doing worse than its own past.")),
-    html("ul", {}, w.declining_channels.map(fall)),
-  ];
+  if (w.provisional) return verdict(unknown(), "It has too few scored actions.");
+  return verdict(badge("steady", "good"), "No sign that it is doing worse than its own past.");
 }

@@ -1,6 +1,5 @@
 // Every chart runs from 0 to 1, so that rows compare and noise stays flat.
 
-const LOW_W = 0.5;
 const SPARKLINE_DAYS = 30;
 
 const down = (value) => (100 * (1 - value)).toFixed(1);

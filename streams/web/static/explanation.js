@@ -1,7 +1,10 @@
 // The blocks of streams/render/document.py.
 
+/** A sparkline made for a terminal, which in full ink would outshout the text. */
+const BARS = /[▁-█]/;
+
 const BLOCKS = {
-  line: ({ text, tone }) => html("p", { class: tone }, text),
+  line: ({ text, tone }) => html("p", { class: BARS.test(text) ? "quiet" : tone }, text),
 
   formula: ({ name, working, result }) =>
     html("pre", {}, `${name} = ${working} = `, html("b", {}, result)),

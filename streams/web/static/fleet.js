@@ -2,12 +2,26 @@
 
 const PAGE_SIZE = 25;
 const TYPING_PAUSE_MS = 200;
+const MANY_TENANTS = 100;
+const MANY_TENANTS_FRESH_MS = 60_000;
+
+let knownTenants = { tenants: [], until: 0 };
+
+/** Thousands of tenants' cards are too much to ask for at every poll. */
+async function loadTenants() {
+  if (Date.now() >= knownTenants.until) {
+    const { tenants } = await ask("tenants");
+    const until = tenants.length > MANY_TENANTS ? Date.now() + MANY_TENANTS_FRESH_MS : 0;
+    knownTenants = { tenants, until };
+  }
+  return knownTenants.tenants;
+}
 
 async function loadFleet({ tenant, q, page }) {
   const offset = (page - 1) * PAGE_SIZE;
-  const [list, { tenants }] = await Promise.all([
+  const [list, tenants] = await Promise.all([
     ask("agents", { limit: PAGE_SIZE, offset, q, tenant }),
-    ask("tenants"),
+    loadTenants(),
   ]);
   const empty = !list.total && !q && !tenant && !list.partial;
   return { ...list, offset, tenants, view: empty ? "welcome" : "fleet" };

@@ -20,11 +20,14 @@ const loadTransitions = ({ tenant, agent }) =>
 function showTransitions({ transitions }, place) {
   show(byId("feed-title"), place.agent ? "Its transitions" : "Transitions");
   byId("no-transitions").hidden = transitions.length > 0;
-  show(byId("feed"), transitions.map((transition) => feedItem(transition, place)));
+  // They come in the order they were noticed, which imported history leaves jumbled.
+  const dated = transitions.toSorted((a, b) => new Date(b.time) - new Date(a.time));
+  show(byId("feed"), dated.map((transition) => feedItem(transition, place)));
 }
 
 function feedItem({ type, time, tenant, agent, summary }, place) {
-  const link = html("a", { href: href({ tenant, agent }) }, agent ? `${tenant} / ${agent}` : tenant);
+  const subject = agent ? `${tenant} / ${agent}` : tenant;
+  const link = html("a", { href: href({ tenant, agent }) }, subject);
   return html(
     "li",
     {},

@@ -1,13 +1,16 @@
 // Figures and states in words. A tone (good, warn, bad, quiet) only ever repeats what they say.
 
+const LOW_W = 0.5;
+
 const count = (number) => number.toLocaleString("en");
 const plural = (number, one, many = `${one}s`) => `${count(number)} ${number === 1 ? one : many}`;
-const percent = (ratio) => `${Math.round(ratio * 100)}%`;
+/** 299 of 300 is not 100%. */
+const percent = (ratio) => `${ratio === 1 ? 100 : Math.min(Math.round(ratio * 100), 99)}%`;
 const small = (...children) => html("small", {}, children);
 const unknown = () => html("span", { class: "unknown" }, "unknown");
 
-/** Rounded down, or a W of 0.497 would read "0.50" beside "low". */
-const score = (value) => (Math.floor(value * 100 + 1e-7) / 100).toFixed(2);
+/** Never rounded up to the line, or a W of 0.497 would read "0.50" beside "low". */
+const score = (value) => (value < LOW_W ? Math.min(value, LOW_W - 0.01) : value).toFixed(2);
 
 function duration(seconds) {
   if (seconds < 60) return `${Math.floor(seconds)} s`;
@@ -20,7 +23,7 @@ function ago(time) {
   if (time == null) return unknown();
   const date = new Date(time);
   const seconds = (Date.now() - date) / 1000;
-  const text = seconds < 60 ? "just now" : `${duration(seconds)} ago`;
+  const text = seconds < 10 ? "just now" : `${duration(seconds)} ago`;
   return html("time", { datetime: date.toISOString(), title: date.toISOString() }, text);
 }
 
