@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from typing import Annotated, Literal
+from urllib.parse import urlsplit
 
 from msgspec import Meta
 
@@ -39,6 +40,19 @@ class ServiceSettings:
     no_auth: bool = False
     max_exported_agents: Annotated[int, Meta(ge=0)] = 10_000
 
+    def check_redis(self) -> None:
+        if self.redis and not _is_redis_url(self.redis):
+            raise ValueError("redis must be a URL like redis://:PASSWORD@127.0.0.1:6379/0")
+
     @property
     def brokers(self) -> list[str]:
         return [address.strip() for address in self.broker.split(",") if address.strip()]
+
+
+def _is_redis_url(text: str) -> bool:
+    try:
+        url = urlsplit(text)
+        over_tcp = text.startswith(("redis://", "rediss://")) and url.hostname and url.port != 0
+    except ValueError:  # Its message may quote a password.
+        return False
+    return bool(over_tcp) or text.startswith("unix:///")

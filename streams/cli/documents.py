@@ -9,6 +9,7 @@ import click
 
 from fleetpulse.schemas.actions import DEFAULT_TENANT
 from fleetpulse.schemas.settings import Settings
+from fleetpulse.scorers.model import Card
 from fleetpulse.streams.cli.fetch import fetch_scorecard, own_url
 from fleetpulse.streams.cli.inputs import Inputs, format_option, tenant_name
 from fleetpulse.streams.cli.options import Callback, with_settings
@@ -61,7 +62,8 @@ def prints_document(write: Callable[..., Section]) -> Callback:
             scorecard = score_files(inputs, settings, at, days).scorecard()
         else:
             _refuse_for_a_worker(at=at, days=days, format=format_name)
-            scorecard = fetch_scorecard(own_url(settings) if url is None else url, settings.token)
+            url = own_url(settings) if url is None else url
+            scorecard = _ask_worker(url, settings.token, tenant, rest.get("agent"))
 
         document = write(snapshot=_narrowed(Snapshot.of(scorecard), tenant), **rest)
         if markdown:
@@ -75,6 +77,16 @@ def prints_document(write: Callable[..., Section]) -> Callback:
 def not_found(snapshot: Snapshot, sentence: str) -> Failure:
     caveat = " The answer is partial, so another worker may hold it." if snapshot.partial else ""
     return Failure(sentence + caveat)
+
+
+def _ask_worker(url: str, token: str | None, tenant: str | None, agent: str | None) -> Card:
+    """For one agent, the others are fetched only if it is missing: to suggest a name."""
+    if agent:
+        scorecard = fetch_scorecard(url, token, agent)
+        holders = [name for name, card in scorecard["tenants"].items() if agent in card["agents"]]
+        if any(tenant in (None, name) for name in holders):
+            return scorecard
+    return fetch_scorecard(url, token)
 
 
 def _refuse_for_a_worker(**flags: object) -> None:

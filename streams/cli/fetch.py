@@ -2,7 +2,7 @@
 
 from contextlib import closing
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
-from urllib.parse import SplitResult, quote, urlsplit
+from urllib.parse import SplitResult, quote, urlencode, urlsplit
 
 import msgspec
 
@@ -33,12 +33,15 @@ def own_url(settings: Settings) -> str:
     return f"http://[{host}]:{settings.port}" if ":" in host else f"http://{host}:{settings.port}"
 
 
-def fetch_scorecard(url: str, token: str | None) -> Card:
-    """Raises Failure, with a sentence for the user. Follows no redirect: the token stays here."""
+def fetch_scorecard(url: str, token: str | None, agent: str | None = None) -> Card:
+    """With only the agents of one name, if that is given.
+
+    Raises Failure, with a sentence for the user. Follows no redirect: the token stays here.
+    """
     address = _parse(url)
     where = address.geturl()
     try:
-        status, body = _get(address, token)
+        status, body = _get(address, token, agent)
     except (OSError, HTTPException) as error:
         why = getattr(error, "strerror", None) or (
             "timed out" if isinstance(error, TimeoutError) else "no HTTP answer"
@@ -75,12 +78,13 @@ def _parse(url: str) -> SplitResult:
     return address._replace(path=address.path.rstrip("/").removesuffix(_ROUTE), query="")
 
 
-def _get(address: SplitResult, token: str | None) -> tuple[int, bytes]:
+def _get(address: SplitResult, token: str | None, agent: str | None) -> tuple[int, bytes]:
     if token and not token.isprintable():
         raise UsageFailure("The token holds a line break or another control character.")
     headers = {"Authorization": f"Bearer {token}".encode()} if token else {}
+    query = "?" + urlencode({"agent": agent}, errors="replace") if agent else ""
     connect = _CONNECTIONS[address.scheme]
     with closing(connect(address.netloc, timeout=_TIMEOUT_SECONDS)) as connection:
-        connection.request("GET", quote(address.path, safe="/%") + _ROUTE, headers=headers)
+        connection.request("GET", quote(address.path, safe="/%") + _ROUTE + query, headers=headers)
         response = connection.getresponse()
         return response.status, response.read()

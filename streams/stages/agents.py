@@ -7,6 +7,7 @@ one becomes a dead letter. The tenant stage is also sent a summary of each agent
 
 from collections import defaultdict
 from collections.abc import Sequence
+from time import monotonic
 
 from fleetpulse.schemas.actions import Action, AgentAction
 from fleetpulse.schemas.encoding import encode_action
@@ -31,6 +32,9 @@ class AgentPartition:
     def __init__(self, shared: Shared, recovered: Recovered) -> None:
         self.agents: dict[tuple[str, str], LiveAgent] = {}
         self.view = View(recovered.clock, shared.settings)
+        self.loaded_at = monotonic()
+        self.unpublished: set[LiveAgent] = set()
+        """Changed since the read model last took them out."""
         self._shared, self._settings = shared, shared.settings
         self._number, self._outbox = recovered.partition, recovered.outbox
         self._answered = recovered.answered
@@ -159,5 +163,6 @@ class AgentPartition:
     def _changed(self, agent: LiveAgent) -> None:
         self._outbox.changed.add(agent)
         self._unreported.add(agent)
+        self.unpublished.add(agent)
         self._shared.count_overflow(agent.state)
         self._timers[agent.forwarded].set(agent.name, agent.state.due)

@@ -44,6 +44,8 @@ class LiveTenant:
         """The last one applied, to the tenant or to any of its members."""
         self.imported = stored.imported
         """When one of its agents last got an action from an import of history."""
+        self.unpublished: set[str] = set()
+        """Members that changed since the read model last took them out."""
         self._versions: dict[str, int] = {}
 
     def restore(self, stored: StoredMember) -> None:
@@ -54,6 +56,7 @@ class LiveTenant:
         if news.version >= self._versions.get(news.summary.agent, -1):
             self._versions[news.summary.agent] = news.version
             self.tenant.update(news.summary)
+            self.unpublished.add(news.summary.agent)
 
     def ready_at(self, in_touch_since: int, settings: Settings) -> int:
         """When it is next judged: not on half an import, nor while actions may be buffered."""

@@ -4,6 +4,7 @@ It goes by the settled clock, so a tenant is never judged while any of its agent
 """
 
 from collections.abc import Sequence
+from time import monotonic
 
 from fleetpulse.schemas.actions import TenantAction
 from fleetpulse.schemas.events import Transition
@@ -28,6 +29,9 @@ class TenantPartition:
     def __init__(self, shared: Shared, recovered: Recovered) -> None:
         self.tenants: dict[str, LiveTenant] = {}
         self.view = View(recovered.clock, shared.settings)
+        self.loaded_at = monotonic()
+        self.unpublished: set[LiveTenant] = set()
+        """Changed since the read model last took them out."""
         self._shared, self._settings = shared, shared.settings
         self._outbox, self._answered = recovered.outbox, recovered.answered
         self._timers: Timers[str] = Timers()
@@ -123,6 +127,7 @@ class TenantPartition:
 
     def _changed(self, live: LiveTenant, transitions: list[Transition], now: int) -> None:
         self._outbox.changed.add(live)
+        self.unpublished.add(live)
         self._shared.count_overflow(live.tenant.state)
         self._timers.set(live.name, live.tenant.due)
         if transitions:

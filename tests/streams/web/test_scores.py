@@ -62,6 +62,8 @@ def test_the_routes_are_parts_of_the_scorecard(driver):
     assert scorecard["tenants"] == cards
     assert get(holdings, "/v1/tenants/acme")[1] == stamp | cards["acme"]
     assert get(holdings, "/v1/tenants/acme/agents/bad")[1] == stamp | cards["acme"]["agents"]["bad"]
+    narrowed = get(holdings, "/v1/scorecard?agent=bad")[1]["tenants"]
+    assert [name for card in narrowed.values() for name in card["agents"]] == ["bad"]
     del cards["acme"]["agents"]
     assert get(holdings, "/v1/tenants")[1]["tenants"][0] == {"tenant": "acme", **cards["acme"]}
 

@@ -1,0 +1,81 @@
+"""What runs inside Redis, where nothing can come between a check and a write.
+
+Each partition has a lease: a hash that says who may write for it. Its `turn` changes with every
+write, so a writer finds out when another took over, and when Redis lost even one of its writes.
+"""
+
+# KEYS: lease, index. ARGV: owner, when it loaded the partition, first turn, the lease's life.
+# Gives the index's fields, or nothing if the holder loaded the partition later.
+CLAIM = """
+local owner, loaded = unpack(redis.call('HMGET', KEYS[1], 'owner', 'loaded'))
+if owner and owner ~= ARGV[1] and tonumber(loaded) >= tonumber(ARGV[2]) then return false end
+if owner ~= ARGV[1] then redis.call('HSET', KEYS[1], 'owner', ARGV[1], 'loaded', ARGV[2]) end
+redis.call('HSET', KEYS[1], 'turn', ARGV[3])
+redis.call('PEXPIRE', KEYS[1], ARGV[4])
+return table.concat(redis.call('HKEYS', KEYS[2]), ' ')
+"""
+
+# ARGV: prefix, the lease's life, transitions to keep, and a list of `store.Batch` in MessagePack.
+# Gives 1 or 0 for each batch. An agent's card has two writers: its first line is the relevance,
+# from the tenant's owner, and its second is all the rest. JSON has no other line break.
+WRITE = r"""
+local prefix, apply, taken = ARGV[1] .. ':', {}, {}
+
+local function put_agent(path, relevance, rest)
+  redis.call('SET', prefix .. 'agent:' .. path, '{"relevance":' .. relevance .. ',\n' .. rest)
+end
+
+function apply.agent(batch, path, row, rest)
+  put_agent(path, redis.call('HGET', prefix .. 'relevance', path) or 'null', rest)
+  redis.call('HSET', batch.index, path, row)
+end
+
+function apply.relevance(batch, path, relevance)
+  redis.call('HSET', prefix .. 'relevance', path, relevance)
+  local card = redis.call('GET', prefix .. 'agent:' .. path)
+  if card then put_agent(path, relevance, card:sub(card:find('\n', 1, true) + 1)) end
+end
+
+function apply.tenant(batch, path, name, card)
+  redis.call('SET', prefix .. 'tenant:' .. path, card)
+  redis.call('HSET', batch.index, path, name)
+end
+
+function apply.drop(batch, kind, path)
+  redis.call('DEL', prefix .. kind .. ':' .. path)
+  redis.call('HDEL', batch.index, path)
+end
+
+function apply.transition(batch, emitted, transition)
+  redis.call('ZADD', prefix .. 'transitions', emitted, transition)
+  redis.call('ZREMRANGEBYRANK', prefix .. 'transitions', 0, -1 - ARGV[3])
+end
+
+function apply.filled(batch)
+  redis.call('HSET', batch.lease, 'filled', 1)
+end
+
+for n, batch in ipairs(cmsgpack.unpack(ARGV[4])) do
+  taken[n] = redis.call('HGET', batch.lease, 'turn') == batch.turn and 1 or 0
+  if taken[n] == 1 then
+    redis.call('HSET', batch.lease, 'turn', batch.next_turn, 'clock', batch.clock)
+    redis.call('PEXPIRE', batch.lease, ARGV[2])
+    for _, write in ipairs(batch.writes) do apply[write[1]](batch, unpack(write, 2)) end
+  end
+end
+return taken
+"""
+
+# KEYS: every lease. Gives the earliest of their clocks, or nothing unless all are filled.
+CLOCK = """
+local earliest = math.huge
+for _, lease in ipairs(KEYS) do
+  local filled, clock = unpack(redis.call('HMGET', lease, 'filled', 'clock'))
+  if not filled then return false end
+  earliest = math.min(earliest, tonumber(clock))
+end
+return earliest
+"""
+
+# KEYS: an index. Gives its values as one JSON array, which is far quicker to parse than a reply.
+INDEX = "return '[' .. table.concat(redis.call('HVALS', KEYS[1]), ',') .. ']'"
