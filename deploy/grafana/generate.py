@@ -1,0 +1,361 @@
+"""The three dashboards. `python -m deploy.grafana.generate` writes them to dashboards/."""
+
+import json
+from pathlib import Path
+
+from deploy.grafana.panels import (
+    Json,
+    Steps,
+    bars,
+    dashboard,
+    field,
+    graph,
+    stat,
+    table,
+    timeline,
+    variable,
+    words,
+)
+
+FOLDER = Path(__file__).with_name("dashboards")
+
+# Grafana escapes a name for a regular expression, and backticks take it as it is, quotes and all.
+TENANT = "tenant=~`${tenant:regex}`"
+AGENT = TENANT + ", agent=~`${agent:regex}`"
+JOB = 'job="fleetpulse"'
+AGENT_LINK = {
+    "title": "Open this agent",
+    "url": "/d/fleetpulse-agent?var-tenant=${__data.fields.tenant:percentencode}"
+    "&var-agent=${__data.fields.agent:percentencode}"
+    "&${datasource:queryparam}&${__url_time_range}",
+}
+
+W_STEPS: Steps = [(None, "red"), (0.5, "orange"), (0.55, "green")]
+W = field("none", W_STEPS, min=0, max=1, decimals=2, noValue="–")
+CHANNEL = field("none", [(None, "red"), (0.3, "green")], min=0, max=1, decimals=2)
+SHARE = field("percentunit", min=0, max=1)
+ERRORS = field("percentunit", [(None, "text"), (0.5, "red")], decimals=0)
+SCORE = field("none", min=0, max=100, decimals=0)
+ALARM = field(steps=[(None, "green"), (1, "red")])
+WARNING = field(steps=[(None, "green"), (1, "orange")])
+RATE = field("ops", min=0)
+
+# Each flag with its name and colour, the least urgent first.
+TROUBLES = {
+    "agent_repeat_blocker": ("Blocked again", "yellow"),
+    "agent_w_declining": ("Declining", "orange"),
+    "agent_w_low": ("Low W", "red"),
+    "agent_dormant": ("Dormant", "dark-red"),
+}
+STATE = words(("OK", "green"), *TROUBLES.values())
+
+
+def gauge(name: str, where: str, *by: str) -> str:
+    """While a partition moves, two workers may each have a sample; this keeps one."""
+    return f"max by ({', '.join(('tenant', *by))}) (fleetpulse_{name}{{{where}}})"
+
+
+def each_agent(name: str, where: str = TENANT) -> str:
+    return gauge(name, where, "agent")
+
+
+def state(where: str) -> str:
+    """The rank in `TROUBLES` of each agent's worst, or 0."""
+    ranked = [f"{rank} * {each_agent(flag, where)}" for rank, flag in enumerate(TROUBLES, 1)]
+    return " or ".join([*(f"{each} > 0" for each in reversed(ranked)), ranked[-1]])
+
+
+def silence(where: str) -> str:
+    return f"time() - {each_agent('agent_last_seen_timestamp_seconds', where)}"
+
+
+def rate(counter: str, by: str = "") -> str:
+    total = f"sum by ({by}) " if by else "sum"
+    return f"{total}(rate(fleetpulse_{counter}_total[$__rate_interval]))"
+
+
+def swarm(subject: str, where: str, legend: str = "") -> Json:
+    return graph(
+        "Interactions, 7 days",
+        "Toxicity is the expected harm of what was accepted. A quality gap below 0 means that "
+        "worse work is accepted than rejected.",
+        {
+            legend + figure.replace("_", " "): gauge(f"{subject}_swarm_{figure}", where)
+            for figure in ("toxicity", "quality_gap", "conditional_loss", "incoherence")
+        },
+        field("none", decimals=2),
+    )
+
+
+CLOCK_AGE = "time() - max by (partition) (fleetpulse_clock_timestamp_seconds)"
+DELAY = field("s", [(None, "green"), (60, "orange"), (300, "red")], decimals=0)
+MONITOR_DELAY = stat(
+    "Monitor's delay",
+    "How far the slowest partition's clock is behind. While it grows, all else here is stale.",
+    f"max({CLOCK_AGE})",
+    DELAY | {"noValue": "Blind"},
+)
+
+
+def fleet() -> Json:
+    def count(title: str, text: str, flag: str, shown: Json) -> Json:
+        return stat(title, text, f"sum({each_agent(flag)})", shown)
+
+    serving = gauge("partition_agents", TENANT, "partition")
+    week = TENANT + ', window="7d"'
+    headlines = [
+        stat("Agents", "Retired ones aside.", f"sum({serving})", field()),
+        count("Dormant", "Silent for longer than their limit.", "agent_dormant", ALARM),
+        count("Low W", "W fell below 0.5, and has not reached 0.55.", "agent_w_low", ALARM),
+        count("Declining", "Doing worse than their own past.", "agent_w_declining", WARNING),
+        count("Blocked again", "Twice or more in 7 days.", "agent_repeat_blocker", WARNING),
+        MONITOR_DELAY,
+    ]
+    agents = table(
+        "Agents, worst first",
+        "By state, then by W. Click one to open it. W is missing while it is provisional.",
+        {
+            "State": (state(TENANT), STATE),
+            "W": (each_agent("agent_w_score"), W),
+            "Low for": (each_agent("agent_w_below_seconds"), field("s")),
+            "Silent for": (silence(TENANT), field("s")),
+            "Dispatches, 7d": (each_agent("agent_dispatches", week), field()),
+            "Errored, 7d": (each_agent("agent_error_ratio", week), ERRORS),
+            "Relevance": (each_agent("agent_relevance_score"), SCORE),
+        },
+        {"State": True, "W": False},
+        AGENT_LINK,
+    )
+    trends = [
+        graph(
+            "Lowest W",
+            "The ten lowest at each moment.",
+            {"{{tenant}}/{{agent}}": f"bottomk(10, {each_agent('agent_w_score')})"},
+            W,
+        ),
+        graph(
+            "Tenants' W",
+            "The mean W of each tenant's agents.",
+            {"{{tenant}}": gauge("tenant_w_score", TENANT)},
+            W,
+        ),
+        graph(
+            "Agents in trouble",
+            "Many going dormant at once points to a shared cause.",
+            {name: f"sum({each_agent(flag)})" for flag, (name, _) in TROUBLES.items()},
+            field(min=0, decimals=0),
+        ),
+    ]
+    phase = gauge("tenant_lifecycle_phase", TENANT, "phase")
+    dimensions = gauge("tenant_efs_dimension_score", TENANT, "dimension")
+    projects = [
+        timeline(
+            "Lifecycle phase",
+            "The confirmed phase of each tenant's project.",
+            {"{{tenant}}: {{phase}}": f"{phase} == 1"},
+            words(("", "transparent"), (" ", "blue")),
+        ),
+        bars(
+            "Ecosystem fitness",
+            "The whole, then its dimensions.",
+            {
+                "{{tenant}}": gauge("tenant_efs_score", TENANT),
+                "{{tenant}}: {{dimension}}": dimensions,
+            },
+            SCORE,
+        ),
+        swarm("tenant", TENANT, "{{tenant}}: "),
+    ]
+    return dashboard(
+        "fleet",
+        "Which agents need attention.",
+        [variable("tenant", "fleetpulse_partition_agents", many=True)],
+        [headlines, [agents], trends, projects],
+    )
+
+
+def agent() -> Json:
+    def own(name: str, *by: str) -> str:
+        return gauge(f"agent_{name}", AGENT, *by)
+
+    headlines = [
+        stat("State", "The worst that is true of it.", state(AGENT), STATE),
+        stat("W", "Missing while there is too little evidence.", own("w_score"), W),
+        stat(
+            "Low for",
+            "Time below 0.5 in this episode. Seven days call for a review.",
+            own("w_below_seconds"),
+            field("s", [(None, "green"), (1, "orange"), (7 * 86_400, "red")]),
+        ),
+        stat("Silent for", "An idle agent may be silent for ever.", silence(AGENT), field("s")),
+        stat("Relevance", "RS, from 0 to 100.", own("relevance_score"), SCORE),
+        stat(
+            "Predictions",
+            "The way that its prediction errors are going.",
+            own("mismatch_trajectory", "state") + " == 1",
+            field(),
+            label="state",
+        ),
+    ]
+    w = [
+        graph("W", "An episode starts below 0.5 and ends at 0.55.", {"W": own("w_score")}, W),
+        graph(
+            "Channels of W",
+            "The lowest says where to look. Only those with enough actions are shown.",
+            {"{{channel}}": own("w_channel_score", "channel")},
+            CHANNEL,
+        ),
+    ]
+    troubles = timeline(
+        "Troubles",
+        "When each condition held.",
+        {name: gauge(flag, AGENT) for flag, (name, _) in reversed(TROUBLES.items())},
+        words(("no", "green"), ("yes", "red")),
+    )
+    dispatches = [
+        graph(
+            "Dispatch outcomes",
+            "Clean ones are a share of those that did not error; errored ones, of all.",
+            {
+                "clean, {{window}}": own("calibration_ratio", "window"),
+                "errored, {{window}}": own("error_ratio", "window"),
+            },
+            SHARE,
+        ),
+        graph(
+            "Dispatches",
+            "The evidence behind the outcomes.",
+            {"{{window}}": own("dispatches", "window")},
+            field(min=0),
+        ),
+    ]
+    behaviour = [
+        swarm("agent", AGENT),
+        graph(
+            "Gain bias",
+            "Above 0 it moves its beliefs further than it should; below 0, not far enough.",
+            {"bias": own("gain_bias")},
+            field("none", decimals=2),
+        ),
+    ]
+    return dashboard(
+        "agent",
+        "One agent, and why it scores as it does.",
+        [
+            variable("tenant", "fleetpulse_agent_dormant", many=False),
+            variable("agent", f"fleetpulse_agent_dormant{{{TENANT}}}", many=False),
+        ],
+        [headlines, w, [troubles], dispatches, behaviour],
+    )
+
+
+def processor() -> Json:
+    def by_worker(title: str, text: str, expr: str, unit: str) -> Json:
+        return graph(title, text, {"{{instance}}": expr}, field(unit, min=0))
+
+    lag = "max by (topic, partition) (fleetpulse_consumer_lag_records)"
+    scored, refused = rate("actions"), rate("actions_refused")
+    headlines = [
+        stat(
+            "Workers up",
+            "Those that Prometheus can scrape.",
+            f"sum(up{{{JOB}}})",
+            field(steps=[(None, "red"), (1, "green")], noValue="0"),
+        ),
+        stat(
+            "Not ready",
+            "Workers that are loading state, or have lost the broker.",
+            "sum(1 - fleetpulse_worker_ready)",
+            WARNING,
+        ),
+        stat(
+            "Unheld partitions",
+            "No worker that is scraped has them, so their agents go unwatched.",
+            f"max(fleetpulse_partitions) - (count({CLOCK_AGE}) or vector(0))",
+            ALARM,
+        ),
+        MONITOR_DELAY,
+        stat("Lag", "Offsets not yet applied.", f"sum({lag})", field()),
+        stat("Actions", "Scored each second.", scored, RATE),
+        stat(
+            "Refused",
+            "Of all actions. `fleetpulse tail --dead-letters` says why.",
+            f"{refused} / clamp_min({scored} + {refused}, 1e-9)",
+            field("percentunit", [(None, "green"), (0.01, "red")], decimals=1),
+        ),
+        stat(
+            "Agents not exported",
+            "Past `max_exported_agents`. They are scored, but have no series of their own.",
+            'sum(fleetpulse_unexported_agents{series="scores"})',
+            WARNING,
+        ),
+    ]
+    keeping_up = [
+        graph(
+            "Delay by partition",
+            "A clock stands still while its partition lags or the broker is away.",
+            {"{{partition}}": CLOCK_AGE},
+            DELAY,
+        ),
+        graph(
+            "Lag by partition",
+            "If all grow, add workers. If one does, look for a very busy agent.",
+            {"{{topic}} {{partition}}": lag},
+            field(min=0),
+        ),
+    ]
+    flow = [
+        graph("Actions", "Scored, by kind.", {"{{kind}}": rate("actions", "kind")}, RATE),
+        graph(
+            "Not scored",
+            "Refusals by reason, and repeats of an id, which are harmless.",
+            {
+                "{{reason}}": rate("actions_refused", "reason"),
+                "duplicate": rate("actions_duplicate"),
+            },
+            RATE,
+        ),
+        graph("Transitions", "Raised, by type.", {"{{type}}": rate("transitions", "type")}, RATE),
+    ]
+    workers = [
+        by_worker(
+            "Partitions",
+            "Held by each worker. Lines that keep crossing mean rebalances.",
+            "count by (instance) (fleetpulse_clock_timestamp_seconds)",
+            "short",
+        ),
+        by_worker(
+            "CPU",
+            "A worker scores on one core, so near 100% it is time for another.",
+            f"rate(process_cpu_seconds_total{{{JOB}}}[$__rate_interval])",
+            "percentunit",
+        ),
+        by_worker(
+            "Memory",
+            "It grows with the agents that a worker holds.",
+            f"process_resident_memory_bytes{{{JOB}}}",
+            "bytes",
+        ),
+        by_worker(
+            "Scrape time",
+            "A scrape that times out loses all of that worker's series.",
+            f"scrape_duration_seconds{{{JOB}}}",
+            "s",
+        ),
+    ]
+    return dashboard(
+        "processor",
+        "Whether the monitor can be trusted.",
+        [],
+        [headlines, keeping_up, flow, workers],
+    )
+
+
+def files() -> dict[str, str]:
+    builders = (fleet, agent, processor)
+    return {f"{build.__name__}.json": json.dumps(build(), indent=2) + "\n" for build in builders}
+
+
+if __name__ == "__main__":
+    for file_name, content in files().items():
+        (FOLDER / file_name).write_text(content)
