@@ -14,7 +14,19 @@ from fleetpulse.schemas.settings.loading import SettingsError
 from fleetpulse.streams.errors import Failure, UsageFailure
 from fleetpulse.streams.render.text import plain
 
-COMMANDS = ("score", "report", "explain", "demo", "up", "worker", "send", "scan", "tail")
+COMMANDS = (
+    "score",
+    "report",
+    "explain",
+    "backtest",
+    "demo",
+    "up",
+    "worker",
+    "send",
+    "scan",
+    "tail",
+    "doctor",
+)
 """Each is the `command` of the module with that name, in the order that `--help` lists them."""
 
 INTERRUPTED = 130

@@ -1,0 +1,55 @@
+"""`fleetpulse backtest`: what other settings would have done to the alerts."""
+
+import json
+
+import click
+
+from fleetpulse.schemas.settings import Settings
+from fleetpulse.schemas.times import format_time, parse_time
+from fleetpulse.scorers.replay import in_order
+from fleetpulse.streams.backtest.as_json import backtest_to_json
+from fleetpulse.streams.backtest.comparison import Backtest
+from fleetpulse.streams.backtest.page import page
+from fleetpulse.streams.cli.inputs import Inputs, with_inputs
+from fleetpulse.streams.cli.options import with_settings
+from fleetpulse.streams.cli.scoring import at_option
+from fleetpulse.streams.errors import Failure, UsageFailure
+from fleetpulse.streams.render.terminal import print_document
+from fleetpulse.streams.render.text import counted, stderr_console, stdout_console
+
+
+@click.command("backtest")
+@click.option("--json", "as_json", is_flag=True, help="Print every firing and change as JSON.")
+@at_option
+@with_inputs
+@with_settings("silence_seconds")
+def command(inputs: Inputs, settings: Settings, as_json: bool, at: str | None) -> None:
+    """Show the alerts that your settings would have raised, beside the defaults.
+
+    Reads FILE as `score` does. Try --silence-seconds 600, or --set w_low=0.4.
+    """
+    until = _instant(at)
+    read, tally = inputs.read(settings)
+    actions, repeats = in_order(each for each in read if until is None or each.time <= until)
+    if until is None:
+        until = actions[-1].time
+    if not actions:
+        raise Failure(f"Every action is later than {format_time(until)}.")
+    if repeats:
+        stderr_console().print(f"Dropped {counted(repeats, 'repeat')} of an id.")
+    if later := len(read) - len(actions) - repeats:
+        stderr_console().print(f"Left out {counted(later, 'action')} later than --at.")
+
+    backtest = Backtest.of(actions, settings, until)
+    if as_json:
+        print(json.dumps(backtest_to_json(backtest), indent=2))
+    else:
+        print_document(stdout_console(), page(backtest))
+    inputs.enforce_strict(tally)
+
+
+def _instant(text: str | None) -> int | None:
+    try:
+        return None if text is None else parse_time(text)
+    except ValueError:
+        raise UsageFailure(f"--at takes a time like 2026-11-03T09:15:00Z, not {text!r}.") from None

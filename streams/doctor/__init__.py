@@ -1,0 +1,1 @@
+"""Checks of an installation, none of which changes it."""

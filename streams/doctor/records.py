@@ -1,0 +1,51 @@
+"""A short look into topics, from outside any group."""
+
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from kafka import TopicPartition
+
+_MAX_READ_SECONDS = 5
+
+
+class Records:
+    """Sees what a worker would: no marker, nothing aborted, nothing of an open transaction."""
+
+    def __init__(self, consumer: Any) -> None:
+        self._consumer = consumer
+
+    def held(self, *topics: str) -> dict[Any, range]:
+        """The offsets that each partition holds, up to its oldest open transaction."""
+        partitions = [
+            TopicPartition(topic, number)
+            for topic in topics
+            for number in self._consumer.partitions_for_topic(topic)
+        ]
+        starts = self._consumer.beginning_offsets(partitions)
+        ends = self._consumer.end_offsets(partitions)
+        return {each: range(starts[each], ends[each]) for each in partitions}
+
+    def newest(self, most: int, *topics: str) -> list[Any]:
+        """The records in each partition's last `most` offsets."""
+        return self.read({each: held[-most:] for each, held in self.held(*topics).items()})
+
+    def read(self, offsets: Mapping[Any, range]) -> list[Any]:
+        """The records at these offsets, or as many as come in a few seconds."""
+        consumer = self._consumer
+        unread = {partition: wanted for partition, wanted in offsets.items() if wanted}
+        if not unread:
+            return []
+        consumer.assign(list(unread))
+        for partition, wanted in unread.items():
+            consumer.resume(partition)
+            consumer.seek(partition, wanted.start)
+        records, deadline = [], time.monotonic() + _MAX_READ_SECONDS
+        while unread and time.monotonic() < deadline:
+            for partition, batch in consumer.poll(timeout_ms=100, max_records=10_000).items():
+                records += [record for record in batch if record.offset in offsets[partition]]
+            for partition, wanted in list(unread.items()):
+                if consumer.position(partition) >= wanted.stop:
+                    consumer.pause(partition)
+                    del unread[partition]
+        return records
