@@ -1,24 +1,31 @@
 # Alerts for fleetpulse. What to do about each is in docs/runbooks.md.
 #
-# No rule has a `for`: one failed scrape, or a restart of Prometheus, would reset it. The worker
-# keeps the time instead. `w_below_seconds` counts the time that an episode has spent below 0.5,
-# and never falls until W is back at 0.55.
+# An alert about an agent or a tenant reads a recorded series that exists only during the trouble.
+# Each of those is written in the same three lines:
 #
-# Every rule has three parts:
-#   last_over_time(…[5m])  carries a series over failed scrapes and a worker's restart;
-#   by (tenant, agent)     keeps it one alert when a partition moves to another instance;
-#   unless … == 0          lets a live "all is well" beat what the last owner reported.
+#   max by (tenant, agent) (…)  the trouble, as scraped now, and as one series on any worker;
+#   or itself unless on (…) …   or what was last recorded, unless a worker says otherwise,
+#   unless on () count(…) == …  or every partition is scraped and the subject is in none of them.
+#
+# So a failed scrape, a moving partition and an outage of any length leave an alert as it was,
+# while a recovery or a retirement ends it at once. The last line is not a rule of its own, since a
+# scrape could land between that rule and its reader.
 groups:
-  - name: fleetpulse-agents
+  # The worker keeps the time, as `w_below_seconds`: a restart of Prometheus would reset a `for`.
+  - name: fleetpulse-w-score
     rules:
-      - alert: FleetpulseAgentWScoreLow
+      - record: fleetpulse:agent_w_low
         expr: |
-          min by (tenant, agent) (
-                last_over_time(fleetpulse_agent_w_score[5m])
-            and last_over_time(fleetpulse_agent_w_low[5m]) == 1
-            and last_over_time(fleetpulse_agent_w_below_seconds[5m]) >= 5 * 60
+          max by (tenant, agent) (
+            fleetpulse_agent_w_score
+            and fleetpulse_agent_w_low == 1
+            and fleetpulse_agent_w_below_seconds >= 5 * 60
           )
-          unless on (tenant, agent) fleetpulse_agent_w_low == 0
+          or fleetpulse:agent_w_low unless on (tenant, agent) fleetpulse_agent_w_low
+          unless on () count(count by (partition) (fleetpulse_clock_timestamp_seconds)) == max(fleetpulse_partitions)
+
+      - alert: FleetpulseAgentWScoreLow
+        expr: fleetpulse:agent_w_low
         labels:
           severity: warning
         annotations:
@@ -28,14 +35,18 @@ groups:
             {{ $value | printf "%.2f" }}, and has not recovered.
           runbook_url: docs/runbooks.md#fleetpulseagentwscorelow
 
-      - alert: FleetpulseTenantWScoreLow
+      - record: fleetpulse:tenant_w_low
         expr: |
-          min by (tenant) (
-                last_over_time(fleetpulse_tenant_w_score[5m])
-            and last_over_time(fleetpulse_tenant_w_low[5m]) == 1
-            and last_over_time(fleetpulse_tenant_w_below_seconds[5m]) >= 5 * 60
+          max by (tenant) (
+            fleetpulse_tenant_w_score
+            and fleetpulse_tenant_w_low == 1
+            and fleetpulse_tenant_w_below_seconds >= 5 * 60
           )
-          unless on (tenant) fleetpulse_tenant_w_low == 0
+          or fleetpulse:tenant_w_low unless on (tenant) fleetpulse_tenant_w_low
+          unless on () count(count by (partition) (fleetpulse_clock_timestamp_seconds)) == max(fleetpulse_partitions)
+
+      - alert: FleetpulseTenantWScoreLow
+        expr: fleetpulse:tenant_w_low
         labels:
           severity: warning
         annotations:
@@ -45,23 +56,17 @@ groups:
             {{ $value | printf "%.2f" }}, and have not recovered.
           runbook_url: docs/runbooks.md#fleetpulsetenantwscorelow
 
-      - alert: FleetpulseWScoreGovernance
+      - record: fleetpulse:w_governance
         expr: |
-          (
-            max by (tenant, agent) (
-                  last_over_time(fleetpulse_agent_w_below_seconds[5m]) >= 7 * 86400
-              and last_over_time(fleetpulse_agent_w_low[5m]) == 1
-            )
-            unless on (tenant, agent) fleetpulse_agent_w_low == 0
+          max by (tenant, agent) (
+            fleetpulse_agent_w_below_seconds >= 7 * 86400
+            or fleetpulse_tenant_w_below_seconds >= 7 * 86400
           )
-          or
-          (
-            max by (tenant) (
-                  last_over_time(fleetpulse_tenant_w_below_seconds[5m]) >= 7 * 86400
-              and last_over_time(fleetpulse_tenant_w_low[5m]) == 1
-            )
-            unless on (tenant) fleetpulse_tenant_w_low == 0
-          )
+          or fleetpulse:w_governance unless on (tenant, agent) (fleetpulse_agent_w_low or fleetpulse_tenant_w_low)
+          unless on () count(count by (partition) (fleetpulse_clock_timestamp_seconds)) == max(fleetpulse_partitions)
+
+      - alert: FleetpulseWScoreGovernance
+        expr: fleetpulse:w_governance
         labels:
           severity: critical
         annotations:
@@ -71,10 +76,51 @@ groups:
             has had a low W-score for {{ $value | humanizeDuration }}, and needs a decision.
           runbook_url: docs/runbooks.md#fleetpulsewscoregovernance
 
-      - alert: FleetpulseAgentDormant
+      - record: fleetpulse:agent_w_declining
         expr: |
-          max by (tenant, agent) (last_over_time(fleetpulse_agent_dormant[5m])) == 1
-          unless on (tenant, agent) fleetpulse_agent_dormant == 0
+          max by (tenant, agent) (fleetpulse_agent_w_declining == 1)
+          or fleetpulse:agent_w_declining unless on (tenant, agent) fleetpulse_agent_w_declining
+          unless on () count(count by (partition) (fleetpulse_clock_timestamp_seconds)) == max(fleetpulse_partitions)
+
+      - alert: FleetpulseAgentWScoreDeclining
+        expr: fleetpulse:agent_w_declining
+        labels:
+          severity: warning
+        annotations:
+          summary: An agent's work is getting worse.
+          description: >-
+            The recent work of {{ $labels.agent }} in {{ $labels.tenant }} is clearly worse than
+            its own past.
+          runbook_url: docs/runbooks.md#fleetpulseagentwscoredeclining
+
+      - record: fleetpulse:agent_channel_low
+        expr: |
+          max by (tenant, agent, channel) (fleetpulse_agent_w_channel_score < 0.3)
+          or fleetpulse:agent_channel_low unless on (tenant, agent, channel) fleetpulse_agent_w_channel_score
+          unless on () count(count by (partition) (fleetpulse_clock_timestamp_seconds)) == max(fleetpulse_partitions)
+
+      - alert: FleetpulseAgentChannelLow
+        expr: fleetpulse:agent_channel_low
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: One channel of an agent's W-score is low.
+          description: >-
+            The {{ $labels.channel }} channel of {{ $labels.agent }} in {{ $labels.tenant }} is at
+            {{ $value | printf "%.2f" }}.
+          runbook_url: docs/runbooks.md#fleetpulseagentchannellow
+
+  - name: fleetpulse-dormancy
+    rules:
+      - record: fleetpulse:agent_dormant
+        expr: |
+          max by (tenant, agent) (fleetpulse_agent_dormant == 1)
+          or fleetpulse:agent_dormant unless on (tenant, agent) fleetpulse_agent_dormant
+          unless on () count(count by (partition) (fleetpulse_clock_timestamp_seconds)) == max(fleetpulse_partitions)
+
+      - alert: FleetpulseAgentDormant
+        expr: fleetpulse:agent_dormant
         labels:
           severity: warning
         annotations:
@@ -83,3 +129,214 @@ groups:
             {{ $labels.agent }} in {{ $labels.tenant }} should be working, but has sent nothing
             for longer than it is allowed to.
           runbook_url: docs/runbooks.md#fleetpulseagentdormant
+
+      # By partition, so that none is counted twice as it moves, nor missed while it is not scraped.
+      - record: fleetpulse:armed_agents
+        expr: |
+          max by (tenant, partition) (fleetpulse_partition_armed_agents)
+          or fleetpulse:armed_agents
+          unless on () count(count by (partition) (fleetpulse_clock_timestamp_seconds)) == max(fleetpulse_partitions)
+
+      - record: fleetpulse:dormant_agents
+        expr: |
+          max by (tenant, partition) (fleetpulse_partition_dormant_agents)
+          or fleetpulse:dormant_agents
+          unless on () count(count by (partition) (fleetpulse_clock_timestamp_seconds)) == max(fleetpulse_partitions)
+
+      - alert: FleetpulseMassDormancy
+        expr: |
+          sum by (tenant) (fleetpulse:dormant_agents) >= 5
+          and 2 * sum by (tenant) (fleetpulse:dormant_agents) >= sum by (tenant) (fleetpulse:armed_agents)
+        # Agents come back one by one. Until they have, this goes on muting their own alerts.
+        keep_firing_for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: Much of a fleet has gone silent.
+          description: >-
+            {{ $value }} agents of {{ $labels.tenant }} are silent, which is at least half of
+            those that should be working.
+          runbook_url: docs/runbooks.md#fleetpulsemassdormancy
+
+  - name: fleetpulse-dispatches
+    rules:
+      - record: fleetpulse:agent_repeat_blocker
+        expr: |
+          max by (tenant, agent) (fleetpulse_agent_repeat_blocker == 1)
+          or fleetpulse:agent_repeat_blocker unless on (tenant, agent) fleetpulse_agent_repeat_blocker
+          unless on () count(count by (partition) (fleetpulse_clock_timestamp_seconds)) == max(fleetpulse_partitions)
+
+      - alert: FleetpulseAgentRepeatBlocker
+        expr: fleetpulse:agent_repeat_blocker
+        labels:
+          severity: warning
+        annotations:
+          summary: An agent keeps being blocked.
+          description: >-
+            {{ $labels.agent }} in {{ $labels.tenant }} has been blocked repeatedly in 7 days.
+          runbook_url: docs/runbooks.md#fleetpulseagentrepeatblocker
+
+      - record: fleetpulse:agent_error_ratio_high
+        expr: |
+          max by (tenant, agent) (
+            fleetpulse_agent_error_ratio{window="7d"} >= 0.5
+            and fleetpulse_agent_dispatches >= 10
+          )
+          or fleetpulse:agent_error_ratio_high unless on (tenant, agent) fleetpulse_agent_dispatches
+          unless on () count(count by (partition) (fleetpulse_clock_timestamp_seconds)) == max(fleetpulse_partitions)
+
+      - alert: FleetpulseAgentErrorRatioHigh
+        expr: fleetpulse:agent_error_ratio_high
+        labels:
+          severity: warning
+        annotations:
+          summary: An agent's dispatches often crash.
+          description: >-
+            {{ $value | humanizePercentage }} of the dispatches of {{ $labels.agent }} in
+            {{ $labels.tenant }} errored in 7 days.
+          runbook_url: docs/runbooks.md#fleetpulseagenterrorratiohigh
+
+  # These figures can hover at a threshold, and none is urgent, so each must last a while.
+  - name: fleetpulse-behaviour
+    rules:
+      - record: fleetpulse:adverse_selection
+        expr: |
+          max by (tenant, agent) (
+            fleetpulse_agent_swarm_quality_gap < -1e-9 and fleetpulse_agent_swarm_interactions >= 20
+            or fleetpulse_tenant_swarm_quality_gap < -1e-9 and fleetpulse_tenant_swarm_interactions >= 20
+          )
+          or fleetpulse:adverse_selection unless on (tenant, agent) (fleetpulse_agent_swarm_interactions or fleetpulse_tenant_swarm_interactions)
+          unless on () count(count by (partition) (fleetpulse_clock_timestamp_seconds)) == max(fleetpulse_partitions)
+
+      - alert: FleetpulseAdverseSelection
+        expr: fleetpulse:adverse_selection
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: Worse interactions are accepted than rejected.
+          description: >-
+            {{ with $labels.agent }}{{ . }} in{{ else }}The fleet of{{ end }} {{ $labels.tenant }}
+            has a quality gap of {{ $value | printf "%.2f" }} over 7 days.
+          runbook_url: docs/runbooks.md#fleetpulseadverseselection
+
+      - record: fleetpulse:toxicity_high
+        expr: |
+          max by (tenant, agent) (
+            fleetpulse_agent_swarm_toxicity > 0.3 + 1e-9 and fleetpulse_agent_swarm_interactions >= 20
+            or fleetpulse_tenant_swarm_toxicity > 0.3 + 1e-9 and fleetpulse_tenant_swarm_interactions >= 20
+          )
+          or fleetpulse:toxicity_high unless on (tenant, agent) (fleetpulse_agent_swarm_interactions or fleetpulse_tenant_swarm_interactions)
+          unless on () count(count by (partition) (fleetpulse_clock_timestamp_seconds)) == max(fleetpulse_partitions)
+
+      - alert: FleetpulseToxicityHigh
+        expr: fleetpulse:toxicity_high
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: Too many accepted interactions are harmful.
+          description: >-
+            {{ with $labels.agent }}{{ . }} in{{ else }}The fleet of{{ end }} {{ $labels.tenant }}
+            has a toxicity of {{ $value | printf "%.2f" }} over 7 days.
+          runbook_url: docs/runbooks.md#fleetpulsetoxicityhigh
+
+      - record: fleetpulse:incoherence_high
+        expr: |
+          max by (tenant, agent) (
+            fleetpulse_agent_swarm_incoherence > 0.3 + 1e-9 and fleetpulse_agent_swarm_decisions >= 8
+            or fleetpulse_tenant_swarm_incoherence > 0.3 + 1e-9 and fleetpulse_tenant_swarm_decisions >= 8
+          )
+          or fleetpulse:incoherence_high unless on (tenant, agent) (fleetpulse_agent_swarm_decisions or fleetpulse_tenant_swarm_decisions)
+          unless on () count(count by (partition) (fleetpulse_clock_timestamp_seconds)) == max(fleetpulse_partitions)
+
+      - alert: FleetpulseIncoherenceHigh
+        expr: fleetpulse:incoherence_high
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: The same decision gets different answers.
+          description: >-
+            {{ with $labels.agent }}{{ . }} in{{ else }}The fleet of{{ end }} {{ $labels.tenant }}
+            has an incoherence of {{ $value | printf "%.2f" }} over 7 days.
+          runbook_url: docs/runbooks.md#fleetpulseincoherencehigh
+
+      - record: fleetpulse:agent_drifting
+        expr: |
+          max by (tenant, agent) (fleetpulse_agent_mismatch_trajectory{state="drifting"} == 1)
+          or fleetpulse:agent_drifting unless on (tenant, agent) fleetpulse_agent_mismatch_trajectory
+          unless on () count(count by (partition) (fleetpulse_clock_timestamp_seconds)) == max(fleetpulse_partitions)
+
+      - alert: FleetpulseAgentDrifting
+        expr: fleetpulse:agent_drifting
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: An agent's predictions are getting worse.
+          description: >-
+            The newer predictions of {{ $labels.agent }} in {{ $labels.tenant }} miss by more than
+            its older ones.
+          runbook_url: docs/runbooks.md#fleetpulseagentdrifting
+
+  - name: fleetpulse-ecosystem
+    rules:
+      - record: fleetpulse:quality_gate_closed
+        expr: |
+          max by (tenant, reason) (fleetpulse_tenant_efs_gate == 1)
+          or fleetpulse:quality_gate_closed unless on (tenant, reason) fleetpulse_tenant_efs_gate
+          unless on () count(count by (partition) (fleetpulse_clock_timestamp_seconds)) == max(fleetpulse_partitions)
+
+      - alert: FleetpulseQualityGateClosed
+        expr: fleetpulse:quality_gate_closed
+        labels:
+          severity: warning
+        annotations:
+          summary: A fleet's Quality gate is closed.
+          description: >-
+            The Quality gate of {{ $labels.tenant }} is closed by {{ $labels.reason }}.
+          runbook_url: docs/runbooks.md#fleetpulsequalitygateclosed
+
+  - name: fleetpulse-monitor
+    rules:
+      - alert: FleetpulseMonitorDown
+        expr: absent(up{job="fleetpulse"} == 1)
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: No fleetpulse worker can be scraped.
+          description: >-
+            Prometheus reaches no worker, so every alert about the fleet stays as it was.
+          runbook_url: docs/runbooks.md#fleetpulsemonitordown
+
+      # It counts the clocks that move, so a partition that nobody holds is stalled too.
+      - alert: FleetpulseMonitorStalled
+        expr: |
+          max(last_over_time(fleetpulse_partitions[3m]))
+          - (count(count by (partition) (changes(fleetpulse_clock_timestamp_seconds[3m]) > 0)) or vector(0))
+          > 0
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: Part of the fleet is not being watched.
+          description: >-
+            The clocks of {{ $value }} partitions have stood still for 5 minutes.
+          runbook_url: docs/runbooks.md#fleetpulsemonitorstalled
+
+      - alert: FleetpulseActionsRefused
+        expr: |
+          sum(rate(fleetpulse_actions_refused_total[10m]))
+          / (sum(rate(fleetpulse_actions_refused_total[10m])) + sum(rate(fleetpulse_actions_total[10m])))
+          > 0.01
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Actions are being refused.
+          description: >-
+            {{ $value | humanizePercentage }} of the actions of the last 10 minutes became dead
+            letters.
+          runbook_url: docs/runbooks.md#fleetpulseactionsrefused

@@ -5,17 +5,22 @@ All of it runs on the event loop, in slices, so it needs no lock and the stream 
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache, partial
 from heapq import nsmallest
 from itertools import chain, islice
+from math import inf
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from fleetpulse.scorers.agent import AgentState
 from fleetpulse.scorers.model import Card, View
+from fleetpulse.scorers.relevance import Yardstick
+from fleetpulse.scorers.usage import Usage
 from fleetpulse.streams.metrics import catalogue
 from fleetpulse.streams.metrics.families import Labelled, family, render
 from fleetpulse.streams.metrics.figures import agent_figures, is_armed, trajectory_of
+from fleetpulse.streams.metrics.rota import Rota
 from fleetpulse.streams.metrics.text import AgentText
 from fleetpulse.streams.metrics.triage import Urgency, urgency
 from fleetpulse.streams.metrics.worker import unexported_family, worker_families
@@ -29,7 +34,7 @@ _Held = tuple[AgentState, View]
 class _Relevance(NamedTuple):
     tenant: str
     agent: str
-    score: float
+    score: float | None
     usage: float | None
 
 
@@ -38,8 +43,8 @@ class _Exporter:
 
     def __init__(self) -> None:
         self._rendering: asyncio.Task[bytes] | None = None
-        self._trajectories: dict[tuple[str, str], tuple[int, str]] = {}
-        """The dearest figure of each agent, with how many predictions it had made by then."""
+        self._trajectories: Rota[str] = Rota(per_scrape=500)
+        self._relevance: Rota[_Relevance] = Rota(per_scrape=1000)
 
     async def scrape(self, holdings: Holdings) -> bytes:
         if self._rendering is None:
@@ -64,7 +69,7 @@ class _Exporter:
 
         cap = holdings.settings.max_exported_agents
         agents, counts = await _census(agent_parts)
-        roster = [each async for each in in_slices(_roster(tenant_parts))]
+        roster = [each async for each in in_slices(self._roster(tenant_parts))]
         tenants = [each async for each in in_slices(_tenant_cards(tenant_parts))]
         left_out = unexported_family(max(0, len(agents) - cap), max(0, len(roster) - cap))
         chunks = [render(*own, left_out)]
@@ -76,16 +81,24 @@ class _Exporter:
 
     async def _agent_text(self, agents: Iterable[_Held]) -> list[bytes]:
         text = AgentText(catalogue.AGENT_GAUGES)
-        before, self._trajectories = self._trajectories, {}
+        self._trajectories.next_scrape()
         async for state, view in in_slices(agents):
-            name, trajectory = (state.tenant, state.agent), None
-            if mismatch := state.mismatch:
-                seen, trajectory = before.get(name, (-1, ""))
-                if seen != mismatch.seen:
-                    trajectory = trajectory_of(mismatch, view)
-                self._trajectories[name] = mismatch.seen, trajectory
-            text.add(*name, agent_figures(state, view, trajectory))
+            name, mismatch = (state.tenant, state.agent), state.mismatch
+            label = (
+                self._trajectories.get(name, trajectory_of, mismatch, view) if mismatch else None
+            )
+            text.add(*name, agent_figures(state, view, label))
         return text.chunks()
+
+    def _roster(self, parts: Iterable[TenantPartition]) -> Iterator[_Relevance]:
+        self._relevance.next_scrape()
+        for part in parts:
+            for live in list(part.tenants.values()):
+                # Dear too, and most tenants have nobody whose turn it is.
+                yardstick = cache(partial(live.tenant.yardstick, part.view.today))
+                for agent, usage in live.tenant.roster().items():
+                    name = (live.name, agent)
+                    yield self._relevance.get(name, _relevance, name, usage, yardstick)
 
 
 _exporters: WeakKeyDictionary[Holdings, _Exporter] = WeakKeyDictionary()
@@ -125,14 +138,11 @@ async def _most_urgent(agents: list[_Held], cap: int) -> Iterable[_Held]:
     return islice(chain(*queues.values()), cap)
 
 
-def _roster(parts: Iterable[TenantPartition]) -> Iterator[_Relevance]:
-    for part in parts:
-        for live in list(part.tenants.values()):
-            yardstick = live.tenant.yardstick(part.view.today)
-            for agent, usage in live.tenant.roster().items():
-                scores = yardstick.scores(usage)
-                if scores["score"] is not None:
-                    yield _Relevance(live.name, agent, scores["score"], scores["usage"])
+def _relevance(
+    name: tuple[str, str], usage: Usage, yardstick: Callable[[], Yardstick]
+) -> _Relevance:
+    scores = yardstick().scores(usage)
+    return _Relevance(*name, scores["score"], scores["usage"])
 
 
 def _tenant_cards(parts: Iterable[TenantPartition]) -> Iterator[Labelled]:
@@ -143,7 +153,7 @@ def _tenant_cards(parts: Iterable[TenantPartition]) -> Iterator[Labelled]:
 
 async def _relevance_text(roster: list[_Relevance], cap: int) -> list[bytes]:
     if len(roster) > cap:
-        roster = nsmallest(cap, roster, key=lambda each: each.score)
+        roster = nsmallest(cap, roster, key=lambda each: inf if each.score is None else each.score)
     text = AgentText(catalogue.RELEVANCE_GAUGES)
     async for tenant, agent, score, usage in in_slices(roster):
         text.add(tenant, agent, {"relevance": {"score": score, "usage": usage}})

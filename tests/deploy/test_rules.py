@@ -1,35 +1,72 @@
+"""The shipped Prometheus and Alertmanager files, checked by their own tools."""
+
 import re
 import subprocess
-from pathlib import Path
 
 import pytest
+import yaml
 
+from fleetpulse.schemas.settings import Settings
+from tests.support.actions import T0
 from tests.support.programs import require
+from tests.support.prometheus import DEPLOY, ROUTING, RULES
+from tests.support.scrapes import holdings_of, scraped
+from tests.support.stages import Driver
 
-ROOT = Path(__file__).parents[2]
-RULES = ROOT / "deploy" / "prometheus" / "rules.yml"
-RULE_TESTS = RULES.with_name("rules_test.yml")
-ALERTS = re.findall(r"- alert: (\w+)", RULES.read_text())
+DOCS = DEPLOY.parent / "docs"
+RULE_TESTS = sorted(RULES.with_name("tests").glob("*.yml"))
+ALERTS = {
+    rule["alert"]: rule
+    for group in yaml.safe_load(RULES.read_text())["groups"]
+    for rule in group["rules"]
+    if "alert" in rule
+}
+CASES = [case for file in RULE_TESTS for case in yaml.safe_load(file.read_text())["tests"]]
 
 
-@pytest.mark.parametrize(
-    "arguments",
-    [("check", "rules", "--lint-fatal", RULES), ("test", "rules", RULE_TESTS)],
-    ids=["check", "test"],
-)
-def test_promtool_passes(arguments: tuple[str | Path, ...]) -> None:
-    result = subprocess.run([require("promtool"), *arguments], capture_output=True, text=True)
+def run(program, *arguments):
+    result = subprocess.run([require(program), *arguments], capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout.strip()
+
+
+def test_the_configurations_are_valid():
+    run("promtool", "check", "rules", "--lint-fatal", RULES)
+    run("promtool", "check", "config", "--syntax-only", RULES.with_name("prometheus.yml"))
+    run("amtool", "check-config", ROUTING)
+
+
+@pytest.mark.parametrize("file", RULE_TESTS, ids=lambda file: file.stem)
+def test_promtool_passes(file):
+    run("promtool", "test", "rules", file)
 
 
 @pytest.mark.parametrize("alert", ALERTS)
-def test_alert_is_tested_both_quiet_and_firing(alert: str) -> None:
-    cases = RULE_TESTS.read_text()
-    assert f"alertname: {alert}, exp_alerts: []" in cases
-    assert re.search(rf"alertname: {alert}\s+exp_alerts: [&*]", cases)
+def test_alert_is_tested_the_minute_before_it_fires_and_as_it_fires(alert):
+    def minutes(case, firing):
+        return {
+            int(check["eval_time"].removesuffix("m"))
+            for check in case["alert_rule_test"]
+            if check["alertname"] == alert and bool(check["exp_alerts"]) == firing
+        }
+
+    assert any(minute + 1 in minutes(c, True) for c in CASES for minute in minutes(c, False))
 
 
 @pytest.mark.parametrize("alert", ALERTS)
-def test_alert_links_to_its_runbook(alert: str) -> None:
-    assert f"docs/runbooks.md#{alert.lower()}\n" in RULES.read_text()
-    assert f"\n## {alert}\n" in (ROOT / "docs" / "runbooks.md").read_text()
+def test_alert_explains_itself_and_reaches_a_receiver(alert):
+    severity, notes = ALERTS[alert]["labels"]["severity"], ALERTS[alert]["annotations"]
+    assert notes["summary"]
+    assert notes["description"]
+    assert notes["runbook_url"] == f"docs/runbooks.md#{alert.lower()}"
+    assert f"\n## {alert}\n" in (DOCS / "runbooks.md").read_text()
+    labels = (f"alertname={alert}", f"severity={severity}")
+    receiver = run("amtool", "config", "routes", "test", f"--config.file={ROUTING}", *labels)
+    assert receiver == {"critical": "page", "warning": "ticket"}[severity]
+
+
+def test_the_rules_and_the_docs_name_the_series_that_a_worker_exports():
+    text = scraped(holdings_of(Driver(Settings(), T0)))
+    exported = set(re.findall(r"# TYPE fleetpulse_(\w+)", text))
+    assert set(re.findall(r"fleetpulse_(\w+)", RULES.read_text())) <= exported
+    assert exported <= set(re.findall(r"`(\w+)", (DOCS / "metrics.md").read_text()))

@@ -1,8 +1,5 @@
-# promtool test rules deploy/prometheus/rules_test.yml
-# Samples are a minute apart, from minute 0. `0.4x3` is four samples, and `_x3` three gaps.
-rule_files: [rules.yml]
+rule_files: [../rules.yml]
 evaluation_interval: 1m
-
 tests:
   - name: An agent alerts after five minutes below 0.5, and until it is back at 0.55
     interval: 1m
@@ -205,30 +202,3 @@ tests:
         alertname: FleetpulseWScoreGovernance
         exp_alerts: *tenant_governance
       - {eval_time: 4m, alertname: FleetpulseWScoreGovernance, exp_alerts: []}
-
-  - name: A dormant agent alerts at once, through a move, until it resumes
-    interval: 1m
-    input_series:
-      - series: fleetpulse_agent_dormant{tenant="acme", agent="coder", instance="a"}
-        values: 0x29 1 stale
-      - series: fleetpulse_agent_dormant{tenant="acme", agent="coder", instance="b"}
-        values: _x32 1 0
-    alert_rule_test:
-      - {eval_time: 29m, alertname: FleetpulseAgentDormant, exp_alerts: []}
-      - eval_time: 30m
-        alertname: FleetpulseAgentDormant
-        exp_alerts: &dormant
-          - exp_labels: {severity: warning, tenant: acme, agent: coder}
-            exp_annotations:
-              summary: An agent has gone silent.
-              description: >-
-                coder in acme should be working, but has sent nothing for longer than it is
-                allowed to.
-              runbook_url: docs/runbooks.md#fleetpulseagentdormant
-      - eval_time: 31m  # Nobody owns the partition.
-        alertname: FleetpulseAgentDormant
-        exp_alerts: *dormant
-      - eval_time: 32m
-        alertname: FleetpulseAgentDormant
-        exp_alerts: *dormant
-      - {eval_time: 33m, alertname: FleetpulseAgentDormant, exp_alerts: []}

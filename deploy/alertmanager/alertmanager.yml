@@ -1,0 +1,41 @@
+# One outage, one page. Nothing is sent until the two receivers are given somewhere to send it.
+route:
+  receiver: ticket
+  group_by: [alertname, tenant]
+  group_wait: 30s
+  group_interval: 5m
+  repeat_interval: 12h
+  routes:
+    - matchers: [severity = critical]
+      receiver: page
+      repeat_interval: 4h
+    # Agents that stopped together reach their deadlines some way apart. The first ones wait here,
+    # so that mass dormancy can mute them.
+    - matchers: [alertname = FleetpulseAgentDormant]
+      group_wait: 2m
+
+receivers:
+  # For example:
+  #   webhook_configs: [{url: "https://hooks.example.com/fleetpulse", send_resolved: true}]
+  - name: page
+  - name: ticket
+
+inhibit_rules:
+  - source_matchers: [alertname = FleetpulseMonitorDown]
+    target_matchers: [alertname =~ "Fleetpulse.+", alertname != FleetpulseMonitorDown]
+
+  - source_matchers: [alertname = FleetpulseMonitorStalled]
+    target_matchers: [alertname =~ "Fleetpulse(AgentDormant|MassDormancy)"]
+
+  - source_matchers: [alertname = FleetpulseMassDormancy]
+    target_matchers: [alertname = FleetpulseAgentDormant]
+    equal: [tenant]
+
+  # A tenant's own alerts have no `agent`, so they match only each other.
+  - source_matchers: [alertname = FleetpulseWScoreGovernance]
+    target_matchers: [alertname =~ "Fleetpulse(Agent|Tenant)WScoreLow"]
+    equal: [tenant, agent]
+
+  - source_matchers: [alertname = FleetpulseAgentWScoreLow]
+    target_matchers: [alertname =~ "FleetpulseAgent(WScoreDeclining|ChannelLow)"]
+    equal: [tenant, agent]

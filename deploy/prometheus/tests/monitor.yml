@@ -1,0 +1,108 @@
+rule_files: [../rules.yml]
+evaluation_interval: 1m
+tests:
+  - name: The monitor is down two minutes after its last worker
+    interval: 1m
+    input_series:
+      - series: up{job="fleetpulse", instance="a"}
+        values: 1 0x7
+      - series: up{job="fleetpulse", instance="b"}
+        values: 1x3 stale _x2 1
+    alert_rule_test:
+      - {eval_time: 5m, alertname: FleetpulseMonitorDown, exp_alerts: []}
+      - eval_time: 6m
+        alertname: FleetpulseMonitorDown
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: No fleetpulse worker can be scraped.
+              description: >-
+                Prometheus reaches no worker, so every alert about the fleet stays as it was.
+              runbook_url: docs/runbooks.md#fleetpulsemonitordown
+      - {eval_time: 7m, alertname: FleetpulseMonitorDown, exp_alerts: []}
+
+  - name: A clock stands still for five minutes
+    interval: 1m
+    input_series:
+      - series: fleetpulse_partitions{instance="a"}
+        values: 2x12
+      - series: fleetpulse_clock_timestamp_seconds{partition="0", instance="a"}
+        values: 0+60x12
+      - series: fleetpulse_clock_timestamp_seconds{partition="1", instance="a"}
+        values: 0+60x4 240x5 660
+    alert_rule_test:
+      - {eval_time: 8m, alertname: FleetpulseMonitorStalled, exp_alerts: []}
+      - eval_time: 9m
+        alertname: FleetpulseMonitorStalled
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: Part of the fleet is not being watched.
+              description: >-
+                The clocks of 1 partitions have stood still for 5 minutes.
+              runbook_url: docs/runbooks.md#fleetpulsemonitorstalled
+      - {eval_time: 11m, alertname: FleetpulseMonitorStalled, exp_alerts: []}
+
+  - name: Nobody holds a partition for five minutes
+    interval: 1m
+    input_series:
+      - series: fleetpulse_partitions{instance="a"}
+        values: 2x12
+      - series: fleetpulse_clock_timestamp_seconds{partition="0", instance="a"}
+        values: 0+60x12
+      - series: fleetpulse_clock_timestamp_seconds{partition="1", instance="b"}
+        values: 0+60x4 stale
+    alert_rule_test:
+      - {eval_time: 8m, alertname: FleetpulseMonitorStalled, exp_alerts: []}
+      - eval_time: 9m
+        alertname: FleetpulseMonitorStalled
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: Part of the fleet is not being watched.
+              description: >-
+                The clocks of 1 partitions have stood still for 5 minutes.
+              runbook_url: docs/runbooks.md#fleetpulsemonitorstalled
+
+  - name: A partition that moves is not stalled
+    interval: 1m
+    input_series:
+      - series: fleetpulse_partitions{instance="a"}
+        values: 1x12
+      - series: fleetpulse_clock_timestamp_seconds{partition="0", instance="b"}
+        values: 0+60x4 stale
+      - series: fleetpulse_clock_timestamp_seconds{partition="0", instance="a"}
+        values: _x6 360+60x6
+    alert_rule_test:
+      - {eval_time: 7m, alertname: FleetpulseMonitorStalled, exp_alerts: []}
+      - {eval_time: 9m, alertname: FleetpulseMonitorStalled, exp_alerts: []}
+      - {eval_time: 12m, alertname: FleetpulseMonitorStalled, exp_alerts: []}
+
+  - name: Over one action in a hundred is refused for five minutes
+    interval: 1m
+    input_series:
+      - series: fleetpulse_actions_total{kind="task"}
+        values: 0+98x9
+      - series: fleetpulse_actions_refused_total{reason="invalid_value"}
+        values: 0+2x9
+    alert_rule_test:
+      - {eval_time: 5m, alertname: FleetpulseActionsRefused, exp_alerts: []}
+      - eval_time: 6m
+        alertname: FleetpulseActionsRefused
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Actions are being refused.
+              description: >-
+                2% of the actions of the last 10 minutes became dead letters.
+              runbook_url: docs/runbooks.md#fleetpulseactionsrefused
+
+  - name: Fewer refusals than that never alert
+    interval: 1m
+    input_series:
+      - series: fleetpulse_actions_total{kind="task"}
+        values: 0+100x20
+      - series: fleetpulse_actions_refused_total{reason="invalid_value"}
+        values: 0+1x20
+    alert_rule_test:
+      - {eval_time: 20m, alertname: FleetpulseActionsRefused, exp_alerts: []}
