@@ -6,7 +6,9 @@ from typing import Any
 
 from kafka import TopicPartition
 
-_MAX_READ_SECONDS = 5
+from fleetpulse.streams.kafka.connection import BrokerAway
+
+_MAX_READ_SECONDS = 15
 
 
 class Records:
@@ -31,7 +33,7 @@ class Records:
         return self.read({each: held[-most:] for each, held in self.held(*topics).items()})
 
     def read(self, offsets: Mapping[Any, range]) -> list[Any]:
-        """The records at these offsets, or as many as come in a few seconds."""
+        """The records at these offsets. Never just some: an empty answer would pass for health."""
         consumer = self._consumer
         unread = {partition: wanted for partition, wanted in offsets.items() if wanted}
         if not unread:
@@ -41,7 +43,9 @@ class Records:
             consumer.resume(partition)
             consumer.seek(partition, wanted.start)
         records, deadline = [], time.monotonic() + _MAX_READ_SECONDS
-        while unread and time.monotonic() < deadline:
+        while unread:
+            if time.monotonic() > deadline:
+                raise BrokerAway("Kafka is too slow to give its records.")
             for partition, batch in consumer.poll(timeout_ms=100, max_records=10_000).items():
                 records += [record for record in batch if record.offset in offsets[partition]]
             for partition, wanted in list(unread.items()):
