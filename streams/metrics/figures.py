@@ -13,6 +13,7 @@ from fleetpulse.scorers.model import Card, View
 from fleetpulse.scorers.packed import floats
 from fleetpulse.scorers.swarm import Swarm
 from fleetpulse.scorers.swarm_sums import Sums, window_days
+from fleetpulse.scorers.tenant import Tenant
 from fleetpulse.scorers.trajectory import Trajectory
 from fleetpulse.scorers.wscore import WScore
 from fleetpulse.streams.metrics.catalogue import AGENT_GAUGES
@@ -45,6 +46,16 @@ def agent_figures(state: AgentState, view: View, trajectory: str | None = None) 
     }
 
 
+def with_fresh_alarms(card: Card, tenant: Tenant, view: View) -> Card:
+    """A tenant's card may be some scrapes old, but its W and its gate must not be."""
+    state = tenant.state
+    scores = [w for member in tenant.members.values() if (w := member.summary.w) is not None]
+    return card | {
+        "w": {"score": fmean(scores), **state.episode.card(view.now)} if scores else None,
+        "efs": card["efs"] and card["efs"] | {"gate": state.evidence.gate(view.settings)},
+    }
+
+
 def is_armed(liveness: Liveness, view: View) -> bool:
     """An agent that may be silent for ever must not dilute the share that has fallen silent."""
     return liveness.armed and liveness.limit_seconds(view.settings) > 0
@@ -66,9 +77,13 @@ def _w(w: WScore, view: View) -> Card | None:
 
 def _calibration(calibration: Calibration, view: View) -> Card:
     figures: Card = {"ratio": {}, "error_ratio": {}, "total": {}}
+    by_day = calibration.by_day
+    ahead, width = by_day.newest - view.today, by_day.width
     for window, days in (("7d", 7), ("30d", 30)):
-        clean, blocked, errored, partial = calibration.by_day.window(view.today, days)
-        total = figures["total"][window] = clean + blocked + errored + partial
+        # `DayCounts.window`, in one slice instead of four calls.
+        cells = by_day.cells[: max(0, ahead + days) * width]
+        clean, blocked, errored = sum(cells[::width]), sum(cells[1::width]), sum(cells[2::width])
+        total = figures["total"][window] = sum(cells)
         figures["ratio"][window] = share(clean, total - errored)
         figures["error_ratio"][window] = share(errored, total)
         if days == 7:

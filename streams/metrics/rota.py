@@ -8,22 +8,22 @@ T = TypeVar("T")
 
 
 class Rota(Generic[T]):
-    """Agents take turns to have a figure refreshed. One that has no figure yet never waits."""
+    """Subjects take turns to have a figure refreshed. One that has no figure yet never waits."""
 
     def __init__(self, per_scrape: int) -> None:
         self._per_scrape = per_scrape
         self._turn = range(0)
-        self._before: dict[tuple[str, str], T] = {}
-        self._now: dict[tuple[str, str], T] = {}
+        self._before: dict[tuple[str, ...], T] = {}
+        self._now: dict[tuple[str, ...], T] = {}
 
     def next_scrape(self) -> None:
-        """Agents that the last scrape did not ask about are forgotten."""
+        """Those that the last scrape did not ask about are forgotten."""
         self._before, self._now = self._now, {}
         start = self._turn.stop if self._turn.stop < len(self._before) else 0
         self._turn = range(start, start + self._per_scrape)
 
     def get(
-        self, name: tuple[str, str], work_out: Callable[P, T], *args: P.args, **kwargs: P.kwargs
+        self, name: tuple[str, ...], work_out: Callable[P, T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
         figure = self._before.pop(name, None)
         if figure is None or len(self._now) in self._turn:

@@ -19,7 +19,12 @@ from fleetpulse.scorers.relevance import Yardstick
 from fleetpulse.scorers.usage import Usage
 from fleetpulse.streams.metrics import catalogue
 from fleetpulse.streams.metrics.families import Labelled, family, render
-from fleetpulse.streams.metrics.figures import agent_figures, is_armed, trajectory_of
+from fleetpulse.streams.metrics.figures import (
+    agent_figures,
+    is_armed,
+    trajectory_of,
+    with_fresh_alarms,
+)
 from fleetpulse.streams.metrics.rota import Rota
 from fleetpulse.streams.metrics.text import AgentText
 from fleetpulse.streams.metrics.triage import Urgency, urgency
@@ -45,6 +50,7 @@ class _Exporter:
         self._rendering: asyncio.Task[bytes] | None = None
         self._trajectories: Rota[str] = Rota(per_scrape=500)
         self._relevance: Rota[_Relevance] = Rota(per_scrape=1000)
+        self._cards: Rota[Card] = Rota(per_scrape=20)
 
     async def scrape(self, holdings: Holdings) -> bytes:
         if self._rendering is None:
@@ -70,7 +76,7 @@ class _Exporter:
         cap = holdings.settings.max_exported_agents
         agents, counts = await _census(agent_parts)
         roster = [each async for each in in_slices(self._roster(tenant_parts))]
-        tenants = [each async for each in in_slices(_tenant_cards(tenant_parts))]
+        tenants = [each async for each in in_slices(self._tenant_cards(tenant_parts))]
         left_out = unexported_family(max(0, len(agents) - cap), max(0, len(roster) - cap))
         chunks = [render(*own, left_out)]
         chunks += await self._agent_text(await _most_urgent(agents, cap))
@@ -99,6 +105,13 @@ class _Exporter:
                 for agent, usage in live.tenant.roster().items():
                     name = (live.name, agent)
                     yield self._relevance.get(name, _relevance, name, usage, yardstick)
+
+    def _tenant_cards(self, parts: Iterable[TenantPartition]) -> Iterator[Labelled]:
+        self._cards.next_scrape()
+        for part in parts:
+            for live in list(part.tenants.values()):
+                card = self._cards.get((live.name,), live.tenant.card, part.view)
+                yield (live.name,), with_fresh_alarms(card, live.tenant, part.view)
 
 
 _exporters: WeakKeyDictionary[Holdings, _Exporter] = WeakKeyDictionary()
@@ -143,12 +156,6 @@ def _relevance(
 ) -> _Relevance:
     scores = yardstick().scores(usage)
     return _Relevance(*name, scores["score"], scores["usage"])
-
-
-def _tenant_cards(parts: Iterable[TenantPartition]) -> Iterator[Labelled]:
-    for part in parts:
-        for live in list(part.tenants.values()):
-            yield (live.name,), live.tenant.card(part.view)
 
 
 async def _relevance_text(roster: list[_Relevance], cap: int) -> list[bytes]:

@@ -42,7 +42,7 @@ def fleet():
     driver = Driver(Settings(), now)
     driver.send(past)
     driver.send(a for name in NAMES for _ in range(40) for a in behaviour(rng, now, name))
-    finding = act("finding", now, finding_id="f", severity="p0", status="pass")
+    finding = act("finding", now, finding_id="f", severity="p0", status="fail")
     driver.send([signals(now, production=5), finding])
     driver.move_to(now + HOUR_MS)
     assert not driver.dead_letters()
@@ -106,6 +106,16 @@ def test_the_gauges_agree_with_the_scorecard(fleet):
         assert expected.items() <= found.items()
         relevance = fleet.cards()["acme"]["agents"][state.agent]["relevance"]
         assert exported["agent_relevance_score", state.agent, "acme"] == relevance["score"]
+
+
+def test_a_tenant_s_w_is_fresh_even_when_it_is_not_its_turn():
+    driver, tenants = Driver(Settings(), T0), [f"team-{n}" for n in range(50)]
+    holdings = holdings_of(driver)
+    for verdict in ("green", "blocked"):
+        driver.send(each for name in tenants for each in tasks(verdict, 20, tenant=name))
+        found, cards = series(scraped(holdings)), driver.cards()
+        for name in tenants:
+            assert found["tenant_w_score", name] == pytest.approx(cards[name]["w"]["score"])
 
 
 def test_a_retired_agent_has_no_series_and_a_provisional_one_no_w():
