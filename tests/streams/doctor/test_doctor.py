@@ -2,10 +2,10 @@ import json
 import signal
 import socket
 import subprocess
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
-from kafka import KafkaProducer
+from kafka import KafkaProducer, errors
 from kafka.admin import ConfigResource, ConfigResourceType
 from redis import Redis
 
@@ -166,6 +166,11 @@ def test_only_committed_records_are_lag(settings, monkeypatch):
         def lag():
             return check_lag(admin, Records(consumer), topics)
 
+        def has_coordinator():  # On a new cluster; the doctor asks only once a worker has joined.
+            with suppress(errors.RetriableError):
+                return admin.list_group_offsets(topics.group)
+
+        wait_for(has_coordinator)
         out.init_transactions()
         begin()
         out.abort_transaction()
