@@ -19,14 +19,14 @@ class Records:
 
     def held(self, *topics: str) -> dict[Any, range]:
         """The offsets that each partition holds, up to its oldest open transaction."""
-        partitions = [
-            TopicPartition(topic, number)
-            for topic in topics
-            for number in self._consumer.partitions_for_topic(topic)
-        ]
-        starts = self._consumer.beginning_offsets(partitions)
-        ends = self._consumer.end_offsets(partitions)
-        return {each: range(starts[each], ends[each]) for each in partitions}
+        consumer = self._consumer
+        held: dict[Any, range] = {}
+        # One at a time: asked about several, kafka-python can lose one from its answer.
+        for topic in topics:
+            partitions = [TopicPartition(topic, n) for n in consumer.partitions_for_topic(topic)]
+            starts, ends = consumer.beginning_offsets(partitions), consumer.end_offsets(partitions)
+            held |= {each: range(starts[each], ends[each]) for each in partitions}
+        return held
 
     def newest(self, most: int, *topics: str) -> list[Any]:
         """The records in each partition's last `most` offsets."""
