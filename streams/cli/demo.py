@@ -61,6 +61,7 @@ def command(settings: Settings, seconds: float | None, kafka_port: int | None) -
         ) as stack,
     ):
         click.echo(f"Kafka      {stack.settings.broker}")
+        click.echo(f"Page       {stack.url}/")
         click.echo(f"Scorecard  {stack.url}/v1/scorecard")
         click.echo(f"Metrics    {stack.url}/metrics")
         if seconds is None:

@@ -52,6 +52,7 @@ def command(settings: Settings, kafka_port: int) -> None:
 
 def _announce(stack: Stack) -> None:
     click.echo(f"Kafka      {stack.settings.broker}")
+    click.echo(f"Page       {stack.url}/")
     click.echo(f"Scorecard  {stack.url}/v1/scorecard")
     click.echo(f"Metrics    {stack.url}/metrics")
     click.echo(f"Data       {stack.settings.data_dir}")
