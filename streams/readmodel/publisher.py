@@ -13,6 +13,7 @@ from uuid import uuid4
 from fleetpulse.streams.engine.partition import Partition
 from fleetpulse.streams.readmodel.changes import AgentChanges, Changes, TenantChanges
 from fleetpulse.streams.readmodel.keys import Kind
+from fleetpulse.streams.readmodel.pace import Pace
 from fleetpulse.streams.readmodel.recent import RecentTransitions
 from fleetpulse.streams.readmodel.store import Batch, RedisAway, Store, Write
 from fleetpulse.streams.stages.agents import AgentPartition
@@ -23,11 +24,9 @@ log = logging.getLogger("fleetpulse.worker")
 
 # Apart, so that a large tenant's costly card does not hold up its agents'.
 _CPU_SHARE: dict[Kind, float] = {"agent": 0.035, "tenant": 0.015}
-_FILLING_CPU_SHARE = 0.2  # while Redis is being filled, and the stream has nothing waiting
-_WAITING_RECORDS = 1000
 _BUILD_SECONDS = 0.01
-_SEND_SECONDS = 0.001  # the CPU that a round trip takes, roughly
 _ROUND_SECONDS = 1.0
+_RENEW_SECONDS = 2.5  # with nothing to write
 _AFTER_FAULT_SECONDS = 60
 
 
@@ -62,7 +61,8 @@ class Publisher:
     ) -> None:
         self._kind, self._holdings, self._store, self._recent = kind, holdings, store, recent
         self._leases: dict[Partition, _Lease] = {}
-        self._build_at = 0.0
+        self._pace = Pace(_CPU_SHARE[kind])
+        self._renew_at = 0.0
 
     async def run(self) -> NoReturn:
         while True:
@@ -76,13 +76,16 @@ class Publisher:
                 self._leases.clear()
                 pause = _AFTER_FAULT_SECONDS
             if any(lease.busy for lease in self._leases.values()):
-                pause = min(pause, self._build_at - time.monotonic())
+                pause = min(pause, self._pace.rest_seconds)
             await asyncio.sleep(pause)
 
     async def publish(self) -> None:
-        """One round trip, which renews every lease and carries as much as the CPU share allows."""
+        """Write as much as the CPU share allows, and renew every lease, in one round trip."""
         await self._claim()
-        writes = await self._build() if time.monotonic() >= self._build_at else {}
+        writes = {} if self._pace.rest_seconds else await self._build()
+        if not any(writes.values()) and time.monotonic() < self._renew_at:
+            return
+        self._renew_at = time.monotonic() + _RENEW_SECONDS
         keys, kind, batches = self._store.keys, self._kind, []
         for part, lease in self._leases.items():
             turn, lease.turn = lease.turn, uuid4().hex
@@ -119,19 +122,11 @@ class Publisher:
         yield ("filled",)
 
     async def _build(self) -> dict[Partition, list[Write]]:
-        started, until = time.process_time(), time.monotonic() + _BUILD_SECONDS
-        writes = {}
-        for part in list(self._leases):
-            lease = self._leases[part] = self._leases.pop(part)  # to the back of the queue
-            writes[part] = await lease.take(until)
-            if time.monotonic() > until:
-                break
-        spent = time.process_time() - started + _SEND_SECONDS
-        self._build_at = time.monotonic() + spent / self._share()
+        writes, until = {}, time.monotonic() + _BUILD_SECONDS
+        with self._pace.working(urgent=any(lease.filling for lease in self._leases.values())):
+            for part in list(self._leases):
+                lease = self._leases[part] = self._leases.pop(part)  # to the back of the queue
+                writes[part] = await lease.take(until)
+                if time.monotonic() > until:
+                    break
         return writes
-
-    def _share(self) -> float:
-        filling = any(lease.filling for lease in self._leases.values())
-        waiting = sum(part.end - part.position for part in self._holdings.partitions if part.end)
-        hurry = filling and waiting < _WAITING_RECORDS
-        return _FILLING_CPU_SHARE if hurry else _CPU_SHARE[self._kind]

@@ -49,8 +49,9 @@ class Owner:
 @pytest.fixture
 def owner(redis, monkeypatch):
     """Makes one more owner of the only partition, unpaced."""
-    monkeypatch.setattr(publisher.Publisher, "_share", lambda _: float("inf"))
+    monkeypatch.setattr(publisher.Pace, "rest_seconds", 0)
     monkeypatch.setattr(publisher, "_BUILD_SECONDS", 60)
+    monkeypatch.setattr(publisher, "_RENEW_SECONDS", 0)
     owners = []
     with asyncio.Runner() as loop:
         yield lambda: owners.append(Owner(loop, redis.url)) or owners[-1]
@@ -102,6 +103,7 @@ def test_names_cannot_collide(owner):
 
 def test_an_earlier_owner_never_has_the_last_word(owner, redis):
     old, new = owner(), owner()
+    old.driver.agents.loaded_at = old.driver.tenants.loaded_at = new.driver.agents.loaded_at - 60
     old.publish(*tasks("blocked", 10), *tasks("green", 1, agent="uncommitted"))
     new.publish(*tasks("green", 10))
     old.publish(*tasks("blocked", 1))
