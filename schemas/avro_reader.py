@@ -73,17 +73,25 @@ n = data[at]
 if n & 0x81: n, at = {otherwise}(data, at)
 else: n >>= 1; at += 1"""
 _SIZE = _SMALL.format(otherwise="read_size")
+# Every instant from 1971 to 2039 takes six bytes, and is read without a loop.
+_LONG = """\
+n = from_bytes(data[at:at + 6], "little")
+if n & 0x808080808081 == 0x008080808080 and at + 6 <= len(data):
+    n = n & 0x007F007F007F | (n & 0x7F007F007F00) >> 1
+    {into} = (n & 0x3FFF | (n & 0x3FFF0000) >> 2 | (n & 0x3FFF00000000) >> 4) >> 1; at += 6
+else: {into}, at = read_long(data, at)"""
 _PRIMITIVES = {
     "null": "pass",
     "boolean": "{into} = booleans[data[at]]; at += 1",
     "int": _SMALL.format(otherwise="read_long") + "\n{into} = n",
-    "long": "{into}, at = read_long(data, at)",
+    "long": _LONG,
     "double": "{into}, = unpack_double(data, at); at += 8",
     "bytes": _SIZE + "\n{into} = data[at:(at := at + n)]",
     "string": _SIZE + "\n{into} = data[at:(at := at + n)].decode()",
 }
 _HELPERS = {
     "booleans": {0: False, 1: True},
+    "from_bytes": int.from_bytes,
     "read_long": _read_long,
     "read_size": _read_size,
     "read_block_count": _read_block_count,

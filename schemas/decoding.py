@@ -25,6 +25,7 @@ from fleetpulse.schemas.times import format_time
 from fleetpulse.schemas.validation import action_from_mapping
 
 MAX_CACHED_SCHEMAS = 256
+_JSON_OBJECT = ord("{")
 
 
 class ActionDecoder:
@@ -45,6 +46,8 @@ class ActionDecoder:
         """Raises Refused, whatever the bytes, or else what `lookup` raised."""
         if not value:
             raise Refused("undecodable", "the record has no value")
+        if value[0] == _JSON_OBJECT:
+            return decode_json_action(value, arrival_ms=arrival_ms)
         if len(value) > MAX_ACTION_BYTES:
             raise too_large(len(value))
         marker = value[:2]

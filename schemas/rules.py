@@ -5,7 +5,7 @@ from typing import Any
 
 from fleetpulse.schemas.actions import Action, BeliefUpdate, Maturity
 from fleetpulse.schemas.refusal import Refused
-from fleetpulse.schemas.times import MAX_TIME_MS, MINUTE_MS, format_time, parse_time
+from fleetpulse.schemas.times import MAX_TIME_MS, MINUTE_MS, format_time, parse_time, usual_time
 from fleetpulse.schemas.vocabulary import DIMENSIONS
 
 MAX_ACTION_BYTES = 64 * 1024
@@ -23,7 +23,7 @@ def action_time(written: object, arrival_ms: int | None) -> int:
             raise Refused("missing_field", "time is missing")
         return checked_time(arrival_ms, None)
     try:
-        time_ms = parse_time(written)
+        time_ms = (type(written) is str and usual_time(written)) or parse_time(written)
     except ValueError as error:
         raise Refused("invalid_value", f"time {error}") from None
     return checked_time(time_ms, arrival_ms)

@@ -36,40 +36,35 @@ class StoredPool(Struct, array_like=True, gc=False):
 class _Pool:
     """A set of hashes, each of which is forgotten more than `lifetime` epochs after it came."""
 
-    __slots__ = ("entries", "epoch", "filling", "lifetime", "pages", "unsaved")
+    __slots__ = ("entries", "epoch", "filling", "lifetime", "pages", "sweep", "unsaved")
 
-    def __init__(self, lifetime: int, stored: StoredPool, pages: Iterable[bytes]) -> None:
-        self.lifetime, self.epoch, self.pages = lifetime, stored.epoch, stored.pages
+    def __init__(
+        self, lifetime: int, sweep: int, stored: StoredPool, pages: Iterable[bytes]
+    ) -> None:
+        self.lifetime, self.sweep = lifetime, sweep
+        self.epoch, self.pages = stored.epoch, stored.pages
         self.filling = array("Q", stored.filling)
         self.entries = array("Q", sorted(array("Q", b"".join(chain(pages, [stored.filling])))))
         self.unsaved: dict[int, bytes | None] = {}
 
-    def forget_before(self, epoch: int) -> None:
-        """Move on to `epoch`."""
-        oldest_age = self.lifetime - (epoch - self.epoch)
-        expired = [slot for slot, filled in self.pages.items() if epoch - filled > self.lifetime]
-        for slot in expired:
+    def move_to(self, epoch: int) -> None:
+        for slot in [s for s, filled in self.pages.items() if epoch - filled > self.lifetime]:
             del self.pages[slot]
             self.unsaved[slot] = None
-        now = self.epoch
-        self.entries, self.filling = (
-            array("Q", [entry for entry in held if (now - entry) & _EPOCH_MASK <= oldest_age])
-            for held in (self.entries, self.filling)
-        )
+        # Sweeping visits every entry, so where an epoch is short it is done for several at once.
+        if epoch // self.sweep != self.epoch // self.sweep:
+            alive = {e & _EPOCH_MASK for e in range(epoch - self.lifetime, self.epoch + 1)}
+            self.entries, self.filling = (
+                array("Q", [entry for entry in held if entry & _EPOCH_MASK in alive])
+                for held in (self.entries, self.filling)
+            )
         self.epoch = epoch
 
-    def add(self, hashed: int, place: int) -> bool:
-        """Add a hash at its place in the order. Return whether that filled a page."""
-        entry = hashed | self.epoch & _EPOCH_MASK
-        self.entries.insert(place, entry)
-        self.filling.append(entry)
-        if len(self.filling) < _PAGE_IDS:
-            return False
+    def turn_page(self) -> None:
         # Slots are used again, so that the changelog compacts to the pages that are alive.
         slot = next(slot for slot in count() if slot not in self.pages)
         self.pages[slot], self.unsaved[slot] = self.epoch, self.filling.tobytes()
         del self.filling[:]
-        return True
 
 
 class IdMemory:
@@ -85,9 +80,11 @@ class IdMemory:
         recent, dispatches = stored or (StoredPool(), StoredPool())
         held = pages or {}
         # An epoch is a page of ids for the one, and a day for the other.
-        self._recent = _Pool(RECENT_IDS // _PAGE_IDS, recent, (held[f"r{s}"] for s in recent.pages))
+        self._recent = _Pool(
+            RECENT_IDS // _PAGE_IDS, 3, recent, (held[f"r{s}"] for s in recent.pages)
+        )
         self._dispatches = _Pool(
-            DISPATCH_DAYS, dispatches, (held[f"d{s}"] for s in dispatches.pages)
+            DISPATCH_DAYS, 1, dispatches, (held[f"d{s}"] for s in dispatches.pages)
         )
 
     @property
@@ -99,21 +96,22 @@ class IdMemory:
         hashed = xxh3_64_intdigest(action_id.encode()) & _HASH_MASK
         recent, dispatches = self._recent, self._dispatches
         if today > dispatches.epoch:
-            dispatches.forget_before(today)
+            dispatches.move_to(today)
 
-        entries = recent.entries
-        recent_place = place = bisect_left(entries, hashed)
-        if place < len(entries) and entries[place] - hashed <= _EPOCH_MASK:
-            return False
-        entries = dispatches.entries
-        place = bisect_left(entries, hashed)
-        if place < len(entries) and entries[place] - hashed <= _EPOCH_MASK:
-            return False
+        # The pool that it would join comes last, so that `place` is its place there.
+        for pool in (recent, dispatches) if lasting else (dispatches, recent):
+            entries = pool.entries
+            place = bisect_left(entries, hashed)
+            if place < len(entries) and entries[place] - hashed <= _EPOCH_MASK:
+                return False
 
-        if lasting:
-            dispatches.add(hashed, place)
-        elif recent.add(hashed, recent_place):
-            recent.forget_before(recent.epoch + 1)
+        entry = hashed | pool.epoch & _EPOCH_MASK
+        entries.insert(place, entry)
+        pool.filling.append(entry)
+        if len(pool.filling) == _PAGE_IDS:
+            pool.turn_page()
+            if not lasting:
+                pool.move_to(pool.epoch + 1)
         return True
 
     def stored(self) -> tuple[StoredPool, StoredPool]:

@@ -61,10 +61,12 @@ class WScore(AgentModel):
             self.stale_at = 0
             ctx.wake(self._lapses_at(settings))
 
-        decay = 0.5 ** (1 / settings.w_half_life_actions)
-        for _ in range(self._repeats(action, settings) if type(action) is Decision else 1):
+        decay = settings.w_decay
+        repeats = self._repeats(action, settings) if type(action) is Decision else 1
+        while repeats:
             channel.total = decay * channel.total + x
-            channel.weight = decay * channel.weight + 1
+            channel.weight = decay * channel.weight + 1.0
+            repeats -= 1
         channel.actions += 1
         if time > channel.newest:
             channel.newest = time
@@ -152,10 +154,10 @@ class WScore(AgentModel):
         return min(abs(self.run), settings.w_max_compounding) or 1
 
     def _combine(self, settings: ScoringSettings) -> float:
-        product, counted, actions = 1.0, 0, 0
+        product, counted, actions, least = 1.0, 0, 0, settings.w_channel_min_actions
         for channel in self.channels.values():
-            if channel.actions >= settings.w_channel_min_actions:
-                product *= (channel.total + 0.5) / (channel.weight + 1)
+            if channel.actions >= least:
+                product *= (channel.total + 0.5) / (channel.weight + 1.0)
                 counted += 1
                 actions += channel.actions
         if not counted:

@@ -1,6 +1,7 @@
 """The thresholds, weights and caps of the scoring models."""
 
 from dataclasses import dataclass, fields
+from functools import cached_property
 from itertools import pairwise
 from typing import Annotated
 
@@ -86,6 +87,11 @@ class ScoringSettings(WarningSettings, BehaviourSettings, EcosystemSettings):
     max_agents: Count = 100_000
     max_lifecycle_history: Count = 100
     max_dispatch_ids: Count = 1_000_000
+
+    @cached_property
+    def w_decay(self) -> float:
+        """What each action leaves of the weight of those before it."""
+        return float(0.5 ** (1 / self.w_half_life_actions))
 
     def changed_scoring(self) -> dict[str, object]:
         """The scoring settings that differ from their defaults."""

@@ -10,6 +10,7 @@ from collections.abc import Coroutine, Iterable, Mapping
 from typing import Any, TypeVar
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka.consumer.fetcher import PartitionRecords
 from faust.transport.drivers import aiokafka as driver
 from faust.types.tuples import TP, ConsumerMessage
 
@@ -31,6 +32,8 @@ class BatchThread(driver.AIOKafkaConsumerThread):  # type: ignore[misc]
     _places: dict[TP, int]
 
     def _create_worker_consumer(self, transport: Any) -> AIOKafkaConsumer:
+        # aiokafka copies each record into a dataclass, which costs as much as parsing it.
+        PartitionRecords._consumer_record = staticmethod(lambda tp, record: record)
         conf = self.app.conf
         return AIOKafkaConsumer(
             **self.app.kafka_options,

@@ -125,3 +125,10 @@ def test_damaged_bytes_are_refused_or_give_a_valid_action(format):
                 assert refusal.code in CODES
             else:
                 assert action_from_mapping(action_to_json(decoded), arrival_ms=NOW) == decoded
+
+
+def test_avro_times_of_every_length():
+    times = [2**bits + step for bits in range(1, 47) for step in (-1, 0, 1)]
+    for time in [*times, *random.Random(1).sample(range(2**42), 500)]:
+        value = encode_action(Heartbeat(time=time, agent="a"))
+        assert ActionDecoder().decode(value, time).time == time

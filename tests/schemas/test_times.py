@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from fleetpulse.schemas.times import MAX_TIME_MS, format_time, parse_time
+from fleetpulse.schemas.times import MAX_TIME_MS, format_time, parse_time, usual_time
 from tests.schemas.samples import NOW
 
 
@@ -54,3 +54,15 @@ def test_every_millisecond_survives_text_and_float_seconds():
         assert parse_time(format_time(time_ms)) == time_ms
     for time_ms in [1001, *(rng.randrange(2 * NOW) for _ in range(2000))]:
         assert parse_time(time_ms / 1000) == time_ms
+
+
+def test_the_shortcut_for_the_usual_form_agrees_or_declines():
+    rng, taken = random.Random(5), 0
+    for _ in range(5000):
+        text = list(format_time(rng.randrange(MAX_TIME_MS)))
+        for _ in range(rng.randrange(3)):
+            text[rng.randrange(len(text))] = rng.choice("0123456789:.-+ TZz_٣")
+        if (quick := usual_time("".join(text))) is not None:
+            assert quick == parse_time("".join(text))
+            taken += 1
+    assert 1500 < taken < 4000

@@ -5,6 +5,7 @@ import inspect
 import faust
 import pytest
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
+from aiokafka.consumer.fetcher import PartitionRecords
 from aiokafka.consumer.group_coordinator import GroupCoordinator
 from aiokafka.consumer.subscription_state import Assignment, SubscriptionState
 from faust.tables import TableManager
@@ -33,6 +34,7 @@ USED = {
     AIOKafkaConsumer: "_subscription _coordinator _client",
     AIOKafkaProducer: "_sender",
     GroupCoordinator: "_group_instance_id request_rejoin check_errors fetch_committed_offsets",
+    PartitionRecords: "_consumer_record",
     SubscriptionState: "fetch_context",
     Assignment: "state_value tps active",
 }
