@@ -13,12 +13,17 @@ _AILING_EVERY = 100  # agents
 _TASK_TYPES = ("review", "bugfix", "feature", "research")
 
 
+def names(agents: int) -> list[tuple[str, str]]:
+    """Each agent's tenant and name."""
+    return [(f"team-{n // _AGENTS_A_TENANT}", f"agent-{n}") for n in range(agents)]
+
+
 def actions(agents: int, seed: int, start_ms: int, gap_ms: float) -> Iterator[AgentAction]:
     """Without end, in rounds: each has one action of every agent, in a new order."""
     rng, numbers = Random(seed), count()
     fleet = [
-        (f"team-{n // _AGENTS_A_TENANT}", f"agent-{n}", 0.6 if n % _AILING_EVERY == 1 else 0.02)
-        for n in range(agents)
+        (tenant, agent, 0.6 if n % _AILING_EVERY == 1 else 0.02)
+        for n, (tenant, agent) in enumerate(names(agents))
     ]
     while True:
         rng.shuffle(fleet)

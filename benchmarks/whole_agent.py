@@ -29,12 +29,15 @@ class WholeAgent:
         return agent
 
     def to_bytes(self) -> bytes:
+        return _encode((self.state, *self.stored_ids()))
+
+    def stored_ids(self) -> tuple[tuple[StoredPool, StoredPool], dict[str, bytes]]:
         for name, page in self._ids.changed_pages():
             if page is None:
                 self._pages.pop(name, None)
             else:
                 self._pages[name] = page
-        return _encode((self.state, self._ids.stored(), self._pages))
+        return self._ids.stored(), self._pages
 
     def admit(self, action: AgentAction, now_ms: int) -> bool:
         """The worker's id check. False for a repeat."""

@@ -1,13 +1,12 @@
 """The workload on disk, in stretches, with what the pure step makes of each."""
 
-import subprocess
 import time
-from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
 from benchmarks import fleet
+from benchmarks.records import Records
 from benchmarks.whole_agent import WholeAgent
 from fleetpulse.schemas.actions import AgentAction
 from fleetpulse.schemas.encoding import encode_action
@@ -22,31 +21,6 @@ from fleetpulse.scorers.ids import RECENT_IDS
 _FILL_ROUNDS = RECENT_IDS * 5 // 4
 # Well inside the silence limit, so that nobody falls dormant while waiting for the next stretch.
 _SPAN_MS = 5 * MINUTE_MS
-# Long, because Avro and msgpack may hold any single byte.
-_AFTER_KEY, _AFTER_VALUE = "<#key-end#>", "<#value-end#>"
-
-
-@dataclass(frozen=True)
-class Records:
-    """A file of Kafka records, in a form that kcat reads."""
-
-    file: Path
-    count: int
-
-    @classmethod
-    def write(cls, file: Path, records: Iterable[tuple[bytes, bytes]]) -> "Records":
-        count, after_key, after_value = 0, _AFTER_KEY.encode(), _AFTER_VALUE.encode()
-        with file.open("wb") as out:
-            for key, value in records:
-                out.write(key + after_key + value + after_value)
-                count += 1
-        return cls(file, count)
-
-    def produce(self, broker: str, topic: str) -> None:
-        options = ("partitioner=murmur2", "max.in.flight=1", "batch.size=65536")
-        command = ["kcat", "-P", "-b", broker, "-t", topic, "-K", _AFTER_KEY, "-D", _AFTER_VALUE]
-        command += [word for option in (*options, "linger.ms=50") for word in ("-X", option)]
-        subprocess.run([*command, "-l", str(self.file)], check=True)
 
 
 @dataclass(frozen=True)

@@ -16,9 +16,10 @@ import faust
 
 from benchmarks.offsets import Offsets
 from benchmarks.process import Process
+from benchmarks.records import Records
 from benchmarks.result import Result
 from benchmarks.whole_agent import WholeAgent
-from benchmarks.workload import Records, Tally, Workload
+from benchmarks.workload import Tally, Workload
 from fleetpulse.schemas.actions import AgentAction
 from fleetpulse.schemas.decoding import ActionDecoder
 from fleetpulse.schemas.encoding import encode_transition

@@ -9,8 +9,9 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.offsets import Offsets, committed_values
 from benchmarks.process import Process
+from benchmarks.records import Records
 from benchmarks.result import Result
-from benchmarks.workload import Records, Tally, Workload
+from benchmarks.workload import Tally, Workload
 from fleetpulse.schemas.encoding import decode_transition
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.streams.kafka.topics import Topics

@@ -1,0 +1,33 @@
+"""Kafka records in a file, which kcat produces far faster than Python could."""
+
+import subprocess
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+# Long, because Avro and msgpack may hold any single byte.
+_AFTER_KEY, _AFTER_VALUE = "<#key-end#>", "<#value-end#>"
+
+
+@dataclass(frozen=True)
+class Records:
+    """A file of Kafka records, in a form that kcat reads."""
+
+    file: Path
+    count: int
+
+    @classmethod
+    def write(cls, file: Path, records: Iterable[tuple[bytes, bytes]]) -> "Records":
+        count, after_key, after_value = 0, _AFTER_KEY.encode(), _AFTER_VALUE.encode()
+        with file.open("wb") as out:
+            for key, value in records:
+                out.write(key + after_key + value + after_value)
+                count += 1
+        return cls(file, count)
+
+    def produce(self, broker: str, topic: str, partition: int = -1) -> None:
+        """A partition of -1 leaves it to the key."""
+        options = ("partitioner=murmur2", "max.in.flight=1", "batch.size=65536")
+        command = ["kcat", "-P", "-b", broker, "-t", topic, "-K", _AFTER_KEY, "-D", _AFTER_VALUE]
+        command += [word for option in (*options, "linger.ms=50") for word in ("-X", option)]
+        subprocess.run([*command, "-p", str(partition), "-l", str(self.file)], check=True)

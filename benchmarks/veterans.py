@@ -1,0 +1,76 @@
+"""Agents that have 90 days behind them, stored without making anything score all those days.
+
+A few are brought up by the real step, and the rest of the fleet are their copies.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import cycle, islice
+from pathlib import Path
+
+from benchmarks import fleet
+from benchmarks.records import Records
+from benchmarks.whole_agent import WholeAgent
+from fleetpulse.schemas.actions import Status
+from fleetpulse.schemas.keys import routing_key
+from fleetpulse.schemas.settings.scoring import ScoringSettings
+from fleetpulse.schemas.times import DAY_MS
+from fleetpulse.scorers.agent import AgentState
+from fleetpulse.streams.engine.entries import versioned
+from fleetpulse.streams.kafka.partitioning import partition_for
+from fleetpulse.streams.stages import layout
+from fleetpulse.streams.stages.live_agent import LiveAgent, StoredAgent
+
+ACTIONS = 1500
+"""Each has done so many, which fills its memory of recent ids."""
+_DAYS = 90
+_ORIGINALS = 100
+
+
+def veterans(agents: int, seed: int, until_ms: int) -> Iterator[WholeAgent]:
+    """The agents of `fleet.actions`, idle since `until_ms`."""
+    originals = cycle(
+        [each.to_bytes() for each in _bring_up(min(agents, _ORIGINALS), seed, until_ms)]
+    )
+    for (tenant, name), original in zip(fleet.names(agents), originals, strict=False):
+        copy = WholeAgent.from_bytes(original)
+        copy.state.tenant, copy.state.agent = tenant, name
+        yield copy
+
+
+class Changelog:
+    """What a worker would have stored of some agents, in a file for each partition."""
+
+    def __init__(self, agents: Iterable[WholeAgent], partitions: int, folder: Path) -> None:
+        entries: defaultdict[int, list[tuple[bytes, bytes]]] = defaultdict(list)
+        for agent in agents:
+            name = agent.state.tenant, agent.state.agent
+            pools, pages = agent.stored_ids()
+            head = list(LiveAgent(StoredAgent(agent.state, pools), pages).entries())
+            rest = [(layout.key("ids", *name, slot), page) for slot, page in pages.items()]
+            home = partition_for(routing_key(*name), partitions)
+            entries[home] += [(key, versioned(value or b"")) for key, value in head + rest]
+        self._files = {
+            number: Records.write(folder / f"changelog-{number}", each)
+            for number, each in entries.items()
+        }
+
+    def produce(self, broker: str, topic: str) -> None:
+        for number, records in self._files.items():
+            records.produce(broker, topic, number)
+
+
+def _bring_up(agents: int, seed: int, until_ms: int) -> list[WholeAgent]:
+    span_ms, settings = _DAYS * DAY_MS, ScoringSettings(silence_seconds=0)
+    young = {
+        (tenant, name): WholeAgent(AgentState(tenant=tenant, agent=name))
+        for tenant, name in fleet.names(agents)
+    }
+    history = fleet.actions(agents, seed + 10**6, until_ms - span_ms, span_ms / (agents * ACTIONS))
+    for action in islice(history, agents * ACTIONS):
+        agent = young[action.tenant, action.agent]
+        agent.admit(action, action.time)
+        agent.step(action, settings)
+    for (tenant, name), agent in young.items():
+        agent.step(Status(time=until_ms, tenant=tenant, agent=name, state="idle"), settings)
+    return list(young.values())
