@@ -38,8 +38,9 @@ async def _healthz(request: web.Request) -> web.Response:
 
 @routes.get("/readyz")
 async def _readyz(request: web.Request) -> web.Response:
-    if request.app[HOLDINGS].ready:
-        return json_response({"status": "ready"})
+    if (holdings := request.app[HOLDINGS]).ready:
+        held = sorted({part.number for part in holdings.partitions})
+        return json_response({"status": "ready", "partitions": held})
     return json_response({"status": "loading state, or out of touch with the broker"}, 503)
 
 

@@ -34,8 +34,12 @@ def differences(live, expected, path=""):
 
 def score_differences(scorecard, actions, settings):
     expected = replay(actions, settings, at=parse_time(scorecard["at"])).tenants
+    return tenant_differences(scorecard["tenants"], expected)
+
+
+def tenant_differences(live, expected):
     skipped = {f"/{name}/{a}/{b}" for name in expected for a, b in _TENANT_HISTORY}
-    return [each for each in differences(scorecard["tenants"], expected) if each[0] not in skipped]
+    return [each for each in differences(live, expected) if each[0] not in skipped]
 
 
 def replayable(transitions):

@@ -81,6 +81,14 @@ class Worker:
         assert status == 200, body
         return body.decode()
 
+    def partitions(self):
+        """The numbers of those that it is scoring."""
+        try:
+            status, body = self.request("GET", "/readyz")
+        except (OSError, HTTPException):
+            return []
+        return json.loads(body)["partitions"] if status == 200 else []
+
     def scorecard(self):
         return json.loads(self.get("/v1/scorecard"))
 

@@ -1,0 +1,12 @@
+import pytest
+
+from tests.chaos.run import run
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(600)
+def test_a_short_run_is_exact(tmp_path):
+    outcome = run(tmp_path, faults=7, actions=10_000, agents=200, brokers=3, seed=4)
+    assert {name: found for name, found in outcome.wrong.items() if found} == {}
+    assert len(outcome.facts["faults"]) == 7
+    assert all(outcome.facts.values())
