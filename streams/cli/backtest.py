@@ -5,15 +5,15 @@ import json
 import click
 
 from fleetpulse.schemas.settings import Settings
-from fleetpulse.schemas.times import format_time, parse_time
+from fleetpulse.schemas.times import format_time
 from fleetpulse.scorers.replay import in_order
 from fleetpulse.streams.backtest.as_json import backtest_to_json
 from fleetpulse.streams.backtest.comparison import Backtest
 from fleetpulse.streams.backtest.page import page
 from fleetpulse.streams.cli.inputs import Inputs, with_inputs
 from fleetpulse.streams.cli.options import with_settings
-from fleetpulse.streams.cli.scoring import at_option
-from fleetpulse.streams.errors import Failure, UsageFailure
+from fleetpulse.streams.cli.scoring import at_option, instant
+from fleetpulse.streams.errors import Failure
 from fleetpulse.streams.render.terminal import print_document
 from fleetpulse.streams.render.text import counted, stderr_console, stdout_console
 
@@ -28,7 +28,7 @@ def command(inputs: Inputs, settings: Settings, as_json: bool, at: str | None) -
 
     Reads FILE as `score` does. Try --silence-seconds 600, or --set w_low=0.4.
     """
-    until = _instant(at)
+    until = instant(at)
     read, tally = inputs.read(settings)
     actions, repeats = in_order(each for each in read if until is None or each.time <= until)
     if until is None:
@@ -46,10 +46,3 @@ def command(inputs: Inputs, settings: Settings, as_json: bool, at: str | None) -
     else:
         print_document(stdout_console(), page(backtest))
     inputs.enforce_strict(tally)
-
-
-def _instant(text: str | None) -> int | None:
-    try:
-        return None if text is None else parse_time(text)
-    except ValueError:
-        raise UsageFailure(f"--at takes a time like 2026-11-03T09:15:00Z, not {text!r}.") from None

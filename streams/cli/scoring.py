@@ -57,7 +57,7 @@ class Scored:
 
 def score_files(inputs: Inputs, settings: Settings, at: str | None, days: int | None) -> Scored:
     """Says on standard error what was read and left out. Raises Failure if nothing is left."""
-    at_ms = _instant(at)
+    at_ms = instant(at)
     actions, tally = inputs.read(settings)
     result = replay(actions, settings, at=at_ms, days=days)
     _report_left_out(result, tally)
@@ -68,7 +68,7 @@ def score_files(inputs: Inputs, settings: Settings, at: str | None, days: int | 
     return Scored(result, tally, settings, days)
 
 
-def _instant(text: str | None) -> int | None:
+def instant(text: str | None) -> int | None:
     try:
         return None if text is None else parse_time(text)
     except ValueError:

@@ -19,10 +19,10 @@ from fleetpulse.streams.engine.interface import Batch
 T = TypeVar("T")
 
 _FETCH_BYTES = 256 * 1024  # a partition; much more, and one batch keeps the writes waiting
-_FETCH_WAIT_MS = 250
+_FETCH_WAIT_MS = 500
 _SMALL_FETCH_RECORDS = 500
 _LINGER_SECONDS = 0.02  # after a small fetch: this halves the CPU used at low rates
-_POLL_MS = 250
+_POLL_MS = 500
 
 
 class BatchThread(driver.AIOKafkaConsumerThread):  # type: ignore[misc]

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from fleetpulse.schemas.actions import Action, Dispatch, Status
+from fleetpulse.schemas.actions import Action, Dispatch
 from fleetpulse.schemas.refusal import Refused
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.streams.readers.content import Content
+from fleetpulse.streams.readers.endings import idle_after
 from fleetpulse.streams.readers.json_records import looks_like_json
 from fleetpulse.streams.readers.reader import Likeness, Reader
 from fleetpulse.streams.readers.tally import Tally
@@ -78,15 +79,3 @@ class ClaudeCodeReader(Reader):
                 yield from self._transcript.end_task(task_id)
             except Refused as refusal:
                 content.refuse(number, refusal)
-
-
-def idle_after(dispatch: Dispatch) -> Status:
-    """The status that closes an agent's log. It is the same on every reading."""
-    return Status(
-        id=f"{dispatch.id}:idle",
-        time=dispatch.time,
-        tenant=dispatch.tenant,
-        session=dispatch.session,
-        agent=dispatch.agent,
-        state="idle",
-    )

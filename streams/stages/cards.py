@@ -35,13 +35,3 @@ def tenant_cards(partitions: Iterable[TenantPartition]) -> Iterator[TenantCard]:
         for live in list(part.tenants.values()):
             tenant, view = live.tenant, part.view
             yield TenantCard(live.name, tenant.card(view), tenant.relevance_cards(view))
-
-
-def assemble(agents: Iterable[AgentCard], tenants: Iterable[TenantCard]) -> dict[str, Card]:
-    """The `tenants` object of the scorecard. A tenant that is held elsewhere has only `agents`."""
-    held = {each.tenant: each for each in tenants}
-    cards = {name: {**each.card, "agents": {}} for name, each in held.items()}
-    for name, agent, card in sorted(agents, key=lambda each: each.agent):
-        relevance = held[name].relevance.get(agent) if name in held else None
-        cards.setdefault(name, {"agents": {}})["agents"][agent] = {**card, "relevance": relevance}
-    return dict(sorted(cards.items()))

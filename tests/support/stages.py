@@ -6,7 +6,7 @@ from fleetpulse.schemas.encoding import decode_dead_letter, decode_transition, e
 from fleetpulse.streams.engine.entries import EntryCodec
 from fleetpulse.streams.engine.interface import Clock, Headers, Outbox, Recovered
 from fleetpulse.streams.stages.agents import AgentPartition
-from fleetpulse.streams.stages.cards import agent_cards, assemble, tenant_cards
+from fleetpulse.streams.stages.cards import agent_cards, tenant_cards
 from fleetpulse.streams.stages.common import Counters, Shared
 from fleetpulse.streams.stages.tenants import TenantPartition
 
@@ -65,7 +65,12 @@ class Driver:
         return Driver(self.shared.settings, self.now, self.tables, self.offsets)
 
     def cards(self):
-        return assemble(agent_cards([self.agents]), tenant_cards([self.tenants]))
+        """The `tenants` object of the scorecard."""
+        held = {each.tenant: each for each in tenant_cards([self.tenants])}
+        cards = {name: {**each.card, "agents": {}} for name, each in held.items()}
+        for name, agent, card in agent_cards([self.agents]):
+            cards[name]["agents"][agent] = {**card, "relevance": held[name].relevance.get(agent)}
+        return cards
 
     def transitions(self, *types):
         topics = (self.shared.topics.transitions, self.shared.topics.dormancy)
