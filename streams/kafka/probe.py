@@ -5,28 +5,34 @@ password looks like an outage.
 """
 
 from collections.abc import Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Any
 
 from kafka import errors
 from kafka.net.manager import KafkaConnectionManager
 from kafka.net.selector import NetworkSelector
+from kafka.protocol.sasl import SaslAuthenticateRequest, SaslHandshakeRequest
+
+_REFUSALS = {
+    SaslHandshakeRequest.API_KEY: errors.UnsupportedSaslMechanismError,
+    SaslAuthenticateRequest.API_KEY: errors.SaslAuthenticationFailedError,
+}
 
 
 class _HungUpAtLogin(Exception):
-    """The broker said which versions it speaks, and then closed the connection."""
+    """The broker closed the connection at a step of the login. The argument is what that means."""
 
 
 def probe(options: Mapping[str, Any], timeout_ms: float) -> None:
     """Connect to the one broker in `options` and log in, or raise kafka-python's error."""
-    # A broker hangs up straight after refusing a password, and kafka-python drops an answer that
+    # A broker hangs up straight after refusing a login, and kafka-python drops an answer that
     # arrives together with the hang-up. A broker that was only stopping does not do it twice.
-    for _ in range(2):
-        try:
-            return _connect(options, timeout_ms)
-        except _HungUpAtLogin:
-            continue
-    raise errors.SaslAuthenticationFailedError
+    with suppress(_HungUpAtLogin):
+        return _connect(options, timeout_ms)
+    try:
+        _connect(options, timeout_ms)
+    except _HungUpAtLogin as hang_up:
+        raise hang_up.args[0] from None
 
 
 def _connect(options: Mapping[str, Any], timeout_ms: float) -> None:
@@ -39,8 +45,9 @@ def _connect(options: Mapping[str, Any], timeout_ms: float) -> None:
             # The connection's own timeout does not cover the TLS handshake.
             await manager.wait_for(connection.init_future, timeout_ms)
         except errors.KafkaConnectionError as error:
-            if "sasl_mechanism" in options and connection.broker_version_data:
-                raise _HungUpAtLogin from error
+            for unanswered in connection.parser.in_flight_requests if connection.parser else ():
+                if refusal := _REFUSALS.get(unanswered.request_api_key):
+                    raise _HungUpAtLogin(refusal) from error
             raise
 
     with (

@@ -1,23 +1,38 @@
 import gc
+import json
 import socket
 import subprocess
 import threading
 from collections.abc import Iterator
+from contextlib import closing, suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import psutil
 import pytest
+from kafka import KafkaConsumer, TopicPartition
+from kafka.admin import UserScramCredentialUpsertion
 
 from fleetpulse.schemas.actions import Heartbeat
 from fleetpulse.schemas.settings import Settings
+from fleetpulse.streams.client import Client, transitions
 from fleetpulse.streams.errors import Failure, UsageFailure
-from fleetpulse.streams.kafka.connection import BrokerAway, check_broker, client_options
+from fleetpulse.streams.kafka.connection import (
+    BrokerAway,
+    admin_client,
+    check_broker,
+    client_options,
+)
 from fleetpulse.streams.kafka.sending import send_actions
 from fleetpulse.streams.kafka.topics import ensure_topics
 from fleetpulse.streams.local.broker import LocalKafka
 from fleetpulse.streams.local.ports import free_port
+from fleetpulse.streams.local.stack import worker_environment
+from tests.support.processes import FLEETPULSE
 from tests.support.programs import require
+from tests.support.waiting import wait_for
+from tests.support.workers import Cluster, now_ms
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +47,10 @@ def secured(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Settings]:
         "ssl.keystore.type": "PEM",
         "ssl.keystore.key": (folder / "key.pem").read_text(),
         "ssl.keystore.certificate.chain": (folder / "cert.pem").read_text(),
-        "sasl.enabled.mechanisms": "PLAIN",
+        "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-512",
+        "listener.name.client.scram-sha-512.sasl.jaas.config": (
+            "org.apache.kafka.common.security.scram.ScramLoginModule required;"
+        ),
         "listener.name.client.plain.sasl.jaas.config": (
             'org.apache.kafka.common.security.plain.PlainLoginModule required user_ada="right";'
         ),
@@ -47,6 +65,75 @@ def secured(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Settings]:
             sasl_username="ada",
             sasl_password="right",
         )
+
+
+@pytest.fixture(scope="module")
+def scram(secured: Settings) -> Settings:
+    """The settings of a user that only SCRAM knows."""
+    password = 'c0rrect, "horse"=battery'
+    with admin_client(secured) as admin:
+        user = UserScramCredentialUpsertion("grace", "SCRAM-SHA-512", password)
+        assert admin.alter_user_scram_credentials([user]) == {"grace": None}
+    login = {"sasl_mechanism": "SCRAM-SHA-512", "sasl_username": "grace", "sasl_password": password}
+    settings = replace(secured, prefix="scram", **login)
+
+    def known() -> bool:
+        with suppress(Failure):
+            check_broker(settings)
+            return True
+        return False
+
+    wait_for(known, 30, "the broker to learn of the user")
+    return settings
+
+
+def end_offsets(cluster: Cluster) -> dict[TopicPartition, int]:
+    with closing(KafkaConsumer(**client_options(cluster.settings))) as consumer:
+        topics = [name for name in consumer.topics() if name.startswith(cluster.settings.prefix)]
+        return consumer.end_offsets([TopicPartition(name, 0) for name in topics])
+
+
+@pytest.mark.slow
+def test_everything_works_over_tls_with_scram(
+    scram: Settings, tmp_path: Path, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    for name, value in worker_environment(scram).items():
+        monkeypatch.setenv(name, value)
+    blocked = {"time": now_ms(), "agent": "coder", "kind": "dispatch", "outcome": "blocked"}
+    (tmp_path / "one.jsonl").write_text(json.dumps(blocked))
+
+    with closing(Cluster(scram, tmp_path)) as cluster:
+        worker = cluster.worker(wait=False)
+        subprocess.run([*FLEETPULSE, "send", tmp_path / "one.jsonl"], check=True)
+        with Client(agent="coder") as client:
+            client.dispatch(outcome="blocked")
+            assert client.flush(60)
+        worker.wait_ready()
+
+        # It takes both dispatches, the one from `send` and the one from the client.
+        command = [*FLEETPULSE, "tail", "--from-start", "--json"]
+        with subprocess.Popen(command, stdout=subprocess.PIPE) as tail:
+            try:
+                tailed = json.loads(tail.stdout.readline())
+            finally:
+                tail.kill()
+        assert tailed["type"] == "calibration.repeat_blocker"
+        with closing(transitions("healer")) as events:
+            assert next(events).id == tailed["id"]
+        assert worker.stop() == 0
+
+        before = end_offsets(cluster)
+        assert before[TopicPartition(cluster.topics.changelogs[0], 0)]
+        refused = cluster.worker(wait=False, sasl_password="s3cret")
+        assert refused.process.wait(60) == 1
+        [line] = [line for line in refused.log().splitlines() if " INFO " not in line]
+        assert "refused the password of 'grace'" in line
+        assert "s3cret" not in line
+        assert end_offsets(cluster) == before
+
+        agents = worker.start().scorecard()["tenants"]["default"]["agents"]
+        assert agents["coder"]["calibration"]["blocked"] == 2
+        assert "horse" not in worker.log()
 
 
 @pytest.mark.slow
