@@ -50,7 +50,9 @@ class Lifecycle(Struct, kw_only=True, omit_defaults=True):
             return None
         before, self.phase = self.phase, top
         self.history.append(PhaseChange(before, top, action.time, score))
-        del self.history[: -settings.max_lifecycle_history]
+        while len(self.history) > settings.max_lifecycle_history:
+            del self.history[0]
+            ctx.overflow("max_lifecycle_history")
         moved = f"moved from {before} to" if before else "is in"
         return ctx.emit(
             "lifecycle.transition",

@@ -79,6 +79,7 @@ class Swarm(AgentModel):
             row[column] += amount
         while len(decisions) > ctx.settings.max_decisions:
             self._withdraw(decisions.pop(next(iter(decisions))))
+            ctx.overflow("max_decisions")
 
     def _withdraw(self, answers: Answers) -> None:
         if row := self.days.get(answers.day):
