@@ -1,0 +1,1 @@
+"""A seeded mutation fuzzer for the decoders and readers: `python -m tests.fuzz --seconds 60`."""
