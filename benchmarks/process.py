@@ -7,7 +7,7 @@ from contextlib import closing
 from http.client import HTTPConnection
 from pathlib import Path
 
-import psutil  # type: ignore[import-untyped]
+import psutil
 
 from fleetpulse.streams.errors import Failure
 from fleetpulse.streams.local import children
@@ -29,8 +29,10 @@ class Process:
         times = psutil.Process(self._child.pid).cpu_times()
         return float(times.user + times.system)
 
-    def wait_for(self, done: Callable[[], bool], what: str) -> None:
-        deadline = time.monotonic() + _PATIENCE_SECONDS
+    def wait_for(
+        self, done: Callable[[], bool], what: str, seconds: float = _PATIENCE_SECONDS
+    ) -> None:
+        deadline = time.monotonic() + seconds
         while not done():
             if self._child.poll() is not None or time.monotonic() > deadline:
                 raise self._failure(f"Gave up waiting for {what}")

@@ -7,6 +7,12 @@ from pathlib import Path
 
 # Long, because Avro and msgpack may hold any single byte.
 _AFTER_KEY, _AFTER_VALUE = "<#key-end#>", "<#value-end#>"
+_FRAME = f"%b{_AFTER_KEY}%b{_AFTER_VALUE}".encode()
+
+
+def framed(key: bytes, value: bytes) -> bytes:
+    """One record, as it stands in the file."""
+    return _FRAME % (key, value)
 
 
 @dataclass(frozen=True)
@@ -18,10 +24,10 @@ class Records:
 
     @classmethod
     def write(cls, file: Path, records: Iterable[tuple[bytes, bytes]]) -> "Records":
-        count, after_key, after_value = 0, _AFTER_KEY.encode(), _AFTER_VALUE.encode()
+        count = 0
         with file.open("wb") as out:
             for key, value in records:
-                out.write(key + after_key + value + after_value)
+                out.write(framed(key, value))
                 count += 1
         return cls(file, count)
 

@@ -3,37 +3,74 @@
 import os
 import platform
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping
 from importlib.metadata import version
 from pathlib import Path
 
-import psutil  # type: ignore[import-untyped]
+import psutil
 
+from benchmarks.contenders.lineup import CONTENDERS
+from benchmarks.contenders.quix import QUIX_VERSION
 from benchmarks.result import Result
 from fleetpulse.streams.local.jars import KAFKA_VERSION
 
-_HEADINGS = ("Actions", "CPU s", "Wall s", "Changelog records", "Actions per CPU-second", "Ratio")
+_HEADINGS = (
+    "Agents",
+    "  Actions",
+    "CPU s",
+    "Wall s",
+    "Actions per CPU-second",
+    "Changelog bytes an action",
+    "Longest checkpoint gap, s",
+)
+_LABEL_WIDTH = max(len(contender.label) for contender in CONTENDERS.values())
+_TARGETS = (
+    *(
+        (worker, peer, least)
+        for worker in ("worker", "worker-avro")
+        for peer, least in (("faust", 20), ("quix", 3), ("bare", 0.5))
+    ),
+    ("worker-large", "worker", 0.7),
+)
 
 
-def table(results: Sequence[Result]) -> str:
-    """The ratio is to the slowest."""
-    slowest = min(result.rate for result in results)
-    rows = [("Contender", *_HEADINGS), ("---", *["---:"] * len(_HEADINGS))]
-    rows += [
-        (
-            result.label,
-            f"{result.done.actions:,}",
-            f"{result.cpu_seconds:.1f}",
-            f"{result.wall_seconds:.1f}",
-            f"{result.changelog_records:,}",
-            f"{result.rate:,.0f}",
-            f"{result.rate / slowest:.1f}×",
-        )
-        for result in results
-    ]
-    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    lines = ([name.ljust(first), *map(str.rjust, cells, widths)] for name, *cells in rows)
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+def heading() -> str:
+    return f"{_line('Contender', _HEADINGS)}\n{_line('---', ['---:'] * len(_HEADINGS))}"
+
+
+def row(label: str, agents: int, result: Result) -> str:
+    stored, gap = result.changelog_bytes, result.checkpoint_gap_seconds
+    cells = (
+        f"{agents:,}",
+        f"{result.done.actions:,}",
+        f"{result.cpu_seconds:.1f}",
+        f"{result.wall_seconds:.1f}",
+        f"{result.rate:,.0f}",
+        "" if stored is None else f"{stored / result.done.actions:,.0f}",
+        "" if gap is None else f"{gap:.1f}",
+    )
+    return _line(label, cells)
+
+
+def failed_row(label: str, agents: int, error: Exception) -> str:
+    reason = str(error).partition("\n")[0] or type(error).__name__
+    return _line(label, (f"{agents:,}", "", "", "", f"Failed: {reason}", "", ""))
+
+
+def ratios(results: Mapping[str, Result]) -> str:
+    """Each target whose two contenders were measured."""
+    lines = []
+    for one, other, least in _TARGETS:
+        if one in results and other in results:
+            ratio = results[one].rate / results[other].rate
+            verdict = "met" if ratio >= least else "missed"
+            lines.append(f"- {one} / {other}: {ratio:.2f}× (target {least}×, {verdict})")
+    return "\n".join(lines)
+
+
+def _line(label: str, cells: Iterable[str]) -> str:
+    padded = map(str.rjust, cells, map(len, _HEADINGS))
+    return f"| {' | '.join([label.ljust(_LABEL_WIDTH), *padded])} |"
 
 
 def machine() -> str:
@@ -42,7 +79,8 @@ def machine() -> str:
         f"{_processor()}, {os.cpu_count()} cores, {memory:.0f} GiB, {platform.system()}; "
         f"load average {os.getloadavg()[0]:.1f} at the end.\n"
         f"Python {platform.python_version()}, Kafka {KAFKA_VERSION}, "
-        f"faust-streaming {version('faust-streaming')}, aiokafka {version('aiokafka')}."
+        f"faust-streaming {version('faust-streaming')}, aiokafka {version('aiokafka')}, "
+        f"kafka-python {version('kafka-python')}, Quix Streams {QUIX_VERSION}."
     )
 
 

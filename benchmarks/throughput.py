@@ -1,17 +1,17 @@
 """`python -m benchmarks.throughput`: actions per CPU-second, on a real local Kafka."""
 
 import shutil
-from importlib import import_module
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import click
 
 from benchmarks import report
-from benchmarks.contenders import CONTENDERS
+from benchmarks.contenders.lineup import CONTENDERS, Contender
 from benchmarks.result import Result
-from benchmarks.workload import Workload, write_workload
-from fleetpulse.schemas.framing import Format
+from benchmarks.workload import Workload, write_workloads
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.streams.errors import Failure
 from fleetpulse.streams.kafka.topics import ensure_topics
@@ -19,42 +19,86 @@ from fleetpulse.streams.local.broker import LocalKafka
 from fleetpulse.streams.local.ports import free_port
 
 _COUNT = click.IntRange(min=1)
+# Compaction would take away changelog records before they are counted.
+_BROKER = {"log.cleaner.min.compaction.lag.ms": str(24 * 3600 * 1000)}
 
 
 @click.command(context_settings={"show_default": True})
 @click.option("--agents", type=_COUNT, default=1000, help="The size of the fleet.")
-@click.option("--actions", type=_COUNT, default=500_000, help="The measured stretch.")
-@click.option("--slow-actions", type=_COUNT, default=10_000, help="A slow peer's part of it.")
-@click.option("--encoding", type=click.Choice(["json", "avro"]), default="json")
-@click.option("--only", type=click.Choice(CONTENDERS), multiple=True, help="May be repeated.")
+@click.option("--large-agents", type=_COUNT, default=10_000, help="That of worker-large.")
+@click.option("--actions", type=_COUNT, default=900_000, help="The measured stretch.")
+@click.option(
+    "--slow-actions", type=_COUNT, default=6000, help="Faust's part of it. Quix gets ten times."
+)
+@click.option("--only", type=click.Choice(list(CONTENDERS)), multiple=True, help="May be repeated.")
 @click.option("--seed", default=1)
 def main(
-    agents: int, actions: int, slow_actions: int, encoding: Format, only: tuple[str, ...], seed: int
+    agents: int,
+    large_agents: int,
+    actions: int,
+    slow_actions: int,
+    only: tuple[str, ...],
+    seed: int,
 ) -> None:
     """Run one workload on fleetpulse and its peers, and print actions per CPU-second."""
     if not shutil.which("kcat"):
         raise click.ClickException("The workload is produced with kcat: install it.")
+    sizes = {
+        name: large_agents if contender.large else agents
+        for name, contender in CONTENDERS.items()
+        if name in (only or CONTENDERS)
+    }
     try:
         with TemporaryDirectory(prefix="fleetpulse-benchmark-") as scratch:
             folder = Path(scratch)
             click.echo("Writing the workload.", err=True)
-            workload = write_workload(folder, agents, actions, slow_actions, encoding, seed)
-            with LocalKafka(folder / "kafka") as kafka:
-                names = [name for name in CONTENDERS if name in (only or CONTENDERS)]
-                results = [_measure(name, workload, kafka.address, folder) for name in names]
+            workloads = _write(folder, sizes, actions, slow_actions, seed)
+            with LocalKafka(folder / "kafka", properties=_BROKER) as kafka:
+                results = _measure_all(workloads, kafka.address, folder)
                 kafka.kill()  # a clean stop would flush data that nobody needs
     except Failure as failure:
         raise click.ClickException(str(failure)) from None
-    click.echo(f"{agents:,} agents, {encoding}, seed {seed}. Counts and W equal the pure step's.")
-    click.echo(f"\n{report.table(results)}\n\n{report.machine()}")
+    click.echo("\n" + "\n\n".join(filter(None, [report.ratios(results), report.machine()])))
+    if failed := [name for name in sizes if name not in results]:
+        raise click.ClickException(f"These failed: {', '.join(failed)}.")
 
 
-def _measure(name: str, workload: Workload, broker: str, folder: Path) -> Result:
-    click.echo(f"Measuring {name}.", err=True)
-    settings = Settings(broker=broker, prefix=name.replace("_", "-"), port=free_port())
+def _write(
+    folder: Path, sizes: dict[str, int], actions: int, slow_actions: int, seed: int
+) -> dict[str, Workload]:
+    """Each contender's workload. Each size of fleet is written by a process of its own."""
+    with ProcessPoolExecutor(2, get_context("spawn")) as pool:
+        jobs = {}
+        for size in set(sizes.values()):
+            encodings = list({CONTENDERS[name].encoding for name in sizes if sizes[name] == size})
+            jobs[size] = pool.submit(
+                write_workloads, folder / str(size), size, actions, slow_actions, encodings, seed
+            )
+        return {name: jobs[n].result()[CONTENDERS[name].encoding] for name, n in sizes.items()}
+
+
+def _measure_all(workloads: dict[str, Workload], broker: str, folder: Path) -> dict[str, Result]:
+    results = {}
+    click.echo(report.heading())
+    for name, workload in workloads.items():
+        contender, agents = CONTENDERS[name], workload.agents
+        try:
+            results[name] = _measure(name, contender, workload, broker, folder / name)
+        except Exception as error:  # whatever it is, the others can still be measured
+            click.echo(report.failed_row(contender.label, agents, error))
+            click.echo(f"{name}: {type(error).__name__}: {error}", err=True)
+        else:
+            click.echo(report.row(contender.label, agents, results[name]))
+    return results
+
+
+def _measure(
+    name: str, contender: Contender, workload: Workload, broker: str, folder: Path
+) -> Result:
+    folder.mkdir()
+    settings = Settings(broker=broker, prefix=name, port=free_port())
     ensure_topics(settings)
-    contender = import_module(f"benchmarks.contenders.{name}")
-    result: Result = contender.measure(workload, settings, folder)
+    result = contender.measure(workload, settings, folder)
     result.check()
     return result
 

@@ -3,13 +3,14 @@
 A few are brought up by the real step, and the rest of the fleet are their copies.
 """
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import cycle, islice
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from itertools import cycle, islice, starmap
 from pathlib import Path
 
 from benchmarks import fleet
-from benchmarks.records import Records
+from benchmarks.records import Records, framed
 from benchmarks.whole_agent import WholeAgent
 from fleetpulse.schemas.actions import Status
 from fleetpulse.schemas.keys import routing_key
@@ -42,22 +43,36 @@ class Changelog:
     """What a worker would have stored of some agents, in a file for each partition."""
 
     def __init__(self, agents: Iterable[WholeAgent], partitions: int, folder: Path) -> None:
-        entries: defaultdict[int, list[tuple[bytes, bytes]]] = defaultdict(list)
-        for agent in agents:
-            name = agent.state.tenant, agent.state.agent
-            pools, pages = agent.stored_ids()
-            head = list(LiveAgent(StoredAgent(agent.state, pools), pages).entries())
-            rest = [(layout.key("ids", *name, slot), page) for slot, page in pages.items()]
-            home = partition_for(routing_key(*name), partitions)
-            entries[home] += [(key, versioned(value or b"")) for key, value in head + rest]
-        self._files = {
-            number: Records.write(folder / f"changelog-{number}", each)
-            for number, each in entries.items()
-        }
+        self.size = 0
+        """The bytes of all keys and values."""
+        files, counts = [folder / f"changelog-{n}" for n in range(partitions)], [0] * partitions
+        with ExitStack() as stack:
+            outs = [stack.enter_context(file.open("wb")) for file in files]
+            for agent in agents:
+                home = partition_for(routing_key(agent.state.tenant, agent.state.agent), partitions)
+                entries = _entries(agent)
+                outs[home].write(b"".join(starmap(framed, entries)))
+                counts[home] += len(entries)
+                self.size += sum(len(key) + len(value) for key, value in entries)
+        self._files = list(map(Records, files, counts))
 
     def produce(self, broker: str, topic: str) -> None:
-        for number, records in self._files.items():
-            records.produce(broker, topic, number)
+        with ThreadPoolExecutor(4) as pool:
+            sending = [
+                pool.submit(records.produce, broker, topic, number)
+                for number, records in enumerate(self._files)
+                if records.count
+            ]
+        for each in sending:
+            each.result()
+
+
+def _entries(agent: WholeAgent) -> list[tuple[bytes, bytes]]:
+    name = agent.state.tenant, agent.state.agent
+    pools, pages = agent.stored_ids()
+    head = list(LiveAgent(StoredAgent(agent.state, pools), pages).entries())
+    rest = [(layout.key("ids", *name, slot), page) for slot, page in pages.items()]
+    return [(key, versioned(value)) for key, value in head + rest if value is not None]
 
 
 def _bring_up(agents: int, seed: int, until_ms: int) -> list[WholeAgent]:

@@ -1,98 +1,134 @@
 """The workload on disk, in stretches, with what the pure step makes of each."""
 
 import time
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 
 from benchmarks import fleet
 from benchmarks.records import Records
+from benchmarks.veterans import Changelog, veterans
 from benchmarks.whole_agent import WholeAgent
 from fleetpulse.schemas.actions import AgentAction
 from fleetpulse.schemas.encoding import encode_action
+from fleetpulse.schemas.events import Transition
 from fleetpulse.schemas.framing import Format
 from fleetpulse.schemas.keys import routing_key
-from fleetpulse.schemas.settings.scoring import ScoringSettings
+from fleetpulse.schemas.settings import Settings
 from fleetpulse.schemas.times import MINUTE_MS
-from fleetpulse.scorers.agent import AgentState
-from fleetpulse.scorers.ids import RECENT_IDS
+from fleetpulse.scorers.agent import advance
 
-# An id memory starts to forget a page after RECENT_IDS, and dispatches' ids are kept elsewhere.
-_FILL_ROUNDS = RECENT_IDS * 5 // 4
 # Well inside the silence limit, so that nobody falls dormant while waiting for the next stretch.
 _SPAN_MS = 5 * MINUTE_MS
+_CHECKED = slice(1, None, 10)  # which takes in every ailing agent
+_ACTIONS_A_FILE = 50_000
+# What the agent stage raises; the tenant stage's events are not the step's.
+_STEP_EVENTS = ("agent.", "calibration.", "w.")
 
 
 @dataclass(frozen=True)
 class Tally:
-    """The work done on some actions, and where it left the agents."""
+    """The work done, and where it left the agents, by routing key. None is work not attempted."""
 
     actions: int
-    transitions: int
-    """Those of agents; only the worker has a tenant stage."""
-    w: dict[str, float | None]
-    """By routing key."""
+    """Those measured."""
+    w: dict[str, float | None] | None = None
+    transitions: Counter[str] | None = None
+    """Since the start of the lead-in."""
+
+
+@dataclass(frozen=True)
+class Stretch:
+    files: list[Records]
+    expected: Tally
+    """Of a sample of the agents, after the lead-in and this stretch."""
 
 
 @dataclass(frozen=True)
 class Workload:
-    """`fill`, `lead_in`, `head` and `rest` follow one another. The last two are measured."""
+    """A contender loads the veterans, scores `lead_in`, and is measured on one stretch."""
 
-    fill: Records
-    filled: Records
-    """Each `WholeAgent` after `fill`, for a peer that is too slow to read it."""
-    lead_in: Records
-    """One round, which takes such a peer past its start-up."""
-    head: Records
-    rest: Records
-    of_head: Tally
-    of_head_and_rest: Tally
+    changelog: Changelog
+    """The veterans, as the worker stores them."""
+    veterans: dict[bytes, bytes]
+    """Each as a `WholeAgent`, by routing key."""
+    agents: int
+    lead_in: list[Records]
+    """One round, which takes a contender past its start-up."""
+    short: Stretch
+    medium: Stretch
+    full: Stretch
+    """The other two are heads of this one."""
 
 
-def write_workload(
-    folder: Path, agents: int, actions: int, head: int, encoding: Format, seed: int
-) -> Workload:
-    now, head = time.time_ns() // 1_000_000, min(head, actions)
-    gap_ms = _SPAN_MS / (agents * (_FILL_ROUNDS + 1) + actions)
-    stream = fleet.actions(agents, seed, now - _SPAN_MS, gap_ms)
-    reference = _Reference(encoding, now)
+def write_workloads(
+    folder: Path, agents: int, actions: int, short: int, encodings: Sequence[Format], seed: int
+) -> dict[Format, Workload]:
+    """The same actions in each encoding."""
+    folder.mkdir()
+    start = time.time_ns() // 1_000_000 - _SPAN_MS
+    changelog, stored, reference = _write_veterans(folder, agents, seed, start - 1)
+    stream = fleet.actions(agents, seed, start, _SPAN_MS / (agents + actions))
 
-    def stretch(name: str, count: int) -> Records:
-        return Records.write(folder / name, map(reference.record, islice(stream, count)))
+    def write(name: str, count: int) -> dict[Format, list[Records]]:
+        files: dict[Format, list[Records]] = {encoding: [] for encoding in encodings}
+        for done in range(0, count, _ACTIONS_A_FILE):
+            part = islice(stream, min(_ACTIONS_A_FILE, count - done))
+            keyed = [(routing_key(action.tenant, action.agent), action) for action in part]
+            reference.apply(keyed)
+            for encoding, written in files.items():
+                records = ((key, encode_action(action, encoding)) for key, action in keyed)
+                written.append(Records.write(folder / f"{name}-{done}.{encoding}", records))
+        return files
 
-    fill = stretch("fill", agents * _FILL_ROUNDS)
-    states = ((key, agent.to_bytes()) for key, agent in reference.agents.items())
-    filled = Records.write(folder / "filled", states)
-    lead_in = stretch("lead-in", agents)
-    reference.start_measuring()
-    first, of_first = stretch("head", head), reference.tally()
-    rest, of_all = stretch("rest", actions - head), reference.tally()
-    return Workload(fill, filled, lead_in, first, rest, of_first, of_all)
+    lead_in = write("lead-in", agents)
+    stretches: dict[Format, list[Stretch]] = {encoding: [] for encoding in encodings}
+    for begin, end in pairwise((0, min(short, actions), min(10 * short, actions), actions)):
+        for encoding, files in write(f"from-{begin}", end - begin).items():
+            head = stretches[encoding][-1].files if begin else []
+            stretches[encoding].append(Stretch(head + files, reference.tally(end)))
+    return {
+        each: Workload(changelog, stored, agents, lead_in[each], *stretches[each])
+        for each in lead_in
+    }
+
+
+def count_by_agent(transitions: Iterable[Transition]) -> Counter[str]:
+    return Counter(
+        routing_key(each.tenant, each.agent).decode()
+        for each in transitions
+        if each.agent and each.type.startswith(_STEP_EVENTS)
+    )
 
 
 class _Reference:
-    """The pure step, run on each action as it is encoded."""
+    """The pure step, on a sample of the agents. No id repeats, so it leaves ids out."""
 
-    def __init__(self, encoding: Format, now: int) -> None:
-        self.agents: dict[bytes, WholeAgent] = {}
-        self._encoding, self._now, self._settings = encoding, now, ScoringSettings()
-        self._actions = self._transitions = 0
-        self._filling = True
+    def __init__(self, sample: Iterable[tuple[bytes, WholeAgent]]) -> None:
+        self._agents, self._settings = dict(sample), Settings()
+        self._raised: list[Transition] = []
 
-    def record(self, action: AgentAction) -> tuple[bytes, bytes]:
-        key = routing_key(action.tenant, action.agent)
-        if (agent := self.agents.get(key)) is None:
-            state = AgentState(tenant=action.tenant, agent=action.agent)
-            agent = self.agents[key] = WholeAgent(state)
-        if self._filling:  # no id repeats, so only the stored states need the ids
-            agent.admit(action, self._now)
-        self._transitions += len(agent.step(action, self._settings))
-        self._actions += 1
-        return key, encode_action(action, self._encoding)
+    def apply(self, actions: Iterable[tuple[bytes, AgentAction]]) -> None:
+        for key, action in actions:
+            if agent := self._agents.get(key):
+                self._raised += agent.step(action, self._settings)
 
-    def start_measuring(self) -> None:
-        self._actions, self._transitions, self._filling = 0, 0, False
+    def tally(self, actions: int) -> Tally:
+        w = {key.decode(): agent.w for key, agent in self._agents.items()}
+        return Tally(actions, w, count_by_agent(self._raised))
 
-    def tally(self) -> Tally:
-        w = {key.decode(): agent.w for key, agent in self.agents.items()}
-        return Tally(self._actions, self._transitions, w)
+
+def _write_veterans(
+    folder: Path, agents: int, seed: int, until_ms: int
+) -> tuple[Changelog, dict[bytes, bytes], _Reference]:
+    settings, everyone = Settings(), list(veterans(agents, seed, until_ms))
+    for agent in everyone:
+        advance(agent.state, -1, settings)  # as the worker does: they grew up under other settings
+    keyed = [(routing_key(agent.state.tenant, agent.state.agent), agent) for agent in everyone]
+    return (
+        Changelog(everyone, settings.partitions, folder),
+        {key: agent.to_bytes() for key, agent in keyed},
+        _Reference(keyed[_CHECKED]),
+    )

@@ -4,7 +4,6 @@ Run as a script, this file is the app.
 """
 
 import json
-import os
 import sys
 import time
 from collections import Counter
@@ -14,6 +13,7 @@ from typing import Any
 
 import faust
 
+from benchmarks.contenders.common import PATIENCE_SECONDS, ROOT, produce, raised
 from benchmarks.offsets import Offsets
 from benchmarks.process import Process
 from benchmarks.records import Records
@@ -33,33 +33,28 @@ from fleetpulse.streams.local.stack import worker_environment
 
 def measure(workload: Workload, settings: Settings, folder: Path) -> Result:
     topics = Topics(settings.prefix)
-    # Scoring `fill` would take it many minutes, so it recovers the state that `fill` leaves.
-    workload.filled.produce(settings.broker, topics.agent_changelog)
-    path = os.pathsep.join([str(Path(__file__).parents[2]), *sys.path[1:]])
-    environment = worker_environment(settings) | {"PYTHONPATH": path}
+    seeds = Records.write(folder / "seeds", workload.veterans.items())
+    seeds.produce(settings.broker, topics.agent_changelog)
+    environment = worker_environment(settings) | {"PYTHONPATH": str(ROOT)}
     command = [sys.executable, "-m", __name__]
     with (
         closing(Process(command, environment, settings.port, folder)) as app,
         closing(Offsets(settings, topics.group)) as offsets,
     ):
 
-        def score(stretch: Records) -> None:
-            goal = offsets.written(topics.agent_changelog) + stretch.count
-            stretch.produce(settings.broker, topics.actions)
-            app.wait_for(lambda: offsets.written(topics.agent_changelog) >= goal, "table writes")
+        def score(files: list[Records]) -> None:
+            changelog = topics.agent_changelog
+            goal = offsets.written(changelog) + sum(file.count for file in files)
+            produce(files, settings)
+            app.wait_for(lambda: offsets.written(changelog) >= goal, "writes", PATIENCE_SECONDS)
 
         score(workload.lead_in)
-        before, stored = json.loads(app.get("/tally/")), offsets.written(topics.agent_changelog)
-
         cpu, wall = app.cpu_seconds(), time.monotonic()
-        score(workload.head)
+        score(workload.short.files)
         cpu, wall = app.cpu_seconds() - cpu, time.monotonic() - wall
-
-        after = json.loads(app.get("/tally/"))
-        stored = offsets.written(topics.agent_changelog) - stored
-    actions, transitions = (after[name] - before[name] for name in ("actions", "transitions"))
-    done = Tally(actions, transitions, after["w"])
-    return Result("Faust, a table write per event", cpu, wall, stored, done, workload.of_head)
+        tally = json.loads(app.get("/tally/"))
+        done = Tally(tally["actions"] - workload.agents, tally["w"], raised(settings))
+    return Result(cpu, wall, done, workload.short.expected)
 
 
 class _AgentCodec(faust.Codec):  # type: ignore[misc]
@@ -74,7 +69,7 @@ class _AgentCodec(faust.Codec):  # type: ignore[misc]
 
 def _make_app(settings: Settings) -> Any:
     topics, decode = Topics(settings.prefix), ActionDecoder().decode
-    counts = Counter(actions=0, transitions=0)
+    counts = Counter(actions=0)
     app = faust.App(
         topics.group,
         broker=f"kafka://{settings.broker}",
@@ -103,7 +98,6 @@ def _make_app(settings: Settings) -> Any:
                 continue
             for transition in agent.step(action, settings):
                 await transitions.send(key=event.key, value=encode_transition(transition))
-                counts["transitions"] += 1
             table[event.key] = agent
             counts["actions"] += 1
 

@@ -2,70 +2,95 @@
 
 import json
 import time
-from contextlib import closing
+from collections.abc import Iterable
+from contextlib import closing, suppress
+from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
+import msgspec
 from prometheus_client.parser import text_string_to_metric_families
 
-from benchmarks.offsets import Offsets, committed_values
+from benchmarks.contenders.common import PATIENCE_SECONDS, produce, raised
+from benchmarks.offsets import Offsets, committed_records
 from benchmarks.process import Process
-from benchmarks.records import Records
 from benchmarks.result import Result
 from benchmarks.workload import Tally, Workload
-from fleetpulse.schemas.encoding import decode_transition
 from fleetpulse.schemas.settings import Settings
+from fleetpulse.streams.engine.entries import payload_of
+from fleetpulse.streams.engine.partition import Bookmark, now_ms
 from fleetpulse.streams.kafka.topics import Topics
 from fleetpulse.streams.local.stack import WORKER_COMMAND, worker_environment
 
-# What the agent stage raises; the tenant stage's events are not the step's.
-_STEP_EVENTS = ("agent.", "calibration.", "w.")
+_BOOKMARK_KEY = b'["bookmark"]'
 
 
 def measure(workload: Workload, settings: Settings, folder: Path) -> Result:
     topics, environment = Topics(settings.prefix), worker_environment(settings)
+    lead_in, stretch = workload.agents, workload.full
+    workload.changelog.produce(settings.broker, topics.agent_changelog)
+    produce(workload.lead_in, settings)
     with (
         closing(Process(WORKER_COMMAND, environment, settings.port, folder)) as worker,
         closing(Offsets(settings, topics.group)) as offsets,
     ):
+        # Not by the input's offsets, which a large fleet publishes only every half minute.
+        worker.wait_for(
+            lambda: _scored(worker) >= lead_in and offsets.caught_up(topics.tenant_feed),
+            "the lead-in",
+            PATIENCE_SECONDS,
+        )
+        inputs = {part.partition: end for part, end in offsets.ends(topics.actions).items()}
+        starts = offsets.ends(topics.agent_changelog) | offsets.ends(topics.tenant_changelog)
 
-        def score(*stretches: Records) -> None:
-            for stretch in stretches:
-                stretch.produce(settings.broker, topics.actions)
-            # An offset is published only once the summaries up to it have been sent.
-            worker.wait_for(
-                lambda: offsets.caught_up(topics.actions, topics.tenant_feed), "both stages"
-            )
-
-        score(workload.fill, workload.lead_in)
-        scored, raised = _scored(worker), _raised(settings)
-        stored = offsets.written(topics.agent_changelog)
-
-        cpu, wall = worker.cpu_seconds(), time.monotonic()
-        score(workload.head, workload.rest)
+        cpu, wall, began = worker.cpu_seconds(), time.monotonic(), now_ms()
+        produce(stretch.files, settings)
+        # An offset is published only once the summaries up to it have been sent.
+        worker.wait_for(
+            lambda: offsets.caught_up(topics.actions, topics.tenant_feed),
+            "both stages",
+            PATIENCE_SECONDS,
+        )
         cpu, wall = worker.cpu_seconds() - cpu, time.monotonic() - wall
 
-        done = Tally(_scored(worker) - scored, _raised(settings) - raised, _w(worker))
+        actions, w = _scored(worker) - lead_in, _w(worker, stretch.expected.w or {})
         cpu += worker.stop()  # its last checkpoint, so that all the state measured is stored
-        stored = offsets.written(topics.agent_changelog) - stored
-    return Result("fleetpulse worker", cpu, wall, stored, done, workload.of_head_and_rest)
+
+    stored, bookmarks = 0, []
+    for record in committed_records(settings, *topics.changelogs, starts=starts):
+        stored += len(record.key or b"") + len(record.value or b"")
+        if record.key == _BOOKMARK_KEY and record.topic == topics.agent_changelog:
+            bookmarks.append(record)
+    done = Tally(actions, w, raised(settings))
+    return Result(cpu, wall, done, stretch.expected, stored, _longest_gap(bookmarks, inputs, began))
+
+
+def _longest_gap(bookmarks: Iterable[Any], inputs: dict[int, int], began: int) -> float | None:
+    """In seconds, between the checkpoints of one partition. The stretch's start counts as one."""
+    reached, times = dict(inputs), {partition: [began] for partition in inputs}
+    for record in bookmarks:
+        bookmark = msgspec.json.decode(payload_of(record.value, record.topic), type=Bookmark)
+        if bookmark.checkpoint > reached[record.partition]:
+            reached[record.partition] = bookmark.checkpoint
+            times[record.partition].append(record.timestamp)
+    gaps = (later - earlier for each in times.values() for earlier, later in pairwise(each))
+    return max((gap / 1000 for gap in gaps), default=None)
 
 
 def _scored(worker: Process) -> int:
-    families = text_string_to_metric_families(worker.get("/metrics").decode())
-    actions = next(family for family in families if family.name == "fleetpulse_actions")
-    return round(sum(sample.value for sample in actions.samples))
+    with suppress(ConnectionError):  # until it listens
+        lines = worker.get("/metrics").decode().splitlines()
+        # Parsing all of a large fleet's series would take seconds.
+        ours = "\n".join(line for line in lines if line.startswith("fleetpulse_actions_total"))
+        families = text_string_to_metric_families(ours)
+        return round(sum(sample.value for family in families for sample in family.samples))
+    return 0
 
 
-def _raised(settings: Settings) -> int:
-    topics = Topics(settings.prefix)
-    values = committed_values(settings, topics.transitions, topics.dormancy)
-    events = map(decode_transition, values)
-    return sum(bool(each.agent) and each.type.startswith(_STEP_EVENTS) for each in events)
-
-
-def _w(worker: Process) -> dict[str, float | None]:
-    return {
-        f"{tenant}/{agent}": card["w"] and card["w"]["score"]
-        for tenant, cards in json.loads(worker.get("/v1/scorecard"))["tenants"].items()
-        for agent, card in cards["agents"].items()
-    }
+def _w(worker: Process, keys: Iterable[str]) -> dict[str, float | None]:
+    w = {}
+    for key in keys:
+        tenant, agent = key.split("/")
+        card = json.loads(worker.get(f"/v1/agent?tenant={tenant}&agent={agent}"))
+        w[key] = card["w"] and card["w"]["score"]
+    return w

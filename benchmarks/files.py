@@ -1,0 +1,98 @@
+"""`python -m benchmarks.files`: how `fleetpulse score` grows with its input."""
+
+import os
+import subprocess
+import sys
+import time
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+import click
+
+from benchmarks import fleet, report
+from benchmarks.transcripts import Transcripts
+from fleetpulse.schemas.encoding import encode_action
+from fleetpulse.schemas.times import DAY_MS
+
+_COUNT = click.IntRange(min=1)
+_AGENTS = 100
+_GAP_MS = 100
+_SESSION_MEGABYTES = 20
+
+
+class _Cost(NamedTuple):
+    wall: float
+    cpu: float
+    peak_bytes: int
+    said: str
+    """What it wrote to standard error."""
+
+    def __str__(self) -> str:
+        return f"{self.wall:.2f} s, CPU {self.cpu:.2f} s, peak {self.peak_bytes / 1e6:.0f} MB"
+
+
+@click.command(context_settings={"show_default": True})
+@click.option("--actions", type=_COUNT, default=50_000, help="N; the larger file has 10 N.")
+@click.option("--megabytes", type=_COUNT, default=1000, help="Of transcripts.")
+@click.option("--dispatch-every", type=_COUNT, default=50, help="Tool calls for each sub-agent.")
+@click.option("--seed", default=1)
+def main(actions: int, megabytes: int, dispatch_every: int, seed: int) -> None:
+    """Time `score` on N and 10 N actions, and on a folder of transcripts."""
+    start_ms = time.time_ns() // 1_000_000 - 60 * DAY_MS
+    with TemporaryDirectory(prefix="fleetpulse-benchmark-") as scratch:
+        _growth(Path(scratch), actions, seed, start_ms)
+        _transcripts(Path(scratch), megabytes, Transcripts(seed, start_ms, dispatch_every))
+    click.echo(report.machine())
+
+
+def _growth(folder: Path, actions: int, seed: int, start_ms: int) -> None:
+    costs = []
+    for size in (1, actions, 10 * actions):
+        file, stream = folder / "actions.jsonl", fleet.actions(_AGENTS, seed, start_ms, _GAP_MS)
+        with file.open("wb") as out:
+            out.writelines(encode_action(each, "json") + b"\n" for each in islice(stream, size))
+        if size == 1:
+            _score(file)  # fills the caches
+        costs.append(_score(file))
+        click.echo(f"{size:,} actions: {costs[-1]}" if size > 1 else f"Start-up: {costs[-1]}")
+    bare, small, large = costs
+    for what, (wall, cpu) in {"with": (0.0, 0.0), "without": (bare.wall, bare.cpu)}.items():
+        if small.wall > wall and small.cpu > cpu:
+            click.echo(
+                f"Ten times the input, {what} start-up: "
+                f"{(large.wall - wall) / (small.wall - wall):.1f}× the time, "
+                f"{(large.cpu - cpu) / (small.cpu - cpu):.1f}× the CPU"
+            )
+
+
+def _transcripts(scratch: Path, megabytes: int, transcripts: Transcripts) -> None:
+    folder = scratch / "transcripts"
+    folder.mkdir()
+    for done in range(0, megabytes, _SESSION_MEGABYTES):
+        size = min(_SESSION_MEGABYTES, megabytes - done) * 10**6
+        transcripts.write(folder / f"session-{done:06}.jsonl", size)
+    cost = _score(folder)
+    click.echo(
+        f"{megabytes:,} MB of transcripts with {transcripts.dispatches:,} dispatches: {cost}, "
+        f"{megabytes / cost.wall:.0f} MB a second\n{cost.said}"
+    )
+
+
+def _score(path: Path) -> _Cost:
+    command = [sys.executable, "-m", "fleetpulse.streams", "score", "--strict", str(path)]
+    start = time.monotonic()
+    with subprocess.Popen(
+        command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, cwd=path.parent
+    ) as child:
+        said = child.stderr.read().strip() if child.stderr else ""
+        _, status, usage = os.wait4(child.pid, 0)  # unlike `wait`, it gives this child's own peak
+    if status:
+        raise click.ClickException(f"score failed: {said}")
+    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return _Cost(time.monotonic() - start, usage.ru_utime + usage.ru_stime, peak, said)
+
+
+if __name__ == "__main__":
+    main()
