@@ -5,10 +5,11 @@ from msgspec import Struct, field
 MAX_WINDOW_DAYS = 90
 # A little more than the longest window, since a day's end is judged after the next day began.
 _KEPT_DAYS = MAX_WINDOW_DAYS + 2
+_BYTE_MAX = 255
 
 
 class DayCounts(Struct, array_like=True, gc=False):
-    """A table of `width` counters a day, newest day first, in one flat list.
+    """A table of `width` counters a day, newest day first, in one flat row.
 
     Days are numbered from the epoch: `time // DAY_MS`.
 
@@ -21,7 +22,8 @@ class DayCounts(Struct, array_like=True, gc=False):
 
     width: int
     newest: int = 0
-    cells: list[int] = field(default_factory=list)
+    cells: bytearray | list[int] = field(default_factory=bytearray)
+    """A byte each, which is an eighth of the memory, until a count outgrows that."""
 
     def add(self, day: int, column: int = 0, amount: int = 1) -> None:
         """Count on `day`, which may be in the past. A day too old for any window is let go."""
@@ -35,8 +37,11 @@ class DayCounts(Struct, array_like=True, gc=False):
             return
         row = age * width
         if row >= len(cells):
-            cells += [0] * (row + width - len(cells))
-        cells[row + column] += amount
+            cells.extend([0] * (row + width - len(cells)))
+        count = cells[row + column] + amount
+        if not 0 <= count <= _BYTE_MAX and isinstance(cells, bytearray):
+            cells = self.cells = list(cells)
+        cells[row + column] = count
 
     def total(self, today: int, days: int, column: int = 0) -> int:
         """The sum of one counter over the `days` days that end with `today`."""

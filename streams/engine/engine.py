@@ -12,6 +12,7 @@ from aiokafka.errors import KafkaError
 from faust.types import TP
 
 from fleetpulse.schemas.settings import Settings
+from fleetpulse.streams.engine import memory
 from fleetpulse.streams.engine.app import BatchApp
 from fleetpulse.streams.engine.interface import Batch, Relay, Stage
 from fleetpulse.streams.engine.lookout import Lookout
@@ -112,8 +113,7 @@ class Engine:
                     *(stage, number, self.partition_count, shelf.entries),
                     *(self._writers[tp], self._settings),
                 )
-        gc.collect()
-        gc.freeze()  # the collector need not walk all that state again and again
+        memory.settle()
         self._published.clear()
         self._writing = {tp: self._spawn(self._write(p)) for tp, p in self.partitions.items()}
         self._loaded = True

@@ -12,6 +12,7 @@ from typing import NoReturn
 from aiohttp import web
 
 from fleetpulse.schemas.settings import Settings
+from fleetpulse.streams.engine import memory
 from fleetpulse.streams.engine.engine import Engine
 from fleetpulse.streams.engine.interface import Stage
 from fleetpulse.streams.errors import Failure
@@ -36,6 +37,7 @@ _REMIND_EVERY = 60  # tries
 
 
 def run_worker(settings: Settings) -> NoReturn:
+    memory.prepare()
     set_up_logging(settings.log_level)
     listener = process.listen(settings.host, settings.port)
     asyncio.run(_serve(settings, listener))

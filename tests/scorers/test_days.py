@@ -1,6 +1,7 @@
 from random import Random
 
 import pytest
+from msgspec import msgpack
 
 from fleetpulse.scorers.days import DayCounts
 
@@ -19,6 +20,16 @@ def test_windows_equal_a_plain_count(seed: int) -> None:
                 assert counts.totals(end, days) == [closed.count(0), closed.count(1)]
                 ahead = [column for day, column in added if end - day < days]
                 assert counts.window(end, days) == [ahead.count(0), ahead.count(1)]
+
+
+def test_a_count_that_outgrows_a_byte_is_kept_and_stored_whole() -> None:
+    counts = DayCounts(2)
+    counts.add(9, 1, 7)
+    for _ in range(300):
+        counts = msgpack.decode(msgpack.encode(counts), type=DayCounts)
+        counts.add(10)
+    counts.add(11, 1, 10**12)
+    assert counts.totals(11, 3) == [300, 10**12 + 7]
 
 
 def test_years_of_days_take_no_more_room_than_months() -> None:
