@@ -1,24 +1,24 @@
 """Remembers the ids of an agent's or a tenant's actions, so that a repeat can be dropped.
 
-Ids are most of the state, so each is kept as eight bytes: 56 bits of its hash, and 8 of the
-epoch in which it arrived. They are stored in pages that are written once; only the page that is
-still filling is stored again and again.
+Ids are most of the state, so each is kept as an entry of eight bytes: one for the epoch in which
+it arrived, then seven of its hash. They are stored in pages that are written once; only the page
+that is still filling is stored again and again.
 """
 
-from array import array
-from bisect import bisect_left
-from collections.abc import Iterable, Iterator
-from itertools import chain, count
+from collections.abc import Container, Iterable, Iterator
+from itertools import count
 
 from msgspec import Struct, field
-from xxhash import xxh3_64_intdigest
+from xxhash import xxh3_64_digest
 
 RECENT_IDS = 1024
 DISPATCH_DAYS = 90
 
+_ENTRY = 8
 _PAGE_IDS = 128
-_EPOCH_MASK = 0xFF
-_HASH_MASK = 2**64 - 1 - _EPOCH_MASK
+_PAGE_BYTES = _PAGE_IDS * _ENTRY
+_BUCKET_IDS = 96
+_EPOCHS = _MAX_BUCKETS = 256  # what one byte tells apart
 
 Page = tuple[str, bytes | None]
 """A page's name and content; None once it has expired."""
@@ -30,47 +30,69 @@ class StoredPool(Struct, array_like=True, gc=False):
     epoch: int = 0
     filling: bytes = b""
     pages: dict[int, int] = field(default_factory=dict)
-    """The epoch in which each was filled, by slot."""
+    """The epoch in which each was filled, by slot, oldest first."""
 
 
 class _Pool:
-    """A set of hashes, each of which is forgotten more than `lifetime` epochs after it came."""
+    """A set of hashes, each of which is forgotten more than `lifetime` epochs after it came.
 
-    __slots__ = ("entries", "epoch", "filling", "lifetime", "pages", "sweep", "unsaved")
+    A hash's first byte picks its bucket, which is a run of entries, oldest first. A search of
+    those few bytes is nearly as quick as a `set`, in a tenth of the memory.
+    """
 
-    def __init__(
-        self, lifetime: int, sweep: int, stored: StoredPool, pages: Iterable[bytes]
-    ) -> None:
-        self.lifetime, self.sweep = lifetime, sweep
-        self.epoch, self.pages = stored.epoch, stored.pages
-        self.filling = array("Q", stored.filling)
-        self.entries = array("Q", sorted(array("Q", b"".join(chain(pages, [stored.filling])))))
+    __slots__ = ("buckets", "epoch", "filling", "lifetime", "mask", "pages", "stamp", "unsaved")
+
+    def __init__(self, lifetime: int, stored: StoredPool, pages: Iterable[bytes]) -> None:
+        self.lifetime, self.epoch, self.pages = lifetime, stored.epoch, stored.pages
+        self.filling = bytearray(stored.filling)
         self.unsaved: dict[int, bytes | None] = {}
+        self._spread(b"".join((*pages, stored.filling)))
+        self.move_to(stored.epoch)
+
+    def __len__(self) -> int:
+        return sum(map(len, self.buckets)) // _ENTRY
 
     def move_to(self, epoch: int) -> None:
         for slot in [s for s, filled in self.pages.items() if epoch - filled > self.lifetime]:
             del self.pages[slot]
             self.unsaved[slot] = None
-        # Sweeping visits every entry, so where an epoch is short it is done for several at once.
-        if epoch // self.sweep != self.epoch // self.sweep:
-            alive = {e & _EPOCH_MASK for e in range(epoch - self.lifetime, self.epoch + 1)}
-            self.entries, self.filling = (
-                array("Q", [entry for entry in held if entry & _EPOCH_MASK in alive])
-                for held in (self.entries, self.filling)
-            )
-        self.epoch = epoch
+        alive = {each % _EPOCHS for each in range(epoch - self.lifetime, self.epoch + 1)}
+        self.buckets = [bucket[_first_alive(bucket, alive) :] for bucket in self.buckets]
+        del self.filling[: _first_alive(self.filling, alive)]
+        self.epoch, self.stamp = epoch, bytes([epoch % _EPOCHS])
 
     def turn_page(self) -> None:
         # Slots are used again, so that the changelog compacts to the pages that are alive.
         slot = next(slot for slot in count() if slot not in self.pages)
-        self.pages[slot], self.unsaved[slot] = self.epoch, self.filling.tobytes()
-        del self.filling[:]
+        self.pages[slot], self.unsaved[slot] = self.epoch, bytes(self.filling)
+        self.filling.clear()
+        if len(self.buckets) < _buckets_for(len(self)):
+            self._spread(b"".join(self.buckets))
+
+    def _spread(self, entries: bytes) -> None:
+        """Each bucket comes from one bucket before, so its order stays."""
+        buckets: list[list[bytes]] = [[] for _ in range(_buckets_for(len(entries) // _ENTRY))]
+        mask = self.mask = len(buckets) - 1
+        for at in range(0, len(entries), _ENTRY):
+            buckets[entries[at + 1] & mask].append(entries[at : at + _ENTRY])
+        self.buckets = list(map(b"".join, buckets))
+
+
+def _buckets_for(ids: int) -> int:
+    return min(1 << (ids // _BUCKET_IDS).bit_length(), _MAX_BUCKETS)
+
+
+def _first_alive(entries: bytes | bytearray, alive: Container[int]) -> int:
+    for at in range(0, len(entries), _ENTRY):
+        if entries[at] in alive:
+            return at
+    return len(entries)
 
 
 class IdMemory:
     """The last `RECENT_IDS` ids or more, and those of dispatches for `DISPATCH_DAYS`."""
 
-    __slots__ = ("_dispatches", "_recent")
+    __slots__ = ("_dispatches", "_recent", "dispatch_count")
 
     def __init__(
         self,
@@ -80,35 +102,33 @@ class IdMemory:
         recent, dispatches = stored or (StoredPool(), StoredPool())
         held = pages or {}
         # An epoch is a page of ids for the one, and a day for the other.
-        self._recent = _Pool(
-            RECENT_IDS // _PAGE_IDS, 3, recent, (held[f"r{s}"] for s in recent.pages)
-        )
+        self._recent = _Pool(RECENT_IDS // _PAGE_IDS, recent, (held[f"r{s}"] for s in recent.pages))
         self._dispatches = _Pool(
-            DISPATCH_DAYS, 1, dispatches, (held[f"d{s}"] for s in dispatches.pages)
+            DISPATCH_DAYS, dispatches, (held[f"d{s}"] for s in dispatches.pages)
         )
-
-    @property
-    def dispatch_count(self) -> int:
-        return len(self._dispatches.entries)
+        self.dispatch_count = len(self._dispatches)
 
     def admit(self, action_id: str, today: int, lasting: bool) -> bool:
         """Remember an id, for days if `lasting`. Return False if it is a repeat."""
-        hashed = xxh3_64_intdigest(action_id.encode()) & _HASH_MASK
         recent, dispatches = self._recent, self._dispatches
         if today > dispatches.epoch:
             dispatches.move_to(today)
+            self.dispatch_count = len(dispatches)
 
-        # The pool that it would join comes last, so that `place` is its place there.
-        for pool in (recent, dispatches) if lasting else (dispatches, recent):
-            entries = pool.entries
-            place = bisect_left(entries, hashed)
-            if place < len(entries) and entries[place] - hashed <= _EPOCH_MASK:
-                return False
+        hashed = xxh3_64_digest(action_id.encode())[1:]
+        first = hashed[0]
+        if (
+            recent.buckets[first & recent.mask].rfind(hashed) >= 0
+            or dispatches.buckets[first & dispatches.mask].rfind(hashed) >= 0
+        ):
+            return False
 
-        entry = hashed | pool.epoch & _EPOCH_MASK
-        entries.insert(place, entry)
-        pool.filling.append(entry)
-        if len(pool.filling) == _PAGE_IDS:
+        pool = dispatches if lasting else recent
+        entry = pool.stamp + hashed
+        pool.buckets[first & pool.mask] += entry
+        pool.filling += entry
+        self.dispatch_count += lasting
+        if len(pool.filling) == _PAGE_BYTES:
             pool.turn_page()
             if not lasting:
                 pool.move_to(pool.epoch + 1)
@@ -116,7 +136,7 @@ class IdMemory:
 
     def stored(self) -> tuple[StoredPool, StoredPool]:
         recent, dispatches = (
-            StoredPool(pool.epoch, pool.filling.tobytes(), pool.pages)
+            StoredPool(pool.epoch, bytes(pool.filling), pool.pages)
             for pool in (self._recent, self._dispatches)
         )
         return recent, dispatches

@@ -1,6 +1,6 @@
 """The last actions that lowered an agent's W, so that a score can say where it came from."""
 
-from msgspec import Struct, field
+from msgspec import Struct, field, msgpack
 
 from fleetpulse.schemas.actions import Dispatch, MemoryWrite, Receipt, Task
 from fleetpulse.schemas.times import format_time
@@ -21,14 +21,18 @@ class Slip(Struct, array_like=True, gc=False):
     what: str
 
 
+_pack, _unpack = msgpack.Encoder().encode, msgpack.Decoder(Slip).decode
+
+
 class Slips(Struct, array_like=True, gc=False):
-    recent: list[Slip] = field(default_factory=list)
+    recent: list[bytes] = field(default_factory=list)
+    """Packed, since they are seldom read, and so take under half the memory."""
 
     def note(self, action: Scored, channel: str, value: float, cost: float) -> None:
         # A perfect action lowers W only by bringing a young channel into the mean.
         if cost >= _LEAST_COST and value < 1:
             what = _describe(action)[:_NOTE_CHARS]
-            self.recent.append(Slip(action.time, channel, value, cost, what))
+            self.recent.append(_pack(Slip(action.time, channel, value, cost, what)))
             del self.recent[:-_KEPT]
 
     def card(self) -> list[Card]:
@@ -40,7 +44,7 @@ class Slips(Struct, array_like=True, gc=False):
                 "cost": slip.cost,
                 "what": slip.what,
             }
-            for slip in self.recent
+            for slip in map(_unpack, self.recent)
         ]
 
 
