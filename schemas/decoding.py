@@ -41,6 +41,7 @@ class ActionDecoder:
             return ACTION.read if lookup is None else reader_for(lookup(schema_id), ACTION)
 
         self._reader = reader
+        self._our_header = framing.header(ACTION, "avro", None)
 
     def decode(self, value: bytes | None, arrival_ms: int) -> Action:
         """Raises Refused, whatever the bytes, or else what `lookup` raised."""
@@ -50,11 +51,11 @@ class ActionDecoder:
             return decode_json_action(value, arrival_ms=arrival_ms)
         if len(value) > MAX_ACTION_BYTES:
             raise too_large(len(value))
-        marker = value[:2]
-        if marker == framing.SINGLE_OBJECT:
-            framing.check_fingerprint(value, ACTION)
+        if value[: framing.SINGLE_OBJECT_HEADER_BYTES] == self._our_header:
             return _from_avro(ACTION.read(value, framing.SINGLE_OBJECT_HEADER_BYTES), arrival_ms)
-        if marker[0] == framing.CONFLUENT[0]:
+        if value.startswith(framing.SINGLE_OBJECT):
+            framing.check_fingerprint(value, ACTION)
+        if value.startswith(framing.CONFLUENT):
             read = self._reader(framing.confluent_id(value))
             return _from_avro(read(value, framing.CONFLUENT_HEADER_BYTES), arrival_ms)
         return decode_json_action(value, arrival_ms=arrival_ms)

@@ -45,6 +45,7 @@ class _Pool:
     def __init__(self, lifetime: int, stored: StoredPool, pages: Iterable[bytes]) -> None:
         self.lifetime, self.epoch, self.pages = lifetime, stored.epoch, stored.pages
         self.filling = bytearray(stored.filling)
+        self.buckets: list[bytes] = []
         self.unsaved: dict[int, bytes | None] = {}
         self._spread(b"".join((*pages, stored.filling)))
         self.move_to(stored.epoch)

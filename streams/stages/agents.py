@@ -7,6 +7,7 @@ one becomes a dead letter. The tenant stage is also sent a summary of each agent
 
 from collections import defaultdict
 from collections.abc import Sequence
+from operator import itemgetter
 from time import monotonic
 
 from fleetpulse.schemas.actions import Action, AgentAction
@@ -26,6 +27,9 @@ from fleetpulse.streams.stages.live_agent import LiveAgent, StoredAgent, decode_
 from fleetpulse.streams.stages.schema_lookup import SchemaPending
 
 _MAX_SKEW_MS = 10 * MINUTE_MS
+
+_Queued = tuple[AgentAction, Record, int]
+"""An action, with its record and arrival time in case it fails."""
 
 
 class AgentPartition:
@@ -52,44 +56,16 @@ class AgentPartition:
         self._unreported = set(self.agents.values())
 
     def apply(self, records: Sequence[Record], now: int) -> None:
-        shared, settings, agents = self._shared, self._settings, self.agents
-        decode, is_repeat, counts = shared.decoder.decode, shared.is_repeat, shared.counters.actions
-        today, latest = now // DAY_MS, now + _MAX_SKEW_MS
-        touched: set[LiveAgent] = set()
+        # Agent by agent, since most of a step's time goes on getting its state into the cache.
+        queues: defaultdict[LiveAgent, list[_Queued]] = defaultdict(list)
         try:
-            for record in records:
-                origin = feed.origin_of(record) if record.headers else None
-                arrival = origin[2] if origin else record.timestamp
-                if not 0 < arrival <= latest:
-                    arrival = now  # the producer's clock cannot be believed
-                try:
-                    action = decode(record.value, arrival)
-                    if not isinstance(action, AgentAction):
-                        self._pass_to_tenant(action, record, arrival)
-                        continue
-                    agent = agents.get((action.tenant, action.agent))
-                    agent = agent or self._admit_or_forward(action, record, arrival)
-                    if agent is None or record.offset <= agent.offset:
-                        continue
-                    agent.offset = record.offset
-                    touched.add(agent)
-                    if origin:
-                        agent.forwarded = True
-                    if is_repeat(agent.ids, action, today):
-                        continue
-                    agent.arrived, agent.age = now, now - action.time
-                    if transitions := step(agent.state, action, settings):
-                        self._announce(agent, transitions, now)
-                    counts[type(action)] += 1
-                except SchemaPending:
-                    raise NotYet(record.offset) from None
-                except Exception as error:
-                    if record.offset >= self._answered:
-                        original = Original.of(record, self._number, arrival)
-                        self._outbox.outputs.append(shared.dead_letter(original, error))
+            self._sort(records, queues, now)
         finally:
-            for agent in touched:
-                self._changed(agent)
+            raised: list[tuple[int, Transition]] = []
+            for agent, queue in queues.items():
+                self._score(agent, queue, raised, now)
+            raised.sort(key=itemgetter(0))
+            self._outbox.outputs += [self._shared.transition(each, now) for _, each in raised]
 
     def tick(self, clock: Clock, now: int) -> None:
         self.view = View(clock.own, self._settings)
@@ -103,7 +79,8 @@ class AgentPartition:
                     self._timers[forwarded].set(name, ready_at)
                     continue
                 if transitions := advance(agent.state, time, self._settings):
-                    self._announce(agent, transitions, now)
+                    self._outbox.outputs += [self._shared.transition(t, now) for t in transitions]
+                    self._outbox.urgent.add(agent)
                 self._changed(agent)
 
     def report(self) -> int:
@@ -121,6 +98,56 @@ class AgentPartition:
     def close(self) -> None:
         for tenant, agent in self.agents:
             self._shared.census.count(tenant, agent, -1)
+
+    def _sort(
+        self, records: Sequence[Record], queues: defaultdict[LiveAgent, list[_Queued]], now: int
+    ) -> None:
+        """Decode each record, and queue it for its agent or pass it on."""
+        agents, decode, latest = self.agents, self._shared.decoder.decode, now + _MAX_SKEW_MS
+        for record in records:
+            origin = feed.origin_of(record) if record.headers else None
+            arrival = origin[2] if origin else record.timestamp
+            if not 0 < arrival <= latest:
+                arrival = now  # the producer's clock cannot be believed
+            try:
+                action = decode(record.value, arrival)
+                if not isinstance(action, AgentAction):
+                    self._pass_to_tenant(action, record, arrival)
+                    continue
+                agent = agents.get((action.tenant, action.agent))
+                agent = agent or self._admit_or_forward(action, record, arrival)
+                if agent is not None and record.offset > agent.offset:
+                    agent.offset = record.offset
+                    queues[agent].append((action, record, arrival))
+                    if origin:
+                        agent.forwarded = True
+            except SchemaPending:
+                raise NotYet(record.offset) from None
+            except Exception as error:
+                self._refuse(record, arrival, error)
+
+    def _score(
+        self, agent: LiveAgent, queue: list[_Queued], raised: list[tuple[int, Transition]], now: int
+    ) -> None:
+        state, ids, settings, today = agent.state, agent.ids, self._settings, now // DAY_MS
+        is_repeat, counts = self._shared.is_repeat, self._shared.counters.actions
+        for action, record, arrival in queue:
+            try:
+                if is_repeat(ids, action, today):
+                    continue
+                agent.arrived, agent.age = now, now - action.time
+                if transitions := step(state, action, settings):
+                    raised += [(record.offset, each) for each in transitions]
+                    self._outbox.urgent.add(agent)
+                counts[type(action)] += 1
+            except Exception as error:
+                self._refuse(record, arrival, error)
+        self._changed(agent)
+
+    def _refuse(self, record: Record, arrival: int, error: Exception) -> None:
+        if record.offset >= self._answered:
+            original = Original.of(record, self._number, arrival)
+            self._outbox.outputs.append(self._shared.dead_letter(original, error))
 
     def _admit_or_forward(
         self, action: AgentAction, record: Record, arrival: int
@@ -155,10 +182,6 @@ class AgentPartition:
         self.agents[agent.name] = agent
         self._shared.census.count(*agent.name, +1)
         return agent
-
-    def _announce(self, agent: LiveAgent, transitions: list[Transition], now: int) -> None:
-        self._outbox.outputs += [self._shared.transition(each, now) for each in transitions]
-        self._outbox.urgent.add(agent)
 
     def _changed(self, agent: LiveAgent) -> None:
         self._outbox.changed.add(agent)

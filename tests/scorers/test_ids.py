@@ -48,3 +48,12 @@ def test_what_is_stored_does_not_grow():
 def test_a_dispatch_is_forgotten_after_90_days():
     memory = IdMemory()
     assert [memory.admit("a", day, lasting=True) for day in (100, 190, 191)] == [True, False, True]
+
+
+def test_many_dispatches_are_all_kept_and_leave_day_by_day():
+    memory, pages = IdMemory(), {}
+    assert all(memory.admit(str(n), 100 + n // 10_000, lasting=True) for n in range(30_000))
+    memory = reloaded(memory, pages)
+    forgotten = [n for n in range(30_000) if memory.admit(str(n), 191, lasting=False)]
+    assert forgotten == list(range(10_000))
+    assert memory.dispatch_count == 20_000

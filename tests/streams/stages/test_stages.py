@@ -31,6 +31,12 @@ def test_restarts_at_any_point_change_no_score(seed):
     assert score_differences(scorecard, actions, Settings()) == []
 
 
+def test_the_transitions_of_one_batch_keep_the_order_of_their_actions():
+    driver = Driver(Settings(), NOON)
+    driver.send([Heartbeat(time=NOON, agent="a"), *failing("b", NOON), *failing("a", NOON)])
+    assert [each.agent for each in driver.transitions("w.low")] == ["b", "a"]
+
+
 def test_a_tenant_is_judged_at_the_end_of_the_minute():
     driver = Driver(Settings(), NOON)
     driver.send(failing("a", NOON))
