@@ -103,6 +103,10 @@ class Worker:
     def resident_bytes(self) -> int:
         return int(psutil.Process(self._child.pid).memory_info().rss)
 
+    def peak_bytes(self) -> int:
+        status = Path(f"/proc/{self._child.pid}/status").read_text()
+        return 1024 * int(status.partition("VmHWM:")[2].split()[0])
+
     def cpu_seconds(self) -> float:
         times = psutil.Process(self._child.pid).cpu_times()
         return float(times.user + times.system)

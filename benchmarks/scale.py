@@ -78,6 +78,10 @@ class _Run:
         # The tenant stage holds something of each agent too, once the summaries reach it.
         with closing(Offsets(self._rig.settings, self._topics.group)) as offsets:
             self._worker.wait_for(lambda: offsets.caught_up(self._topics.tenant_feed), "tenants")
+        click.echo(
+            f"Memory at its highest while loading: {self._worker.peak_bytes() / 1e6:,.0f} MB"
+        )
+        time.sleep(_SAMPLE_SECONDS)  # within which a worker gives back what it has freed
         self.memory("after loading")
 
     def memory(self, when: str) -> None:

@@ -28,8 +28,8 @@ class Calibration(AgentModel):
 
     all_time: list[int] = field(default_factory=lambda: [0] * len(OUTCOMES))
     by_day: DayCounts = field(default_factory=lambda: DayCounts(len(OUTCOMES)))
-    recent: list[tuple[int, int]] = field(default_factory=list)
-    """The day and outcome column of the last dispatches."""
+    recent: list[int] = field(default_factory=list)
+    """The last dispatches, each as its day times the number of columns, plus its column."""
     failures: list[tuple[int, str]] = field(default_factory=list)
     """The day and task of the last dispatches that were not clean."""
 
@@ -37,7 +37,7 @@ class Calibration(AgentModel):
         day, column = action.time // DAY_MS, _COLUMN[action.outcome]
         self.all_time[column] += 1
         self.by_day.add(day, column)
-        self.recent.append((day, column))
+        self.recent.append(day * len(OUTCOMES) + column)
         del self.recent[:-_RECENT]
         if action.outcome == "clean":
             return
@@ -82,7 +82,8 @@ class Calibration(AgentModel):
         return sorted(counts.items(), key=lambda pair: (-pair[1], pair[0]))[:FAILING_PAIRS]
 
     def card(self, view: View) -> Card:
-        recent = Counter(column for day, column in self.recent if day >= _first_day(view))
+        dated = (divmod(each, len(OUTCOMES)) for each in self.recent)
+        recent = Counter(column for day, column in dated if day >= _first_day(view))
         lately = self.by_day.window(view.today, view.settings.repeat_blocker_days)
         return {
             **self.window(view, view.days),

@@ -15,9 +15,9 @@ RECENT_IDS = 1024
 DISPATCH_DAYS = 90
 
 _ENTRY = 8
-_PAGE_IDS = 128
+_PAGE_IDS = 64
 _PAGE_BYTES = _PAGE_IDS * _ENTRY
-_BUCKET_IDS = 96
+_BUCKET_IDS = 160
 _EPOCHS = _MAX_BUCKETS = 256  # what one byte tells apart
 
 Page = tuple[str, bytes | None]
@@ -145,6 +145,5 @@ class IdMemory:
     def changed_pages(self) -> Iterator[Page]:
         """The pages that filled or expired since the last call."""
         for letter, pool in (("r", self._recent), ("d", self._dispatches)):
-            while pool.unsaved:
-                slot, page = pool.unsaved.popitem()
-                yield f"{letter}{slot}", page
+            unsaved, pool.unsaved = pool.unsaved, {}
+            yield from ((f"{letter}{slot}", page) for slot, page in unsaved.items())

@@ -64,6 +64,7 @@ class Engine:
         """Run until something happens that only a fresh process can get over, and raise that."""
         self._spawn(self._app.start())
         self._spawn(self._keep_time())
+        self._spawn(memory.give_back())
         await asyncio.shield(self._failure)
         raise AssertionError("the future only ever fails")
 

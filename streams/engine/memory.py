@@ -1,5 +1,6 @@
 """Keeps a worker's resident size close to its state. Without glibc, only the collector is told."""
 
+import asyncio
 import ctypes
 import gc
 import platform
@@ -7,6 +8,7 @@ import platform
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 _LARGE_BYTES = 4 * 2**20  # more than a fetch, and less than a large fleet's scrape
+_TRIM_SECONDS = 5
 
 
 def prepare() -> None:
@@ -23,5 +25,10 @@ def settle() -> None:
     """Call once the state is loaded."""
     gc.collect()
     gc.freeze()  # the collector need not walk all that state again and again
-    if _GLIBC:
+
+
+async def give_back() -> None:
+    """Return the free pages within the heap, which a load or a scrape leaves, now and then."""
+    while _GLIBC:
+        await asyncio.sleep(_TRIM_SECONDS)
         _GLIBC.malloc_trim(0)

@@ -33,7 +33,7 @@ def test_it_remembers_what_it_promises_and_nothing_it_never_saw(seed):
         if number % 500 == 0:
             alive = [name for name, came in dispatches.items() if day - came <= DISPATCH_DAYS]
             assert not any(memory.admit(name, day, False) for name in alive)
-            assert memory.dispatch_count <= len(alive) + 128
+            assert memory.dispatch_count <= len(alive)
 
 
 def test_what_is_stored_does_not_grow():
@@ -41,7 +41,7 @@ def test_what_is_stored_does_not_grow():
     for number in range(20_000):
         memory.admit(str(number), 20_000, lasting=False)
     memory = reloaded(memory, pages)
-    assert len(pages) == 8
+    assert len(pages) == 16
     assert memory.admit("0", 20_000, lasting=False)
 
 
