@@ -28,7 +28,7 @@ _BROKER = {"log.cleaner.min.compaction.lag.ms": str(24 * 3600 * 1000)}
 @click.option("--large-agents", type=_COUNT, default=10_000, help="That of worker-large.")
 @click.option("--actions", type=_COUNT, default=900_000, help="The measured stretch.")
 @click.option(
-    "--slow-actions", type=_COUNT, default=6000, help="Faust's part of it. Quix gets ten times."
+    "--slow-actions", type=_COUNT, default=15_000, help="Faust's part of it. Quix gets ten times."
 )
 @click.option("--only", type=click.Choice(list(CONTENDERS)), multiple=True, help="May be repeated.")
 @click.option("--seed", default=1)

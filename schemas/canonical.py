@@ -37,9 +37,13 @@ def _names_getter(record: type[Action]) -> Callable[[Action], tuple[str | None, 
     return attrgetter(*(f.name for f in declared.fields if is_name(without_none(f.type))))
 
 
+def _is_clean(name: str) -> bool:
+    return name == clean_name(name)
+
+
 _COLLECTIONS: dict[type[Action], Callable[[Any], bool]] = {
-    MemoryWrite: lambda action: all(name == clean_name(name) for name in action.rules_broken),
-    Profile: lambda action: all(name == clean_name(name) for name in action.type_affinity or ()),
+    MemoryWrite: lambda action: all(map(_is_clean, action.rules_broken)),
+    Profile: lambda action: all(map(_is_clean, action.type_affinity or ())),
     Signals: lambda action: SIGNALS.issuperset(action.signals),
 }
 _CHECKS = {

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from functools import lru_cache
 
@@ -33,7 +33,8 @@ _LOG_EVERY_SECONDS = 60
 class Counters:
     """What this process has done. Records that are read again after a crash count again."""
 
-    actions: Counter[type[Action]] = field(default_factory=Counter)
+    actions: defaultdict[type[Action], int] = field(default_factory=lambda: defaultdict(int))
+    """Not a Counter, which takes several times as long to add to."""
     refused: Counter[str] = field(default_factory=Counter)
     transitions: Counter[str] = field(default_factory=Counter)
     overflow: Counter[str] = field(default_factory=Counter)

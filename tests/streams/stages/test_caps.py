@@ -65,7 +65,7 @@ def test_the_largest_counts_add_up():
         of_agent("interaction", p=1.0, accepted=True, payoff=1e100),
     ]
     driver.send(actions * 2000)
-    assert driver.shared.counters.actions.total() == 8000
+    assert sum(driver.shared.counters.actions.values()) == 8000
     assert str(2000 * most) in json.dumps(driver.live_on().cards())
 
 
@@ -101,7 +101,7 @@ def test_extreme_numbers_and_times_are_scored(seed):
         driver.send(actions[start : start + 200])
         driver.move_to(driver.now + 2 * MINUTE_MS)
         driver.checked_cards()
-    assert driver.shared.counters.actions.total() == len(actions)
+    assert sum(driver.shared.counters.actions.values()) == len(actions)
     driver = driver.live_on()
     driver.move_to(driver.now + 400 * DAY_MS)
     driver.checked_cards()
