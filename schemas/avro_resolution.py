@@ -1,6 +1,5 @@
 """Read a record written with another version of a schema, by the `avro` library's resolution."""
 
-import io
 import warnings
 from typing import Any
 
@@ -9,6 +8,7 @@ import avro.schema
 from avro.errors import SchemaResolutionException
 from avro.schema import RecordSchema, Schema
 
+from fleetpulse.schemas.avro_decoder import Decoder
 from fleetpulse.schemas.avro_reader import Reader, malformed
 from fleetpulse.schemas.catalog import CatalogEntry, canonical_form
 from fleetpulse.schemas.refusal import Refused, quote
@@ -27,7 +27,7 @@ def reader_for(writer_text: str, ours: CatalogEntry) -> Reader:
         return _refusing(f"the writer's schema is not a version of {ours.parsed.fullname}")
 
     def read(data: bytes, start: int) -> dict[str, Any]:
-        decoder = _Decoder(io.BytesIO(data[start:]))
+        decoder = _Decoder(data[start:])
         try:
             record = _Resolver(writer, ours.parsed, len(data)).read(decoder)
         except Refused:
@@ -52,17 +52,8 @@ def _refusing(reason: str) -> Reader:
     return refuse
 
 
-class _Decoder(avro.io.BinaryDecoder):
-    """Gives timestamps in milliseconds, and has no patience with an endless number."""
-
-    def read_long(self) -> int:
-        zigzag = 0
-        for shift in range(0, 70, 7):
-            byte = self.read(1)[0]
-            zigzag |= (byte & 0x7F) << shift
-            if byte < 0x80:
-                return (zigzag >> 1) ^ -(zigzag & 1)
-        raise malformed("a number has no end")
+class _Decoder(Decoder):
+    """Gives timestamps in milliseconds."""
 
     def skip(self, n: int) -> None:
         self.read(n)  # unlike a seek, this refuses to go backwards or past the end

@@ -14,9 +14,10 @@ from avro.datafile import MAGIC, META_SCHEMA
 from avro.schema import RecordSchema, Schema
 
 from fleetpulse.schemas.actions import Action
+from fleetpulse.schemas.avro_decoder import Decoder
 from fleetpulse.schemas.refusal import Refused, quote
 from fleetpulse.schemas.rules import MAX_ACTION_BYTES, too_large
-from fleetpulse.streams.readers.avro_blocks import CODECS, Decoder, blocks, unpack
+from fleetpulse.streams.readers.avro_blocks import CODECS, blocks, unpack
 from fleetpulse.streams.readers.batch import Batch
 from fleetpulse.streams.readers.content import Content
 from fleetpulse.streams.readers.fields import with_field_names

@@ -4,37 +4,20 @@
 """
 
 import bz2
-import io
 import lzma
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 
-import avro.io
 import cramjam
 import zstandard
 
+from fleetpulse.schemas.avro_decoder import Decoder
 from fleetpulse.schemas.refusal import Refused
 from fleetpulse.streams.readers.content import MAX_RECORD_BYTES
 
 SYNC_BYTES = 16
 _ENOUGH = MAX_RECORD_BYTES + 1
 _XZ_MEMORY = 128 * 1024 * 1024
-
-
-class Decoder(avro.io.BinaryDecoder):
-    """Reads from bytes, and gives up on a number that has no end."""
-
-    def __init__(self, data: bytes) -> None:
-        super().__init__(io.BytesIO(data))
-
-    def read_long(self) -> int:
-        zigzag = 0
-        for shift in range(0, 70, 7):
-            byte = self.read(1)[0]
-            zigzag |= (byte & 0x7F) << shift
-            if byte < 0x80:
-                return (zigzag >> 1) ^ -(zigzag & 1)
-        raise ValueError("a number has no end")
 
 
 def _unsnap(data: bytes) -> bytes:
