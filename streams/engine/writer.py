@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from aiokafka import AIOKafkaProducer
+from aiokafka.errors import IllegalOperation, InvalidTxnState
 
 from fleetpulse.streams.engine.interface import Entry, Output
 
@@ -33,7 +34,10 @@ class Writer:
         """Write all of it or none. After an error the outcome is unknown, and the writer spent."""
         # aiokafka retries for ever, though the broker has given the transaction up by then.
         async with asyncio.timeout(_TRANSACTION_TIMEOUT_MS / 1000):
-            await self._commit(outputs, entries)
+            try:
+                await self._commit(outputs, entries)
+            except IllegalOperation:  # not a KafkaError, though it means a refusal between sends
+                raise InvalidTxnState from None
 
     async def _commit(self, outputs: Iterable[Output], entries: Iterable[Entry]) -> None:
         producer = self._producer
