@@ -11,9 +11,9 @@ from tests.chaos.run import run
 
 
 @click.command(context_settings={"show_default": True})
-@click.option("--faults", default=200)
-@click.option("--actions", default=1_000_000, help="It goes on until it has sent this many.")
-@click.option("--agents", default=700, help="Each acts once a second.")
+@click.option("--faults", default=200, help="At least this many.")
+@click.option("--actions", default=1_000_000, help="Faults go on until this many are sent.")
+@click.option("--agents", default=1000, help="Each acts once a second.")
 @click.option("--brokers", default=3)
 @click.option("--seed", default=1, help="Fixes the faults and the actions, not their timing.")
 def main(**options):

@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from contextlib import closing
 from dataclasses import dataclass
+from itertools import cycle
 
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.schemas.times import parse_time
@@ -38,14 +39,14 @@ def run(folder, *, faults, actions, agents, brokers, seed, say=print):
             havoc = Faults(kafka, brokers, cluster, traffic, seed)
             traffic.start()
             names, started = plan(faults, seed, brokers), time.monotonic()
-            for name in names:
+            for name in cycle(names):
                 havoc.strike(name)
                 number, seconds = havoc.done.total(), time.monotonic() - started
                 say(f"{number:4} {name:20} {seconds:5.0f} s {len(traffic.actions):12,} actions")
-                if number >= faults and havoc.done.keys() >= set(names):
+                enough = number >= faults and len(traffic.actions) >= actions
+                if enough and havoc.done.keys() >= set(names):
                     break
             havoc.recover()
-            wait_for(lambda: len(traffic.actions) >= actions, actions / agents * 2 + 1, "actions")
             traffic.finish()
 
             survivor, *others = havoc.workers

@@ -1,6 +1,7 @@
 """Real worker processes, and what they wrote to Kafka."""
 
 import json
+import os
 import signal
 import time
 from contextlib import closing
@@ -109,7 +110,8 @@ class Cluster:
     def close(self):
         for worker in self.workers:
             worker.kill()
-            print(worker.log())  # pytest shows it when the test has failed
+            if "PYTEST_CURRENT_TEST" in os.environ:
+                print(worker.log())  # pytest shows it when the test has failed
 
     def produce(self, records, topic=None):
         """Records are dicts of `KafkaProducer.send` arguments."""
