@@ -1,8 +1,8 @@
 """The records that fleetpulse writes. Times are milliseconds since the epoch."""
 
-from typing import Any, Literal, get_args
+from typing import Annotated, Any, Literal, get_args
 
-from msgspec import Struct, field
+from msgspec import Meta, Struct, field
 
 TransitionType = Literal[
     "agent.dormant",
@@ -56,8 +56,8 @@ class DeadLetter(Struct, kw_only=True):
     time: int
     """When the record arrived."""
     topic: str
-    partition: int
-    offset: int
+    partition: Annotated[int, Meta(ge=-(2**31), lt=2**31)]
+    offset: Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
     code: str
     """The kind of fault, as in the `reason` label of `fleetpulse_actions_refused_total`."""
     reason: str

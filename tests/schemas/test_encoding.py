@@ -72,6 +72,13 @@ def test_a_dead_letter_outlives_an_absurd_timestamp(format):
     assert decode_dead_letter(value).time == MAX_TIME_MS
 
 
+@pytest.mark.parametrize("field", ["partition", "offset"])
+@pytest.mark.parametrize("number", [2**63, -(2**63) - 1])
+def test_json_cannot_give_a_dead_letter_a_number_that_avro_cannot_hold(field, number):
+    with pytest.raises(Refused, match=field):
+        decode_dead_letter(json.dumps(dead_letter_to_json(LETTER) | {field: number}).encode())
+
+
 def test_json_forms():
     assert json.dumps(transition_to_json(BARE)) == (
         '{"id": "a1", "time": "2026-11-03T09:15:00.000Z", "type": "w.low", "tenant": "acme", '
