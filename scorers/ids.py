@@ -116,7 +116,7 @@ class IdMemory:
             dispatches.move_to(today)
             self.dispatch_count = len(dispatches)
 
-        hashed = xxh3_64_digest(action_id.encode())[1:]
+        hashed = xxh3_64_digest(action_id.encode())[6::-1]  # stored ids fix these bytes
         first = hashed[0]
         if (
             recent.buckets[first & recent.mask].rfind(hashed) >= 0
@@ -129,7 +129,7 @@ class IdMemory:
         pool.buckets[first & pool.mask] += entry
         pool.filling += entry
         self.dispatch_count += lasting
-        if len(pool.filling) == _PAGE_BYTES:
+        if len(pool.filling) >= _PAGE_BYTES:  # format 1 had longer pages
             pool.turn_page()
             if not lasting:
                 pool.move_to(pool.epoch + 1)

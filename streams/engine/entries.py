@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from fleetpulse.streams.engine.interface import Entry
 from fleetpulse.streams.errors import Failure
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CHUNK_BYTES = 512 * 1024  # well under Kafka's default limit of 1 MiB a record
 
 _VERSION_BYTE = bytes([FORMAT_VERSION])
@@ -19,7 +19,7 @@ def versioned(payload: bytes) -> bytes:
 
 def payload_of(value: bytes, topic: str) -> bytes:
     """Undo `versioned`. Going on past a newer format could only damage it."""
-    if value[:1] != _VERSION_BYTE:
+    if not b"\1" <= value[:1] <= _VERSION_BYTE:
         raise Failure(
             f"{topic} holds state in format {value[0] if value else 0}, and this release reads "
             f"format {FORMAT_VERSION}: upgrade fleetpulse. Nothing was changed."
@@ -31,6 +31,8 @@ class EntryCodec:
     """Splits and joins one partition's entries. A value's chunks share a transaction."""
 
     def __init__(self, topic: str) -> None:
+        self.older: dict[bytes, int] = {}
+        """The format of each joined entry that is not in the current one."""
         self._topic = topic
         self._chunks: dict[bytes, int] = {}
         """For the rare key that has more than one."""
@@ -45,6 +47,8 @@ class EntryCodec:
                 tails[key][int(number)] = payload
             else:
                 entries[key] = payload
+                if value[0] != FORMAT_VERSION:
+                    self.older[key] = value[0]
         for key, tail in tails.items():
             entries[key] += b"".join(tail[number] for number in sorted(tail))
             self._chunks[key] = 1 + len(tail)

@@ -75,6 +75,8 @@ class Recovered:
     """The outputs of records before this offset are in Kafka, though they may be read again."""
     clock: int
     outbox: Outbox
+    older: Mapping[bytes, int] = field(default_factory=dict)
+    """The format version of each entry that an earlier release wrote."""
 
 
 class NotYet(Exception):

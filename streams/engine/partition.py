@@ -73,8 +73,10 @@ class Partition:
         self.end: int | None = None
         """The input's high-water mark, when it was last seen."""
         self.clock = self._bookmark.clock or now_ms()
+        answered = self._bookmark.answered
+        older, self._codec.older = self._codec.older, {}
         self.processor = stage.load(
-            Recovered(number, entries, self._bookmark.answered, self.clock, self._outbox)
+            Recovered(number, entries, answered, self.clock, self._outbox, older)
         )
 
         self._loaded_at = now_ms()

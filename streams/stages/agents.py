@@ -24,6 +24,7 @@ from fleetpulse.streams.stages import feed, layout
 from fleetpulse.streams.stages.common import Shared
 from fleetpulse.streams.stages.feed import Original
 from fleetpulse.streams.stages.live_agent import LiveAgent, StoredAgent, decode_agent
+from fleetpulse.streams.stages.migrations import current_entries
 from fleetpulse.streams.stages.schema_lookup import SchemaPending
 
 _MAX_SKEW_MS = 10 * MINUTE_MS
@@ -45,7 +46,7 @@ class AgentPartition:
         # By `forwarded`: those agents go by the settled clock, the others by this partition's.
         self._timers: tuple[Timers[tuple[str, str]], ...] = (Timers(), Timers())
 
-        entries = layout.Sorted(recovered.entries)
+        entries = layout.Sorted(current_entries(recovered))
         for _, value in entries.values["agent"]:
             stored = decode_agent(value)
             state = stored.state

@@ -45,6 +45,12 @@ def test_what_is_stored_does_not_grow():
     assert memory.admit("0", 20_000, lasting=False)
 
 
+def test_a_page_that_format_1_left_over_half_full_is_still_turned():
+    memory = IdMemory((StoredPool(filling=bytes(100 * 8)), StoredPool()))
+    assert memory.admit("a", 0, lasting=False)
+    assert [len(page) for _, page in memory.changed_pages()] == [101 * 8]
+
+
 def test_a_dispatch_is_forgotten_after_90_days():
     memory = IdMemory()
     assert [memory.admit("a", day, lasting=True) for day in (100, 190, 191)] == [True, False, True]

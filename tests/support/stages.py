@@ -31,7 +31,7 @@ class Driver:
         self._codecs = (EntryCodec("agents"), EntryCodec("tenants"))
         self._outboxes = (Outbox(), Outbox())
         self.agents, self.tenants = (
-            stage(self.shared, Recovered(0, codec.join(table), 0, now, outbox))
+            stage(self.shared, Recovered(0, codec.join(table), 0, now, outbox, codec.older))
             for stage, codec, table, outbox in zip(
                 (AgentPartition, TenantPartition),
                 self._codecs,

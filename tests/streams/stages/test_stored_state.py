@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from msgspec import json, msgpack
 
+from fleetpulse.schemas.actions import Dispatch
 from fleetpulse.schemas.encoding import encode_action
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.schemas.times import DAY_MS, MINUTE_MS
@@ -50,6 +51,20 @@ def test_stored_ids_are_still_repeats(stored):
     records = [Record(start + n, stored["now"], None, v) for n, v in enumerate(stored["repeats"])]
     driver.agents.apply(records, stored["now"])
     assert driver.shared.counters.duplicates == len(records) > 0
+
+
+def test_a_table_in_which_only_some_entries_were_written_again_opens_whole(stored):
+    driver = Driver(Settings(), stored["now"], stored["tables"], stored["offsets"])
+    tenant, agent = next(name for name, each in driver.agents.agents.items() if each.state.w)
+    news = [
+        Dispatch(time=stored["now"], tenant=tenant, agent=agent, id=f"new-{n}", outcome="blocked")
+        for n in range(200)
+    ]
+    driver.send(news)
+    after = driver.restarted()
+    assert plain(after.cards()) == plain(driver.cards())
+    after.send(news)
+    assert after.shared.counters.duplicates == len(news)
 
 
 def test_the_tenant_feed_is_still_read(stored):

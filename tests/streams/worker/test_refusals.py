@@ -30,10 +30,10 @@ def last_words(worker):
 
 def test_state_from_a_newer_format(cluster, worker):
     worker.stop()
-    newer = {"key": b'["agent","x","y"]', "value": b"\x02anything", "partition": 1}
+    newer = {"key": b'["agent","x","y"]', "value": b"\x03anything", "partition": 1}
     cluster.produce([newer], cluster.topics.tenant_changelog)
     before = stored(cluster)
-    assert "format 2" in last_words(worker.start(wait=False))
+    assert "format 3" in last_words(worker.start(wait=False))
     assert sorted(stored(cluster)) == sorted(before)
 
     cluster.produce([{**newer, "value": None}], cluster.topics.tenant_changelog)

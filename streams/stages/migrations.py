@@ -1,0 +1,47 @@
+"""Brings entries of an older format up to date as they are loaded.
+
+An entry stays as it is in Kafka until it next changes, so one table may hold several formats.
+"""
+
+from collections.abc import Mapping
+from math import nan
+from typing import Any
+
+from msgspec import msgpack
+
+from fleetpulse.scorers import packed
+from fleetpulse.scorers.days import MAX_WINDOW_DAYS
+from fleetpulse.streams.engine.interface import Recovered
+
+_AGENT_KEY = b'["agent",'
+_OUTCOMES_IN_2 = 4
+
+
+def current_entries(recovered: Recovered) -> Mapping[bytes, bytes]:
+    """Of the agent stage. What the tenant stage stores is the same in formats 1 and 2."""
+    entries = dict(recovered.entries)
+    for key, version in recovered.older.items():
+        if version == 1 and key.startswith(_AGENT_KEY):
+            entries[key] = _agent_1_to_2(entries[key])
+    return entries
+
+
+def _agent_1_to_2(value: bytes) -> bytes:
+    """Format 2 packs three lists, to save memory."""
+    stored = msgpack.decode(value)
+    calibration, w = (stored["state"].get(model) or {} for model in ("calibration", "w"))
+    if recent := calibration.get("recent"):
+        calibration["recent"] = [day * _OUTCOMES_IN_2 + column for day, column in recent]
+    if slips := w.get("slips"):
+        slips[0] = [msgpack.encode(slip) for slip in slips[0]]
+    if history := w.get("history"):
+        _pack_days(history)
+    return msgpack.encode(stored)
+
+
+def _pack_days(history: dict[str, Any]) -> None:
+    if daily := history.pop("daily", None):
+        earlier = bytearray()
+        for w in daily[:-1]:
+            packed.push(earlier, nan if w is None else w, MAX_WINDOW_DAYS)
+        history.update(day=history.get("day", 0), earlier=earlier, latest=daily[-1])
