@@ -5,6 +5,10 @@ import io
 import avro.io
 
 
+class EndlessNumber(ValueError):
+    """Not `Refused`, since a record and a block of a file each word that in their own way."""
+
+
 class Decoder(avro.io.BinaryDecoder):
     """Reads from bytes, and gives up on a number that has no end."""
 
@@ -18,4 +22,4 @@ class Decoder(avro.io.BinaryDecoder):
             zigzag |= (byte & 0x7F) << shift
             if byte < 0x80:
                 return (zigzag >> 1) ^ -(zigzag & 1)
-        raise ValueError("a number has no end")
+        raise EndlessNumber("a number has no end")

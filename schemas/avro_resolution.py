@@ -8,7 +8,7 @@ import avro.schema
 from avro.errors import SchemaResolutionException
 from avro.schema import RecordSchema, Schema
 
-from fleetpulse.schemas.avro_decoder import Decoder
+from fleetpulse.schemas.avro_decoder import Decoder, EndlessNumber
 from fleetpulse.schemas.avro_reader import Reader, malformed
 from fleetpulse.schemas.catalog import CatalogEntry, canonical_form
 from fleetpulse.schemas.refusal import Refused, quote
@@ -32,6 +32,8 @@ def reader_for(writer_text: str, ours: CatalogEntry) -> Reader:
             record = _Resolver(writer, ours.parsed, len(data)).read(decoder)
         except Refused:
             raise
+        except EndlessNumber as error:
+            raise malformed(str(error)) from None
         except SchemaResolutionException as error:
             cause = str(error).partition("\n")[0]  # both schemas follow, in full
             raise Refused("undecodable", f"the record does not fit our schema: {cause}") from None

@@ -63,6 +63,11 @@ def test_damage_in_a_field_that_we_skip(type_, tail):
     assert caught.value.code == "undecodable"
 
 
+def test_an_endless_number_is_named():
+    with pytest.raises(Refused, match="a number has no end"):
+        with_last_field("long").decode(encode_action(TASK, "confluent", 7)[:5] + b"\xff" * 20, NOW)
+
+
 def test_a_symbol_that_we_lack_is_named():
     decoder = ActionDecoder(lambda _: ACTION.text.replace('"green"', '"teal"'))
     with pytest.raises(Refused, match="teal"):
