@@ -157,6 +157,7 @@ def run(flood: Flood) -> dict[str, Any]:
             driver.send(map(flood.nth, numbers[at : at + _BATCH]))
         stored.append(driver.stored_bytes())
         common._home.cache_clear()  # It has a bound of its own, above these floods.
+        sys._clear_type_cache()  # So has this, which keeps a chance number of names alive.
         gc.collect()
         objects.append(sys.getallocatedblocks())
     cards = driver.live_on().cards()
