@@ -6,17 +6,17 @@ import sys
 import time
 from itertools import islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import click
 
 from benchmarks import fleet, report
+from benchmarks.command import COUNT, scratch_folder
 from benchmarks.transcripts import Transcripts
 from fleetpulse.schemas.encoding import encode_action
 from fleetpulse.schemas.times import DAY_MS
+from fleetpulse.streams.engine.partition import now_ms
 
-_COUNT = click.IntRange(min=1)
 _AGENTS = 100
 _GAP_MS = 100
 _SESSION_MEGABYTES = 20
@@ -34,16 +34,16 @@ class _Cost(NamedTuple):
 
 
 @click.command(context_settings={"show_default": True})
-@click.option("--actions", type=_COUNT, default=50_000, help="N; the larger file has 10 N.")
-@click.option("--megabytes", type=_COUNT, default=1000, help="Of transcripts.")
-@click.option("--dispatch-every", type=_COUNT, default=50, help="Tool calls for each sub-agent.")
+@click.option("--actions", type=COUNT, default=50_000, help="N; the larger file has 10 N.")
+@click.option("--megabytes", type=COUNT, default=1000, help="Of transcripts.")
+@click.option("--dispatch-every", type=COUNT, default=50, help="Tool calls for each sub-agent.")
 @click.option("--seed", default=1)
 def main(actions: int, megabytes: int, dispatch_every: int, seed: int) -> None:
     """Time `score` on N and 10 N actions, and on a folder of transcripts."""
-    start_ms = time.time_ns() // 1_000_000 - 60 * DAY_MS
-    with TemporaryDirectory(prefix="fleetpulse-benchmark-") as scratch:
-        _growth(Path(scratch), actions, seed, start_ms)
-        _transcripts(Path(scratch), megabytes, Transcripts(seed, start_ms, dispatch_every))
+    start_ms = now_ms() - 60 * DAY_MS
+    with scratch_folder() as scratch:
+        _growth(scratch, actions, seed, start_ms)
+        _transcripts(scratch, megabytes, Transcripts(seed, start_ms, dispatch_every))
     click.echo(report.machine())
 
 

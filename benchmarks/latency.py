@@ -11,14 +11,15 @@ from random import Random
 import click
 
 from benchmarks import fleet
+from benchmarks.command import COUNT
 from benchmarks.listener import Listener
-from benchmarks.rig import Worker, now_ms, seeded_rig
+from benchmarks.rig import Worker, seeded_rig
 from benchmarks.sender import Outgoing, outgoing, send
 from fleetpulse.schemas.actions import Heartbeat, Profile, Status
 from fleetpulse.schemas.settings import Settings
+from fleetpulse.streams.engine.partition import now_ms
 from fleetpulse.streams.kafka.topics import Topics, ensure_topics
 
-_COUNT = click.IntRange(min=1)
 _BARE = Topics("bare")
 _TENANT = "sleepers"
 _PROBES_A_SECOND = 10
@@ -29,10 +30,10 @@ _PATIENCE_SECONDS = 30
 
 
 @click.command(context_settings={"show_default": True})
-@click.option("--agents", type=_COUNT, default=1000, help="The size of the fleet.")
+@click.option("--agents", type=COUNT, default=1000, help="The size of the fleet.")
 @click.option("--rate", type=click.IntRange(min=10), default=1000, help="Actions a second.")
-@click.option("--seconds", type=_COUNT, default=35, help="How long the load lasts.")
-@click.option("--idle-seconds", type=_COUNT, default=15, help="How long the idle worker is timed.")
+@click.option("--seconds", type=COUNT, default=35, help="How long the load lasts.")
+@click.option("--idle-seconds", type=COUNT, default=15, help="How long the idle worker is timed.")
 @click.option("--seed", default=1)
 def main(agents: int, rate: int, seconds: int, idle_seconds: int, seed: int) -> None:
     """Time transitions under a steady load, dormancy on a quiet topic, and an idle worker."""

@@ -7,9 +7,10 @@ from itertools import count
 
 from benchmarks.listener import Listener
 from benchmarks.records import Records
-from benchmarks.rig import Rig, Worker, now_ms
+from benchmarks.rig import Rig, Worker
 from benchmarks.sender import outgoing
 from fleetpulse.schemas.actions import Heartbeat, Status
+from fleetpulse.streams.engine.partition import now_ms
 from fleetpulse.streams.kafka.topics import Topics
 
 

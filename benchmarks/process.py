@@ -13,30 +13,29 @@ from fleetpulse.streams.errors import Failure
 from fleetpulse.streams.local import children
 from fleetpulse.streams.local.ports import LOOPBACK
 
-_PATIENCE_SECONDS = 900
-
 
 class Process:
+    _PATIENCE_SECONDS = 900.0
+    _POLL_SECONDS = 0.2
+
     def __init__(
         self, command: Sequence[str], env: Mapping[str, str], port: int, folder: Path
     ) -> None:
         self._port, self._log = port, folder / f"process-{port}.log"
-        with self._log.open("wb") as log:
-            self._child = children.spawn(command, stdout=log, stderr=log, env=env, cwd=folder)
+        self._command, self._env = command, env
+        self._child = self._spawn()
 
     def cpu_seconds(self) -> float:
         """User and system time so far, of all its threads."""
         times = psutil.Process(self._child.pid).cpu_times()
         return float(times.user + times.system)
 
-    def wait_for(
-        self, done: Callable[[], bool], what: str, seconds: float = _PATIENCE_SECONDS
-    ) -> None:
-        deadline = time.monotonic() + seconds
+    def wait_for(self, done: Callable[[], bool], what: str, seconds: float | None = None) -> None:
+        deadline = time.monotonic() + (seconds or self._PATIENCE_SECONDS)
         while not done():
             if self._child.poll() is not None or time.monotonic() > deadline:
                 raise self._failure(f"Gave up waiting for {what}")
-            time.sleep(0.2)
+            time.sleep(self._POLL_SECONDS)
 
     def get(self, path: str) -> bytes:
         with closing(HTTPConnection(LOOPBACK, self._port, timeout=60)) as connection:
@@ -46,13 +45,23 @@ class Process:
     def stop(self) -> float:
         """End it with SIGTERM, and return the CPU-seconds that ending took."""
         before = self.cpu_seconds() + _reaped_cpu_seconds()
-        children.stop(self._child, patience_seconds=60)
-        if self._child.returncode != 0:
-            raise self._failure(f"The contender ended with status {self._child.returncode}")
+        if (status := self.terminate()) != 0:
+            raise self._failure(f"The contender ended with status {status}")
         return _reaped_cpu_seconds() - before
+
+    def terminate(self) -> int:
+        """Send SIGTERM, and return its exit status."""
+        children.stop(self._child, patience_seconds=60)
+        return self._child.returncode
 
     def close(self) -> None:
         children.kill(self._child)
+
+    def _spawn(self) -> children.Child:
+        with self._log.open("ab") as log:
+            return children.spawn(
+                self._command, stdout=log, stderr=log, env=self._env, cwd=self._log.parent
+            )
 
     def _failure(self, problem: str) -> Failure:
         return Failure(f"{problem}. Its log ends:\n{self._log.read_text()[-3000:]}")

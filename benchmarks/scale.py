@@ -1,6 +1,5 @@
 """`python -m benchmarks.scale`: memory, scrapes and restarts of a worker with a large fleet."""
 
-import subprocess
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -12,18 +11,20 @@ from threading import Event
 import click
 
 from benchmarks import fleet
+from benchmarks.command import COUNT
 from benchmarks.markers import Markers
-from benchmarks.offsets import Offsets
+from benchmarks.offsets import Offsets, committed_records
 from benchmarks.records import Records
-from benchmarks.rig import Rig, Worker, now_ms, seeded_rig
+from benchmarks.rig import Rig, Worker, seeded_rig
 from benchmarks.sender import outgoing, send
 from fleetpulse.schemas.actions import AgentAction
 from fleetpulse.schemas.encoding import encode_action
 from fleetpulse.schemas.keys import action_key
+from fleetpulse.schemas.settings import Settings
+from fleetpulse.streams.engine.partition import now_ms
 from fleetpulse.streams.kafka.topics import Topics
 from fleetpulse.streams.local.ports import free_port
 
-_COUNT = click.IntRange(min=1)
 _RATE = 1000
 _CHUNK = 25_000
 _CHUNKS_AHEAD = 2
@@ -32,9 +33,9 @@ _ROOM_FOR_MARKERS = 10_000
 
 
 @click.command(context_settings={"show_default": True})
-@click.option("--agents", type=_COUNT, default=10_000, help="The size of the fleet.")
+@click.option("--agents", type=COUNT, default=10_000, help="The size of the fleet.")
 @click.option("--seconds", type=click.IntRange(min=0), default=70, help="Of full load.")
-@click.option("--scrapes", type=_COUNT, default=3, help="Steady ones, both idle and under load.")
+@click.option("--scrapes", type=COUNT, default=3, help="Steady ones, both idle and under load.")
 @click.option("--crash-at-full-load", is_flag=True, help="Time a second kill -9, after that load.")
 @click.option("--seed", default=1)
 def main(agents: int, seconds: int, scrapes: int, crash_at_full_load: bool, seed: int) -> None:
@@ -63,7 +64,7 @@ def main(agents: int, seconds: int, scrapes: int, crash_at_full_load: bool, seed
             if crash_at_full_load:
                 run.crash("at full load")
             run.stop()
-        stored = _live_bytes(settings.broker, Topics(settings.prefix).tenant_changelog)
+        stored = _live_bytes(settings, Topics(settings.prefix).tenant_changelog)
         click.echo(f"Stored by the tenant stage: {stored / agents:,.0f} bytes an agent")
 
 
@@ -164,12 +165,10 @@ def _steady_load(rig: Rig, actions: Iterator[AgentAction]) -> Iterator[None]:
         sending.result()
 
 
-def _live_bytes(broker: str, topic: str) -> int:
+def _live_bytes(settings: Settings, topic: str) -> int:
     """What compaction would leave: each key with its last value."""
-    command = ["kcat", "-C", "-e", "-q", "-b", broker, "-t", topic, "-f", r"%S %k\n"]
-    lines = subprocess.run(command, check=True, capture_output=True).stdout.splitlines()
-    sizes = {key: int(size) for size, _, key in (line.partition(b" ") for line in lines)}
-    return sum(len(key) + size for key, size in sizes.items() if size > 0)
+    sizes = {each.key: len(each.value or b"") for each in committed_records(settings, topic)}
+    return sum(len(key) + size for key, size in sizes.items() if size)
 
 
 if __name__ == "__main__":

@@ -1,34 +1,31 @@
 """`python -m benchmarks.throughput`: actions per CPU-second, on a real local Kafka."""
 
-import shutil
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import click
 
 from benchmarks import report
+from benchmarks.command import COUNT, require_kcat, scratch_folder
 from benchmarks.contenders.lineup import CONTENDERS, Contender
 from benchmarks.result import Result
 from benchmarks.workload import Workload, write_workloads
 from fleetpulse.schemas.settings import Settings
-from fleetpulse.streams.errors import Failure
 from fleetpulse.streams.kafka.topics import ensure_topics
 from fleetpulse.streams.local.broker import LocalKafka
 from fleetpulse.streams.local.ports import free_port
 
-_COUNT = click.IntRange(min=1)
 # Compaction would take away changelog records before they are counted.
 _BROKER = {"log.cleaner.min.compaction.lag.ms": str(24 * 3600 * 1000)}
 
 
 @click.command(context_settings={"show_default": True})
-@click.option("--agents", type=_COUNT, default=1000, help="The size of the fleet.")
-@click.option("--large-agents", type=_COUNT, default=10_000, help="That of worker-large.")
-@click.option("--actions", type=_COUNT, default=900_000, help="The measured stretch.")
+@click.option("--agents", type=COUNT, default=1000, help="The size of the fleet.")
+@click.option("--large-agents", type=COUNT, default=10_000, help="That of worker-large.")
+@click.option("--actions", type=COUNT, default=900_000, help="The measured stretch.")
 @click.option(
-    "--slow-actions", type=_COUNT, default=15_000, help="Faust's part of it. Quix gets ten times."
+    "--slow-actions", type=COUNT, default=15_000, help="Faust's part of it. Quix gets ten times."
 )
 @click.option("--only", type=click.Choice(list(CONTENDERS)), multiple=True, help="May be repeated.")
 @click.option("--seed", default=1)
@@ -41,23 +38,18 @@ def main(
     seed: int,
 ) -> None:
     """Run one workload on fleetpulse and its peers, and print actions per CPU-second."""
-    if not shutil.which("kcat"):
-        raise click.ClickException("The workload is produced with kcat: install it.")
+    require_kcat()
     sizes = {
         name: large_agents if contender.large else agents
         for name, contender in CONTENDERS.items()
         if name in (only or CONTENDERS)
     }
-    try:
-        with TemporaryDirectory(prefix="fleetpulse-benchmark-") as scratch:
-            folder = Path(scratch)
-            click.echo("Writing the workload.", err=True)
-            workloads = _write(folder, sizes, actions, slow_actions, seed)
-            with LocalKafka(folder / "kafka", properties=_BROKER) as kafka:
-                results = _measure_all(workloads, kafka.address, folder)
-                kafka.kill()  # a clean stop would flush data that nobody needs
-    except Failure as failure:
-        raise click.ClickException(str(failure)) from None
+    with scratch_folder() as folder:
+        click.echo("Writing the workload.", err=True)
+        workloads = _write(folder, sizes, actions, slow_actions, seed)
+        with LocalKafka(folder / "kafka", properties=_BROKER) as kafka:
+            results = _measure_all(workloads, kafka.address, folder)
+            kafka.kill()  # a clean stop would flush data that nobody needs
     click.echo("\n" + "\n\n".join(filter(None, [report.ratios(results), report.machine()])))
     if failed := [name for name in sizes if name not in results]:
         raise click.ClickException(f"These failed: {', '.join(failed)}.")

@@ -1,6 +1,5 @@
 """The workload on disk, in stretches, with what the pure step makes of each."""
 
-import time
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -19,6 +18,7 @@ from fleetpulse.schemas.keys import routing_key
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.schemas.times import MINUTE_MS
 from fleetpulse.scorers.agent import advance
+from fleetpulse.streams.engine.partition import now_ms
 
 # Well inside the silence limit, so that nobody falls dormant while waiting for the next stretch.
 _SPAN_MS = 5 * MINUTE_MS
@@ -68,7 +68,7 @@ def write_workloads(
 ) -> dict[Format, Workload]:
     """The same actions in each encoding."""
     folder.mkdir()
-    start = time.time_ns() // 1_000_000 - _SPAN_MS
+    start = now_ms() - _SPAN_MS
     changelog, stored, reference = _write_veterans(folder, agents, seed, start - 1)
     stream = fleet.actions(agents, seed, start, _SPAN_MS / (agents + actions))
 
