@@ -1,9 +1,7 @@
 """`python -m benchmarks.files`: how `fleetpulse score` grows with its input."""
 
-import os
 import subprocess
 import sys
-import time
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -82,16 +80,12 @@ def _transcripts(scratch: Path, megabytes: int, transcripts: Transcripts) -> Non
 
 def _score(path: Path) -> _Cost:
     command = [sys.executable, "-m", "fleetpulse.streams", "score", "--strict", str(path)]
-    start = time.monotonic()
-    with subprocess.Popen(
-        command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, cwd=path.parent
-    ) as child:
-        said = child.stderr.read().strip() if child.stderr else ""
-        _, status, usage = os.wait4(child.pid, 0)  # unlike `wait`, it gives this child's own peak
-    if status:
-        raise click.ClickException(f"score failed: {said}")
-    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return _Cost(time.monotonic() - start, usage.ru_utime + usage.ru_stime, peak, said)
+    measured = [sys.executable, "-I", "-S", str(Path(__file__).with_name("cost.py")), *command]
+    run = subprocess.run(measured, capture_output=True, text=True, cwd=path.parent)
+    if run.returncode != 0:
+        raise click.ClickException(f"score failed: {run.stderr.strip()}")
+    wall, cpu, peak = run.stdout.split()
+    return _Cost(float(wall), float(cpu), int(peak), run.stderr.strip())
 
 
 if __name__ == "__main__":
