@@ -23,6 +23,7 @@ def holdings_of(driver):
         for topic, processor in (("actions", driver.agents), ("tenant-feed", driver.tenants))
     }
     holdings = Holdings(driver.shared.settings)
+    holdings.counters = driver.shared.counters
     holdings.engine = SimpleNamespace(partitions=parts, partition_count=1, ready=True)
     return holdings
 
