@@ -16,7 +16,7 @@ from kafka import KafkaProducer
 from fleetpulse.schemas.actions import Dispatch
 from fleetpulse.streams.client import Client
 from fleetpulse.streams.kafka.courier import Record
-from fleetpulse.streams.local.broker import LocalKafka
+from fleetpulse.streams.tools.local.broker import LocalKafka
 
 # How many calls, and the pause after each. Back to back, the sending thread competes for the GIL.
 PACES = {"back to back": (20_000, 0.0), "1 ms apart": (2000, 0.001)}

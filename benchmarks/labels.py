@@ -17,7 +17,7 @@ from fleetpulse.schemas.times import DAY_MS
 from fleetpulse.scorers.agent import AgentState, step
 from fleetpulse.scorers.fleet import Fleet
 from fleetpulse.scorers.mismatch import mismatch_of
-from fleetpulse.scorers.trajectory import Trajectory
+from fleetpulse.scorers.mismatch.trajectory import Trajectory
 
 SETTINGS = ScoringSettings()
 WINDOW = SETTINGS.mismatch_window

@@ -9,7 +9,7 @@ from aiokafka import AIOKafkaConsumer
 
 from fleetpulse.schemas.encoding import decode_transition
 from fleetpulse.schemas.events import Transition
-from fleetpulse.streams.local import children
+from fleetpulse.streams.tools.local import children
 
 
 class Listener:

@@ -10,8 +10,8 @@ from pathlib import Path
 import psutil
 
 from fleetpulse.streams.errors import Failure
-from fleetpulse.streams.local import children
-from fleetpulse.streams.local.ports import LOOPBACK
+from fleetpulse.streams.tools.local import children
+from fleetpulse.streams.tools.local.ports import LOOPBACK
 
 
 class Process:

@@ -19,9 +19,9 @@ from benchmarks.veterans import Changelog, veterans
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.streams.engine.partition import now_ms
 from fleetpulse.streams.kafka.topics import Topics, ensure_topics
-from fleetpulse.streams.local.broker import LocalKafka
-from fleetpulse.streams.local.ports import LOOPBACK, free_port
-from fleetpulse.streams.local.stack import WORKER_COMMAND, worker_environment
+from fleetpulse.streams.tools.local.broker import LocalKafka
+from fleetpulse.streams.tools.local.ports import LOOPBACK, free_port
+from fleetpulse.streams.tools.local.stack import WORKER_COMMAND, worker_environment
 
 
 class Rig(NamedTuple):

@@ -23,7 +23,7 @@ from fleetpulse.schemas.keys import action_key
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.streams.engine.partition import now_ms
 from fleetpulse.streams.kafka.topics import Topics
-from fleetpulse.streams.local.ports import free_port
+from fleetpulse.streams.tools.local.ports import free_port
 
 _RATE = 1000
 _CHUNK = 25_000

@@ -13,8 +13,8 @@ from benchmarks.result import Result
 from benchmarks.workload import Workload, write_workloads
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.streams.kafka.topics import ensure_topics
-from fleetpulse.streams.local.broker import LocalKafka
-from fleetpulse.streams.local.ports import free_port
+from fleetpulse.streams.tools.local.broker import LocalKafka
+from fleetpulse.streams.tools.local.ports import free_port
 
 # Compaction would take away changelog records before they are counted.
 _BROKER = {"log.cleaner.min.compaction.lag.ms": str(24 * 3600 * 1000)}

@@ -9,7 +9,7 @@ from fleetpulse.schemas.events import Transition
 from fleetpulse.schemas.settings.scoring import ScoringSettings
 from fleetpulse.schemas.times import DAY_MS
 from fleetpulse.scorers.agent import AgentState, step
-from fleetpulse.scorers.ids import IdMemory, StoredPool
+from fleetpulse.scorers.core.ids import IdMemory, StoredPool
 
 _encode = msgpack.Encoder().encode
 _decode = msgpack.Decoder(tuple[AgentState, tuple[StoredPool, StoredPool], dict[str, bytes]]).decode

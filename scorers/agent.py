@@ -16,8 +16,8 @@ from fleetpulse.scorers.gain import Gain
 from fleetpulse.scorers.liveness import Liveness
 from fleetpulse.scorers.mismatch import Mismatch
 from fleetpulse.scorers.model import NEVER, AgentModel, Card, Context, Subject, View
+from fleetpulse.scorers.relevance.usage import Usage
 from fleetpulse.scorers.swarm import Swarm
-from fleetpulse.scorers.usage import Usage
 from fleetpulse.scorers.wscore import WScore
 
 

@@ -12,8 +12,8 @@ from msgspec import field
 from fleetpulse.schemas.actions import Dispatch
 from fleetpulse.schemas.times import DAY_MS
 from fleetpulse.schemas.vocabulary import OUTCOMES
-from fleetpulse.scorers.days import DayCounts
-from fleetpulse.scorers.maths import share, wilson
+from fleetpulse.scorers.core.days import DayCounts
+from fleetpulse.scorers.core.maths import share, wilson
 from fleetpulse.scorers.model import AgentModel, Card, Context, View
 
 FAILING_PAIRS = 3

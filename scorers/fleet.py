@@ -9,11 +9,11 @@ from fleetpulse.schemas.actions import Action, AgentAction, TenantAction
 from fleetpulse.schemas.events import Transition
 from fleetpulse.schemas.settings.scoring import ScoringSettings
 from fleetpulse.scorers.agent import AgentState, advance, agent_card, step
-from fleetpulse.scorers.census import Census
+from fleetpulse.scorers.core.caps import Census
+from fleetpulse.scorers.core.timers import Timers
 from fleetpulse.scorers.model import Card, View
-from fleetpulse.scorers.summary import summarise
 from fleetpulse.scorers.tenant import Tenant, TenantState
-from fleetpulse.scorers.timers import Timers
+from fleetpulse.scorers.tenant.summary import summarise
 
 
 class Fleet:

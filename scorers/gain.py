@@ -12,10 +12,10 @@ from msgspec import field
 
 from fleetpulse.schemas.actions import BeliefUpdate
 from fleetpulse.schemas.settings.scoring import ScoringSettings
-from fleetpulse.scorers.labels import UNKNOWN, ConfirmedLabel, News, clear, variance_of_mean
-from fleetpulse.scorers.maths import settled
+from fleetpulse.scorers.core.labels import UNKNOWN, ConfirmedLabel, News, clear, variance_of_mean
+from fleetpulse.scorers.core.maths import settled
+from fleetpulse.scorers.core.packed import floats, push
 from fleetpulse.scorers.model import AgentModel, Card, Context, View
-from fleetpulse.scorers.packed import floats, push
 
 _LOWEST_GAIN, _HIGHEST_GAIN = -1.0, 2.0
 _SAYS = {

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from fleetpulse.schemas.settings import Settings
-from fleetpulse.streams.local.broker import LocalKafka
+from fleetpulse.streams.tools.local.broker import LocalKafka
 from tests.support.workers import Cluster
 
 

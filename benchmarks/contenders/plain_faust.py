@@ -27,8 +27,8 @@ from fleetpulse.schemas.settings import Settings
 from fleetpulse.schemas.settings.loading import load_settings
 from fleetpulse.scorers.agent import AgentState
 from fleetpulse.streams.kafka.topics import Topics
-from fleetpulse.streams.local.ports import LOOPBACK
-from fleetpulse.streams.local.stack import worker_environment
+from fleetpulse.streams.tools.local.ports import LOOPBACK
+from fleetpulse.streams.tools.local.stack import worker_environment
 
 
 def measure(workload: Workload, settings: Settings, folder: Path) -> Result:

@@ -21,7 +21,7 @@ from fleetpulse.schemas.encoding import encode_transition
 from fleetpulse.schemas.settings.scoring import ScoringSettings
 from fleetpulse.schemas.times import DAY_MS
 from fleetpulse.scorers.agent import AgentState, step
-from fleetpulse.scorers.ids import DISPATCH_DAYS, RECENT_IDS
+from fleetpulse.scorers.core.ids import DISPATCH_DAYS, RECENT_IDS
 
 _HASH, _DAY = 8, 2  # bytes
 _AGENT, _RECENT, _DISPATCHES = b"agent", b"recent", b"dispatches"

@@ -20,7 +20,7 @@ from fleetpulse.schemas.settings import Settings
 from fleetpulse.streams.engine.entries import payload_of
 from fleetpulse.streams.engine.partition import Bookmark, now_ms
 from fleetpulse.streams.kafka.topics import Topics
-from fleetpulse.streams.local.stack import WORKER_COMMAND, worker_environment
+from fleetpulse.streams.tools.local.stack import WORKER_COMMAND, worker_environment
 
 _BOOKMARK_KEY = b'["bookmark"]'
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from random import Random
 
-from fleetpulse.scorers.channels import CHANNELS
+from fleetpulse.scorers.wscore.channels import CHANNELS
 
 Value = tuple[str, float]
 Rates = dict[str, float]

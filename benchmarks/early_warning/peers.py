@@ -9,7 +9,7 @@ from river import drift
 
 from benchmarks.early_warning.agents import Agent
 from benchmarks.early_warning.detector import Detector
-from fleetpulse.scorers.channels import CHANNELS
+from fleetpulse.scorers.wscore.channels import CHANNELS
 
 _VARIANCE = 0.115  # of a channel that is good 87% of the time
 

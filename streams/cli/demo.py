@@ -14,11 +14,11 @@ import click
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.streams.cli.options import with_settings
 from fleetpulse.streams.cli.up import STACK_SETTINGS
-from fleetpulse.streams.demo.show import run_show
 from fleetpulse.streams.errors import Failure
-from fleetpulse.streams.local.ports import LOOPBACK, require_free
-from fleetpulse.streams.local.stack import DEFAULT_KAFKA_PORT, data_folder, running_stack
-from fleetpulse.streams.web.exposure import check_exposure
+from fleetpulse.streams.serve.http.exposure import check_exposure
+from fleetpulse.streams.tools.demo.show import run_show
+from fleetpulse.streams.tools.local.ports import LOOPBACK, require_free
+from fleetpulse.streams.tools.local.stack import DEFAULT_KAFKA_PORT, data_folder, running_stack
 
 _ANY_PORT = 0
 

@@ -11,13 +11,13 @@ from fleetpulse.schemas.settings import Settings
 from fleetpulse.schemas.settings.loading import SettingsError
 from fleetpulse.streams.cli.fetch import own_url
 from fleetpulse.streams.cli.options import Callback, with_settings
-from fleetpulse.streams.doctor.check import Check
-from fleetpulse.streams.doctor.examine import examine, without_settings
-from fleetpulse.streams.doctor.machine import bad_settings
-from fleetpulse.streams.doctor.page import print_checks
 from fleetpulse.streams.errors import Failure
-from fleetpulse.streams.render.figures import listed
-from fleetpulse.streams.render.text import stdout_console
+from fleetpulse.streams.reports.figures import listed
+from fleetpulse.streams.reports.text import stdout_console
+from fleetpulse.streams.tools.doctor.check import Check
+from fleetpulse.streams.tools.doctor.examine import examine, without_settings
+from fleetpulse.streams.tools.doctor.machine import bad_settings
+from fleetpulse.streams.tools.doctor.page import print_checks
 
 
 def _diagnosing_settings(command: Callback) -> Callback:

@@ -15,12 +15,12 @@ from fleetpulse.streams.cli.inputs import Inputs, format_option, tenant_name
 from fleetpulse.streams.cli.options import Callback, with_settings
 from fleetpulse.streams.cli.scoring import at_option, days_option, score_files
 from fleetpulse.streams.errors import Failure, UsageFailure
-from fleetpulse.streams.render.document import Section
-from fleetpulse.streams.render.figures import some
-from fleetpulse.streams.render.markdown import to_markdown
-from fleetpulse.streams.render.snapshot import Snapshot
-from fleetpulse.streams.render.terminal import print_document
-from fleetpulse.streams.render.text import stdout_console
+from fleetpulse.streams.reports.document import Section
+from fleetpulse.streams.reports.figures import some
+from fleetpulse.streams.reports.markdown import to_markdown
+from fleetpulse.streams.reports.snapshot import Snapshot
+from fleetpulse.streams.reports.terminal import print_document
+from fleetpulse.streams.reports.text import stdout_console
 
 
 def prints_document(write: Callable[..., Section]) -> Callback:

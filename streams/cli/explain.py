@@ -5,10 +5,10 @@ from difflib import get_close_matches
 import click
 
 from fleetpulse.streams.cli.documents import not_found, prints_document
-from fleetpulse.streams.render.document import Section
-from fleetpulse.streams.render.explain.page import explanation
-from fleetpulse.streams.render.figures import listed, some
-from fleetpulse.streams.render.snapshot import Snapshot
+from fleetpulse.streams.reports.document import Section
+from fleetpulse.streams.reports.explain.page import explanation
+from fleetpulse.streams.reports.figures import listed, some
+from fleetpulse.streams.reports.snapshot import Snapshot
 
 _MAX_NEAR = 3
 

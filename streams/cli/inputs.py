@@ -12,13 +12,13 @@ from fleetpulse.schemas.coercion import as_name
 from fleetpulse.schemas.refusal import Refused
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.streams.errors import Failure, UsageFailure
-from fleetpulse.streams.readers.formats import FORMATS
-from fleetpulse.streams.readers.reading import read_actions
-from fleetpulse.streams.readers.sources import find_sources
-from fleetpulse.streams.readers.tally import Tally
-from fleetpulse.streams.render.progress import progress_bar
-from fleetpulse.streams.render.reading import tally_lines
-from fleetpulse.streams.render.text import counted, stderr_console
+from fleetpulse.streams.ingest.files.tally import Tally
+from fleetpulse.streams.ingest.formats import FORMATS
+from fleetpulse.streams.ingest.reading import read_actions
+from fleetpulse.streams.ingest.sources import find_sources
+from fleetpulse.streams.ingest.summary import tally_lines
+from fleetpulse.streams.reports.progress import progress_bar
+from fleetpulse.streams.reports.text import counted, stderr_console
 
 
 @dataclass(frozen=True)

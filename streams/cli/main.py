@@ -12,7 +12,7 @@ import click
 
 from fleetpulse.schemas.settings.loading import SettingsError
 from fleetpulse.streams.errors import Failure, UsageFailure
-from fleetpulse.streams.render.text import plain
+from fleetpulse.streams.reports.text import plain
 
 COMMANDS = (
     "score",

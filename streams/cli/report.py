@@ -3,9 +3,9 @@
 import click
 
 from fleetpulse.streams.cli.documents import prints_document
-from fleetpulse.streams.render.document import Section
-from fleetpulse.streams.render.report.page import report
-from fleetpulse.streams.render.snapshot import Snapshot
+from fleetpulse.streams.reports.document import Section
+from fleetpulse.streams.reports.report.page import report
+from fleetpulse.streams.reports.snapshot import Snapshot
 
 
 @click.command("report")

@@ -15,14 +15,14 @@ from fleetpulse.schemas.times import parse_time
 from fleetpulse.streams.cli.inputs import tenant_name
 from fleetpulse.streams.cli.options import with_settings
 from fleetpulse.streams.errors import UsageFailure
-from fleetpulse.streams.readers.tally import Tally
-from fleetpulse.streams.render.reading import tally_lines
-from fleetpulse.streams.render.terminal import print_document
-from fleetpulse.streams.render.text import stderr_console, stdout_console
-from fleetpulse.streams.scan.checks import run_checks
-from fleetpulse.streams.scan.darwin import darwin_actions, read_pages
-from fleetpulse.streams.scan.git import Git
-from fleetpulse.streams.scan.page import scan_page
+from fleetpulse.streams.ingest.files.tally import Tally
+from fleetpulse.streams.ingest.git.checks import run_checks
+from fleetpulse.streams.ingest.git.darwin import darwin_actions, read_pages
+from fleetpulse.streams.ingest.git.git import Git
+from fleetpulse.streams.ingest.git.page import scan_page
+from fleetpulse.streams.ingest.summary import tally_lines
+from fleetpulse.streams.reports.terminal import print_document
+from fleetpulse.streams.reports.text import stderr_console, stdout_console
 
 
 @click.command("scan")

@@ -11,9 +11,9 @@ from fleetpulse.streams.cli.inputs import Inputs, with_inputs
 from fleetpulse.streams.cli.options import with_settings
 from fleetpulse.streams.cli.scoring import at_option, days_option, score_files
 from fleetpulse.streams.errors import Failure, UsageFailure
-from fleetpulse.streams.render.agent_table import w_text
-from fleetpulse.streams.render.scorecard import print_scorecard
-from fleetpulse.streams.render.text import stderr_console, stdout_console
+from fleetpulse.streams.reports.agent_table import w_text
+from fleetpulse.streams.reports.scorecard import print_scorecard
+from fleetpulse.streams.reports.text import stderr_console, stdout_console
 
 _MAX_NAMED = 5
 

@@ -11,8 +11,8 @@ from fleetpulse.scorers.model import Card
 from fleetpulse.scorers.replay import Replay, replay
 from fleetpulse.streams.cli.inputs import Inputs
 from fleetpulse.streams.errors import Failure, UsageFailure
-from fleetpulse.streams.readers.tally import Tally
-from fleetpulse.streams.render.text import counted, plain, stderr_console
+from fleetpulse.streams.ingest.files.tally import Tally
+from fleetpulse.streams.reports.text import counted, plain, stderr_console
 
 _MAX_REASONS = 5
 

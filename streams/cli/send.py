@@ -10,13 +10,13 @@ from fleetpulse.scorers.replay import in_order
 from fleetpulse.streams.cli.inputs import Inputs, with_inputs
 from fleetpulse.streams.cli.options import with_settings
 from fleetpulse.streams.errors import UsageFailure
-from fleetpulse.streams.follow.loop import follow_files
-from fleetpulse.streams.follow.sniffing import FOLLOWED
-from fleetpulse.streams.follow.watch import Watch
+from fleetpulse.streams.ingest.follow.loop import follow_files
+from fleetpulse.streams.ingest.follow.sniffing import FOLLOWED
+from fleetpulse.streams.ingest.follow.watch import Watch
 from fleetpulse.streams.kafka.sending import send_actions
 from fleetpulse.streams.kafka.topics import Topics
-from fleetpulse.streams.render.progress import progress_bar
-from fleetpulse.streams.render.text import counted, stderr_console
+from fleetpulse.streams.reports.progress import progress_bar
+from fleetpulse.streams.reports.text import counted, stderr_console
 
 
 @click.command("send")

@@ -16,8 +16,8 @@ from fleetpulse.schemas.settings import Settings
 from fleetpulse.streams.cli.options import with_settings
 from fleetpulse.streams.errors import UsageFailure
 from fleetpulse.streams.kafka.reading import read_dead_letters, read_transitions
-from fleetpulse.streams.render.events import dead_letter_line, transition_line
-from fleetpulse.streams.render.text import stdout_console
+from fleetpulse.streams.reports.events import dead_letter_line, transition_line
+from fleetpulse.streams.reports.text import stdout_console
 
 T = TypeVar("T")
 

@@ -7,8 +7,13 @@ import click
 
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.streams.cli.options import with_settings
-from fleetpulse.streams.local.stack import DEFAULT_KAFKA_PORT, Stack, data_folder, running_stack
-from fleetpulse.streams.web.exposure import check_exposure
+from fleetpulse.streams.serve.http.exposure import check_exposure
+from fleetpulse.streams.tools.local.stack import (
+    DEFAULT_KAFKA_PORT,
+    Stack,
+    data_folder,
+    running_stack,
+)
 
 STACK_SETTINGS = (
     "prefix",

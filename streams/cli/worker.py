@@ -4,7 +4,7 @@ import click
 
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.streams.cli.options import with_settings
-from fleetpulse.streams.web.exposure import check_exposure
+from fleetpulse.streams.serve.http.exposure import check_exposure
 
 
 @click.command("worker")
@@ -22,6 +22,6 @@ def command(settings: Settings) -> None:
     """
     check_exposure(settings)
     # Imported here, so that --help and a wrong flag need not wait for Faust to load.
-    from fleetpulse.streams.worker.main import run_worker
+    from fleetpulse.streams.cli.process.main import run_worker
 
     run_worker(settings)

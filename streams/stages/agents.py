@@ -16,9 +16,9 @@ from fleetpulse.schemas.events import Transition
 from fleetpulse.schemas.keys import routing_key
 from fleetpulse.schemas.times import DAY_MS, MINUTE_MS
 from fleetpulse.scorers.agent import AgentState, advance, step
+from fleetpulse.scorers.core.timers import Timers
 from fleetpulse.scorers.model import View
-from fleetpulse.scorers.summary import summarise
-from fleetpulse.scorers.timers import Timers
+from fleetpulse.scorers.tenant.summary import summarise
 from fleetpulse.streams.engine.interface import Clock, NotYet, Output, Record, Recovered
 from fleetpulse.streams.stages import feed, layout
 from fleetpulse.streams.stages.common import Shared

@@ -14,8 +14,8 @@ from fleetpulse.schemas.events import DORMANCY_TYPES, DeadLetter, Transition
 from fleetpulse.schemas.keys import routing_key
 from fleetpulse.schemas.refusal import Refused
 from fleetpulse.schemas.settings import Settings
-from fleetpulse.scorers.census import Census
-from fleetpulse.scorers.ids import IdMemory
+from fleetpulse.scorers.core.caps import Census
+from fleetpulse.scorers.core.ids import IdMemory
 from fleetpulse.scorers.model import Subject
 from fleetpulse.streams.engine.interface import Output
 from fleetpulse.streams.kafka.partitioning import partition_for

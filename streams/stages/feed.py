@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import Raw, Struct, msgpack
 
-from fleetpulse.scorers.summary import Summary
+from fleetpulse.scorers.tenant.summary import Summary
 from fleetpulse.streams.engine.entries import payload_of, versioned
 from fleetpulse.streams.engine.interface import Headers, Record
 

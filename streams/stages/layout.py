@@ -13,7 +13,7 @@ from collections.abc import Iterator, Mapping
 
 from msgspec import json
 
-from fleetpulse.scorers.ids import IdMemory
+from fleetpulse.scorers.core.ids import IdMemory
 from fleetpulse.streams.engine.interface import Entry
 
 _key_decoder = json.Decoder(list[str | None])

@@ -7,7 +7,7 @@ from msgspec import Struct, msgpack
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.schemas.times import SECOND_MS
 from fleetpulse.scorers.agent import AgentState
-from fleetpulse.scorers.ids import IdMemory, StoredPool
+from fleetpulse.scorers.core.ids import IdMemory, StoredPool
 from fleetpulse.streams.engine.interface import Entry
 from fleetpulse.streams.stages import layout
 

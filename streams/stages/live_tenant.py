@@ -6,7 +6,7 @@ from msgspec import Struct, msgpack
 
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.schemas.times import SECOND_MS
-from fleetpulse.scorers.ids import IdMemory, StoredPool
+from fleetpulse.scorers.core.ids import IdMemory, StoredPool
 from fleetpulse.scorers.tenant import Member, Tenant, TenantState
 from fleetpulse.streams.engine.interface import Entry
 from fleetpulse.streams.stages import layout

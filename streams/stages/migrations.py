@@ -9,8 +9,8 @@ from typing import Any
 
 from msgspec import msgpack
 
-from fleetpulse.scorers import packed
-from fleetpulse.scorers.days import MAX_WINDOW_DAYS
+from fleetpulse.scorers.core import packed
+from fleetpulse.scorers.core.days import MAX_WINDOW_DAYS
 from fleetpulse.streams.engine.interface import Recovered
 
 _AGENT_KEY = b'["agent",'

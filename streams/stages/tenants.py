@@ -9,9 +9,9 @@ from time import monotonic
 from fleetpulse.schemas.actions import TenantAction
 from fleetpulse.schemas.events import Transition
 from fleetpulse.schemas.times import DAY_MS
+from fleetpulse.scorers.core.timers import Timers
 from fleetpulse.scorers.model import View
 from fleetpulse.scorers.tenant import TenantState
-from fleetpulse.scorers.timers import Timers
 from fleetpulse.streams.engine.interface import Clock, Record, Recovered
 from fleetpulse.streams.stages import feed, layout
 from fleetpulse.streams.stages.common import Shared

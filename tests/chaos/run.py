@@ -9,7 +9,7 @@ from itertools import cycle
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.schemas.times import parse_time
 from fleetpulse.scorers.replay import replay
-from fleetpulse.streams.local.broker import LocalKafka
+from fleetpulse.streams.tools.local.broker import LocalKafka
 from tests.chaos.faults import Faults, plan
 from tests.chaos.traffic import SILENCE_SECONDS, Traffic
 from tests.support.parity import replayable, tenant_differences

@@ -15,7 +15,7 @@ import yaml
 
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.schemas.settings.loading import load_settings
-from fleetpulse.streams.local.ports import free_port
+from fleetpulse.streams.tools.local.ports import free_port
 from tests.support.programs import require
 from tests.support.waiting import wait_for
 from tests.support.workers import Cluster
@@ -165,4 +165,4 @@ def test_the_image_installs_from_just_what_it_copies(tmp_path: Path) -> None:
     [program], arguments = (json.loads(instructions(word)[0]) for word in ("ENTRYPOINT", "CMD"))
     installed = tmp_path / "fleetpulse" / "bin"
     assert "--broker" in run(installed / program, *arguments, "--help", cwd=tmp_path)
-    run(installed / "python", "-c", "import fleetpulse.streams.worker.main", cwd=tmp_path)
+    run(installed / "python", "-c", "import fleetpulse.streams.cli.process.main", cwd=tmp_path)

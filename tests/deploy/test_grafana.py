@@ -13,12 +13,12 @@ import yaml
 
 from deploy.grafana import generate
 from fleetpulse.schemas.settings import Settings
-from fleetpulse.streams.demo import script
-from fleetpulse.streams.demo.characters import CAST
-from fleetpulse.streams.demo.history import TENANT
-from fleetpulse.streams.demo.sender import Sender
 from fleetpulse.streams.kafka.sending import send_actions
-from fleetpulse.streams.local.broker import LocalKafka
+from fleetpulse.streams.tools.demo import script
+from fleetpulse.streams.tools.demo.characters import CAST
+from fleetpulse.streams.tools.demo.history import TENANT
+from fleetpulse.streams.tools.demo.sender import Sender
+from fleetpulse.streams.tools.local.broker import LocalKafka
 from tests.support.actions import tasks
 from tests.support.prometheus import Server, running_prometheus
 from tests.support.waiting import wait_for

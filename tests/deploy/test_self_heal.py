@@ -19,8 +19,8 @@ from deploy.examples import self_heal
 from fleetpulse.schemas.times import DAY_MS, HOUR_MS
 from fleetpulse.streams.client import Transition
 from fleetpulse.streams.kafka.sending import send_actions
-from fleetpulse.streams.local import children
-from fleetpulse.streams.local.stack import worker_environment
+from fleetpulse.streams.tools.local import children
+from fleetpulse.streams.tools.local.stack import worker_environment
 from tests.support.actions import act, tasks
 from tests.support.waiting import wait_for
 from tests.support.workers import Cluster, now_ms

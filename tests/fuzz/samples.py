@@ -14,9 +14,9 @@ from fleetpulse.schemas.encoding import (
 )
 from fleetpulse.schemas.events import DeadLetter, Transition
 from tests.schemas.samples import NOW, random_actions
-from tests.streams.readers import test_avro_actions as avro
-from tests.streams.readers.test_ledger import LEDGER
-from tests.streams.readers.test_swarm import event
+from tests.streams.ingest.files import test_avro_actions as avro
+from tests.streams.ingest.files.test_ledger import LEDGER
+from tests.streams.ingest.files.test_swarm import event
 from tests.support import spans, transcripts
 from tests.support.strain import FORMATS
 

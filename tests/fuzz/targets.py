@@ -11,11 +11,11 @@ from fleetpulse.schemas.decoding import ActionDecoder
 from fleetpulse.schemas.refusal import CODES, Refused
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.schemas.times import MAX_TIME_MS, format_time, parse_time, usual_time
-from fleetpulse.streams.otel import batch as otel
-from fleetpulse.streams.otel.mapper import Mapper
-from fleetpulse.streams.readers.reading import read_actions
-from fleetpulse.streams.readers.tally import Tally
-from fleetpulse.streams.web.batch import read_batch
+from fleetpulse.streams.ingest.files.tally import Tally
+from fleetpulse.streams.ingest.otel import batch as otel
+from fleetpulse.streams.ingest.otel.mapper import Mapper
+from fleetpulse.streams.ingest.reading import read_actions
+from fleetpulse.streams.serve.http.batch import read_batch
 from tests.fuzz import samples
 from tests.schemas.samples import NOW
 from tests.support.strain import FORMATS, Strained

@@ -25,8 +25,8 @@ from fleetpulse.schemas.events import TRANSITION_TYPES
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.schemas.times import HOUR_MS
 from fleetpulse.streams.cli.main import fleetpulse, run
-from fleetpulse.streams.demo.history import simulate
-from fleetpulse.streams.web.server import make_app
+from fleetpulse.streams.serve.http.server import make_app
+from fleetpulse.streams.tools.demo.history import simulate
 from tests.support.actions import T0
 from tests.support.scrapes import holdings_of, scraped
 from tests.support.stages import Driver

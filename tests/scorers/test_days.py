@@ -3,7 +3,7 @@ from random import Random
 import pytest
 from msgspec import msgpack
 
-from fleetpulse.scorers.days import DayCounts
+from fleetpulse.scorers.core.days import DayCounts
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -6,9 +6,9 @@ import pytest
 from fleetpulse.schemas.actions import AgentAction
 from fleetpulse.schemas.settings.scoring import ScoringSettings
 from fleetpulse.schemas.times import DAY_MS, parse_time
-from fleetpulse.scorers.register import Register
+from fleetpulse.scorers.efs.register import Register
 from fleetpulse.scorers.replay import replay
-from fleetpulse.streams.demo.history import simulate
+from fleetpulse.streams.tools.demo.history import simulate
 from tests.support.actions import DEFAULTS, T0, act, of_type, signals, tasks, timeline
 
 

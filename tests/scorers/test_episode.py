@@ -1,8 +1,8 @@
 import pytest
 
 from fleetpulse.schemas.times import DAY_MS
-from fleetpulse.scorers.episode import Episode
 from fleetpulse.scorers.model import Context, Subject
+from fleetpulse.scorers.wscore.episode import Episode
 from tests.support.actions import DEFAULTS, T0, Driver, act, of_type, tasks, timeline
 
 WEEK = 7 * DAY_MS

@@ -3,7 +3,7 @@ from random import Random
 import pytest
 from msgspec import msgpack
 
-from fleetpulse.scorers.ids import DISPATCH_DAYS, RECENT_IDS, IdMemory, StoredPool
+from fleetpulse.scorers.core.ids import DISPATCH_DAYS, RECENT_IDS, IdMemory, StoredPool
 
 
 def reloaded(memory, pages):

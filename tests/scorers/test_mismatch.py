@@ -9,7 +9,7 @@ from msgspec import msgpack
 from fleetpulse.schemas.settings.scoring import ScoringSettings
 from fleetpulse.schemas.times import DAY_MS
 from fleetpulse.scorers.agent import AgentState
-from fleetpulse.scorers.trajectory import Trajectory
+from fleetpulse.scorers.mismatch.trajectory import Trajectory
 from tests.support.actions import T0, Driver, act, of_type
 
 

@@ -7,9 +7,9 @@ from msgspec import msgpack
 
 from fleetpulse.scorers.fleet import Fleet
 from fleetpulse.scorers.model import View
-from fleetpulse.scorers.summary import summarise
 from fleetpulse.scorers.tenant import Tenant
-from fleetpulse.streams.demo.history import simulate
+from fleetpulse.scorers.tenant.summary import summarise
+from fleetpulse.streams.tools.demo.history import simulate
 from tests.support.actions import DEFAULTS, T0, Driver, random_actions
 
 T = TypeVar("T")

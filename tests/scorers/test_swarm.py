@@ -13,9 +13,9 @@ from fleetpulse.schemas.times import DAY_MS, HOUR_MS, MINUTE_MS
 from fleetpulse.scorers.agent import AgentState
 from fleetpulse.scorers.model import View
 from fleetpulse.scorers.replay import replay
-from fleetpulse.scorers.summary import summarise
-from fleetpulse.scorers.tenant_swarm import TenantSwarm
-from fleetpulse.scorers.tenant_totals import Totals
+from fleetpulse.scorers.tenant.summary import summarise
+from fleetpulse.scorers.tenant.swarm import TenantSwarm
+from fleetpulse.scorers.tenant.totals import Totals
 from tests.support.actions import DEFAULTS, T0, Driver, act, of_type
 
 CASES = Path(__file__).resolve().parents[3] / "shared/data/swarm/cases.json"

@@ -1,6 +1,6 @@
 from random import Random
 
-from fleetpulse.scorers.timers import Timers
+from fleetpulse.scorers.core.timers import Timers
 
 
 def test_each_key_goes_off_once_at_the_earliest_time_it_was_given() -> None:

@@ -16,7 +16,7 @@ from benchmarks.early_warning.trials import draw_fleet, run
 from fleetpulse.schemas.events import Transition
 from fleetpulse.schemas.times import DAY_MS
 from fleetpulse.scorers.agent import AgentState
-from fleetpulse.scorers.channels import CHANNELS
+from fleetpulse.scorers.wscore.channels import CHANNELS
 from tests.support.actions import DEFAULTS, T0, Driver, act, of_type, tasks
 
 

@@ -8,8 +8,8 @@ from rich.console import Console
 
 from fleetpulse.schemas.times import format_time
 from fleetpulse.scorers.replay import replay
-from fleetpulse.streams.render.snapshot import Snapshot
-from fleetpulse.streams.render.terminal import print_document
+from fleetpulse.streams.reports.snapshot import Snapshot
+from fleetpulse.streams.reports.terminal import print_document
 from tests.support.actions import DEFAULTS
 
 _FORMULA = re.compile(r"^  (\w[\w ]*) = (.+) = (\S+)$", re.MULTILINE)

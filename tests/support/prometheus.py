@@ -9,8 +9,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import urlencode
 
-from fleetpulse.streams.local import children
-from fleetpulse.streams.local.ports import free_port
+from fleetpulse.streams.tools.local import children
+from fleetpulse.streams.tools.local.ports import free_port
 from tests.support.programs import require
 from tests.support.waiting import wait_for
 

@@ -5,9 +5,9 @@ from typing import Any
 
 from fleetpulse.schemas.actions import Action
 from fleetpulse.schemas.settings import Settings
-from fleetpulse.streams.readers.reading import read_actions
-from fleetpulse.streams.readers.sources import find_sources
-from fleetpulse.streams.readers.tally import Tally
+from fleetpulse.streams.ingest.files.tally import Tally
+from fleetpulse.streams.ingest.reading import read_actions
+from fleetpulse.streams.ingest.sources import find_sources
 
 
 def read(

@@ -8,8 +8,8 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from fleetpulse.streams.local import children
-from fleetpulse.streams.local.ports import free_port
+from fleetpulse.streams.tools.local import children
+from fleetpulse.streams.tools.local.ports import free_port
 from tests.support.programs import require
 from tests.support.waiting import wait_for
 

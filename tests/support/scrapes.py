@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from fleetpulse.streams.metrics.scrape import scrape
+from fleetpulse.streams.serve.metrics.scrape import scrape
 from fleetpulse.streams.stages.holdings import Holdings
 
 

@@ -11,8 +11,8 @@ from fleetpulse.schemas.encoding import (
     encode_transition,
 )
 from fleetpulse.schemas.times import DAY_MS, MINUTE_MS, format_time
-from fleetpulse.streams.render.report.page import report
-from fleetpulse.streams.render.snapshot import Snapshot
+from fleetpulse.streams.reports.report.page import report
+from fleetpulse.streams.reports.snapshot import Snapshot
 from tests.support.stages import Driver
 
 RECORD_BYTES = 1_000_000  # Kafka's 1 MiB, less room for the batch around a record

@@ -14,9 +14,9 @@ from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 from fleetpulse.schemas.encoding import decode_dead_letter, decode_transition
 from fleetpulse.streams.kafka.connection import admin_client, client_options
 from fleetpulse.streams.kafka.topics import Topics, ensure_topics
-from fleetpulse.streams.local import children
-from fleetpulse.streams.local.ports import free_port
-from fleetpulse.streams.local.stack import WORKER_COMMAND, worker_environment
+from fleetpulse.streams.tools.local import children
+from fleetpulse.streams.tools.local.ports import free_port
+from fleetpulse.streams.tools.local.stack import WORKER_COMMAND, worker_environment
 from tests.support.records import consume
 from tests.support.waiting import wait_for
 

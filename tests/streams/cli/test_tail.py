@@ -12,7 +12,7 @@ from fleetpulse.schemas.events import DeadLetter, Transition
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.streams.cli.main import run
 from fleetpulse.streams.kafka.topics import Topics, ensure_topics
-from fleetpulse.streams.local.ports import free_port
+from fleetpulse.streams.tools.local.ports import free_port
 from tests.support.processes import FLEETPULSE
 from tests.support.records import produce
 

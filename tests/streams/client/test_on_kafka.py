@@ -11,7 +11,7 @@ from fleetpulse.schemas.decoding import ActionDecoder
 from fleetpulse.schemas.encoding import encode_transition
 from fleetpulse.streams.client import Client, Transition, transitions
 from fleetpulse.streams.kafka.topics import Topics, ensure_topics
-from fleetpulse.streams.local.ports import free_port
+from fleetpulse.streams.tools.local.ports import free_port
 from tests.support.records import consume, produce
 from tests.support.waiting import wait_for
 

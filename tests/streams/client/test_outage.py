@@ -12,9 +12,9 @@ from fleetpulse.schemas.decoding import ActionDecoder
 from fleetpulse.schemas.encoding import encode_transition
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.streams.client import Client, Transition, transitions
-from fleetpulse.streams.local.broker import LocalKafka
+from fleetpulse.streams.serve.http.server import make_app
 from fleetpulse.streams.stages.holdings import Holdings
-from fleetpulse.streams.web.server import make_app
+from fleetpulse.streams.tools.local.broker import LocalKafka
 from tests.support.records import consume, produce
 from tests.support.waiting import wait_for
 

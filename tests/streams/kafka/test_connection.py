@@ -26,9 +26,9 @@ from fleetpulse.streams.kafka.connection import (
 )
 from fleetpulse.streams.kafka.sending import send_actions
 from fleetpulse.streams.kafka.topics import ensure_topics
-from fleetpulse.streams.local.broker import LocalKafka
-from fleetpulse.streams.local.ports import free_port
-from fleetpulse.streams.local.stack import worker_environment
+from fleetpulse.streams.tools.local.broker import LocalKafka
+from fleetpulse.streams.tools.local.ports import free_port
+from fleetpulse.streams.tools.local.stack import worker_environment
 from tests.support.processes import FLEETPULSE
 from tests.support.programs import require
 from tests.support.waiting import wait_for

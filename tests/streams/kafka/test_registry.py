@@ -12,7 +12,7 @@ import pytest
 from fleetpulse.schemas.refusal import Refused
 from fleetpulse.streams.errors import Failure, UsageFailure
 from fleetpulse.streams.kafka.registry import RegistryAway, SchemaRegistry
-from fleetpulse.streams.local.ports import free_port
+from fleetpulse.streams.tools.local.ports import free_port
 
 
 class Stub(HTTPServer):

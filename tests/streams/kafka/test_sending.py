@@ -12,7 +12,7 @@ from fleetpulse.streams.kafka.connection import BrokerAway
 from fleetpulse.streams.kafka.partitioning import partition_for
 from fleetpulse.streams.kafka.sending import send_actions
 from fleetpulse.streams.kafka.topics import Topics
-from fleetpulse.streams.local.broker import LocalKafka
+from fleetpulse.streams.tools.local.broker import LocalKafka
 from tests.support.records import consume
 from tests.support.waiting import wait_for
 

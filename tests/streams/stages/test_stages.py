@@ -7,7 +7,7 @@ import pytest
 from fleetpulse.schemas.actions import Heartbeat, Project, Task
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.schemas.times import DAY_MS, MINUTE_MS, format_time
-from fleetpulse.streams.demo.history import simulate
+from fleetpulse.streams.tools.demo.history import simulate
 from tests.support.parity import score_differences
 from tests.support.stages import Driver
 

@@ -14,8 +14,8 @@ from fleetpulse.schemas.actions import Dispatch
 from fleetpulse.schemas.encoding import encode_action
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.schemas.times import DAY_MS, MINUTE_MS
-from fleetpulse.streams.demo.history import simulate
 from fleetpulse.streams.engine.entries import FORMAT_VERSION
+from fleetpulse.streams.tools.demo.history import simulate
 from tests.support.parity import differences
 from tests.support.stages import Driver, Record
 

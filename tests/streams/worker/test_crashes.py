@@ -12,8 +12,8 @@ from fleetpulse.schemas.actions import AgentAction
 from fleetpulse.schemas.encoding import action_to_json
 from fleetpulse.schemas.keys import action_key
 from fleetpulse.scorers.replay import replay
-from fleetpulse.streams.demo.history import simulate
 from fleetpulse.streams.kafka.partitioning import partition_for
+from fleetpulse.streams.tools.demo.history import simulate
 from tests.support.parity import replayable, score_differences
 from tests.support.waiting import wait_for
 from tests.support.workers import now_ms

@@ -12,7 +12,7 @@ from fleetpulse.schemas.actions import Dispatch, Heartbeat, Status
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.streams.kafka.connection import client_options
 from fleetpulse.streams.kafka.sending import send_actions
-from fleetpulse.streams.local.broker import LocalKafka
+from fleetpulse.streams.tools.local.broker import LocalKafka
 from tests.support.waiting import wait_for
 from tests.support.workers import Cluster, now_ms
 

@@ -8,9 +8,9 @@ import pytest
 from fleetpulse.schemas.encoding import action_to_json
 from fleetpulse.schemas.keys import action_key
 from fleetpulse.scorers.replay import replay
-from fleetpulse.streams.demo.history import simulate
 from fleetpulse.streams.kafka.sending import send_actions
 from fleetpulse.streams.kafka.topics import ensure_topics
+from fleetpulse.streams.tools.demo.history import simulate
 from tests.support.parity import replayable, score_differences
 from tests.support.programs import require
 from tests.support.waiting import wait_for

@@ -10,8 +10,8 @@ import pytest
 from fleetpulse.schemas.actions import Dispatch, Profile, Signals, Task
 from fleetpulse.schemas.encoding import encode_action
 from fleetpulse.schemas.vocabulary import PHASE_SIGNALS
-from fleetpulse.streams.demo.history import simulate
 from fleetpulse.streams.kafka.sending import send_actions
+from fleetpulse.streams.tools.demo.history import simulate
 from tests.support.programs import require
 from tests.support.waiting import wait_for
 from tests.support.workers import now_ms

@@ -1,0 +1,209 @@
+"""The step for one tenant: its own actions, its agents' summaries, and the passing of time.
+
+A tenant's events are judged by the clock alone: W and SWARM at the end of a minute in which
+something changed, relevance and fitness at the end of each day. So history that arrives late
+raises none of these for the past.
+"""
+
+import math
+
+from msgspec import Struct, field
+
+from fleetpulse.schemas.actions import HarnessChange, Maturity, Project, Signals, TenantAction
+from fleetpulse.schemas.events import Transition
+from fleetpulse.schemas.settings.scoring import ScoringSettings
+from fleetpulse.schemas.times import DAY_MS, MINUTE_MS
+from fleetpulse.scorers import relevance
+from fleetpulse.scorers.efs import Fitness
+from fleetpulse.scorers.efs.dimensions import Ecosystem
+from fleetpulse.scorers.efs.evidence import Evidence
+from fleetpulse.scorers.efs.project import ProjectFacts
+from fleetpulse.scorers.lifecycle import Lifecycle
+from fleetpulse.scorers.maturity import Families
+from fleetpulse.scorers.model import NEVER, Card, Context, Subject, View
+from fleetpulse.scorers.relevance import Standing, Yardstick, affinity
+from fleetpulse.scorers.relevance.affinity import Recalculation, Situation
+from fleetpulse.scorers.relevance.usage import Usage
+from fleetpulse.scorers.tenant import totals as tenant_totals
+from fleetpulse.scorers.tenant.summary import Summary
+from fleetpulse.scorers.tenant.swarm import TenantSwarm
+from fleetpulse.scorers.wscore.episode import Episode
+
+_DAYS_TO_EMPTY_WINDOWS = 130
+_MAX_DAYS_TO_FADE = 3650
+
+
+class TenantState(Subject, kw_only=True):
+    open_day: int = 0
+    """The next day whose end is to be judged."""
+    rests_from: int = 0
+    """The first day whose end need not be."""
+    judge_at: int = NEVER
+    episode: Episode = field(default_factory=Episode)
+    project: ProjectFacts = field(default_factory=ProjectFacts)
+    lifecycle: Lifecycle = field(default_factory=Lifecycle)
+    recalculations: list[Recalculation] = field(default_factory=list)
+    swarm: TenantSwarm = field(default_factory=TenantSwarm)
+    evidence: Evidence = field(default_factory=Evidence)
+    fitness: Fitness = field(default_factory=Fitness)
+    families: Families = field(default_factory=Families)
+
+
+class Member(Struct, array_like=True, gc=False):
+    """An agent as its tenant stores it, apart from `TenantState` so that neither grows large."""
+
+    summary: Summary
+    standing: Standing = Standing()
+
+
+class Tenant:
+    def __init__(self, state: TenantState, settings: ScoringSettings) -> None:
+        self.state = state
+        self.settings = settings
+        self.members: dict[str, Member] = {}
+        self.changed: set[str] = set()
+        """Members that changed since whoever stores them last emptied this."""
+        self._totals = tenant_totals.Totals()
+
+    def restore(self, member: Member) -> None:
+        self.members[member.summary.agent] = member
+        self._totals.add(member.summary, +1)
+
+    def update(self, summary: Summary) -> None:
+        """Replace what is known of one agent. Call `notice` too, to have it judged."""
+        member = self.members.get(summary.agent)
+        if member:
+            self._totals.add(member.summary, -1)
+        self.restore(Member(summary, member.standing) if member else Member(summary))
+        self.changed.add(summary.agent)
+
+    def notice(self, now: int) -> None:
+        """Something changed at `now`, by the clock: see that the minute and the day get judged."""
+        state, today = self.state, now // DAY_MS
+        state.judge_at = min(state.judge_at, (now // MINUTE_MS + 1) * MINUTE_MS)
+        if state.open_day >= state.rests_from:
+            state.open_day = max(state.open_day, today)
+        state.rests_from = max(state.rests_from, today + _days_to_rest(self.settings))
+
+    def apply(self, action: TenantAction) -> list[Transition]:
+        state, ctx = self.state, self._context()
+        match action:
+            case Project():
+                state.project.update(action)
+            case Signals():
+                if cause := state.lifecycle.check(action, ctx):
+                    state.recalculations.append(
+                        Recalculation(cause, action.time, self._situation())
+                    )
+            case Maturity():
+                state.families.assess(action, ctx)
+            case HarnessChange():
+                state.families.outdate(action, ctx)
+            case _:
+                state.evidence.apply(action, ctx)
+        return ctx.out
+
+    def recalculate(self) -> list[Transition]:
+        """Follow up each ET-01. Call it once the profiles sent before it have been summarised."""
+        ctx = self._context()
+        for recalculation in self.state.recalculations:
+            affinity.announce(recalculation, self.roster(), ctx)
+        self.state.recalculations.clear()
+        return ctx.out
+
+    @property
+    def due(self) -> int:
+        state = self.state
+        return min(state.episode.deadline(self.settings), state.judge_at, self._day_ends_at())
+
+    def advance(self, until: int) -> list[Transition]:
+        """Judge, in order, all that falls due at or before `until`."""
+        state, ctx = self.state, self._context()
+        while (time := self.due) <= until:
+            if time == state.episode.deadline(self.settings):
+                state.episode.expire(time, ctx)
+            elif time == state.judge_at:
+                state.judge_at = NEVER
+                state.episode.observe(self._totals.w.value, time, ctx)
+                state.swarm.judge(self._totals, time, ctx)
+            else:
+                self._end_day(state.open_day, ctx)
+                state.open_day += 1
+                state.swarm.judge(self._totals, time, ctx)  # a day has left its window
+        return ctx.out
+
+    def roster(self) -> dict[str, Usage]:
+        usages = ((name, member.summary.roster_usage) for name, member in self.members.items())
+        return {name: usage for name, usage in usages if usage}
+
+    def yardstick(self, today: int) -> Yardstick:
+        return Yardstick.of(self.roster(), today, self._situation(), self.settings)
+
+    def card(self, view: View) -> Card:
+        """The tenant's part of the scorecard, without its agents."""
+        summaries = [member.summary for member in self.members.values()]
+        return {
+            "w": self._w_card(view),
+            "swarm": self.state.swarm.card(self._totals, view),
+            "lifecycle": self.state.lifecycle.card(self.settings),
+            "efs": self.state.fitness.card(self._ecosystem(view.today)),
+            "maturity": self.state.families.card(),
+            "dispatches": tenant_totals.dispatches(summaries, view.today),
+            "failing_pairs": tenant_totals.failing_pairs(summaries),
+        }
+
+    def relevance_cards(self, view: View) -> dict[str, Card]:
+        yardstick = self.yardstick(view.today)
+        return {name: yardstick.card(usage) for name, usage in self.roster().items()}
+
+    def _w_card(self, view: View) -> Card | None:
+        totals = self._totals
+        if not totals.w.count:
+            return None
+        return {
+            "score": totals.w.value,
+            "memory_w": totals.memory_w.value,
+            "agents": totals.w.count,
+            **self.state.episode.card(view.now),
+        }
+
+    def _end_day(self, day: int, ctx: Context) -> None:
+        yardstick = self.yardstick(day)
+        for name in sorted(self.members):
+            member = self.members[name]
+            if member.summary.first_seen // DAY_MS > day:
+                continue
+            after = relevance.end_day(member.standing, member.summary, yardstick, ctx.about(name))
+            if after != member.standing:
+                member.standing = after
+                self.changed.add(name)
+        self.state.fitness.end_day(self._ecosystem(day), ctx)
+
+    def _ecosystem(self, today: int) -> Ecosystem:
+        state = self.state
+        return Ecosystem(
+            today=today,
+            evidence=state.evidence,
+            project=state.project,
+            last_change=state.lifecycle.history[-1] if state.lifecycle.history else None,
+            everyone=[m.summary.usage for m in self.members.values() if m.summary.usage],
+            roster=list(self.roster().values()),
+            settings=self.settings,
+        )
+
+    def _day_ends_at(self) -> int:
+        state = self.state
+        return (state.open_day + 1) * DAY_MS if state.open_day < state.rests_from else NEVER
+
+    def _situation(self) -> Situation:
+        return Situation(self.state.lifecycle.phase, self.state.project.project_type)
+
+    def _context(self) -> Context:
+        return Context(self.state, None, self.settings, [])
+
+
+def _days_to_rest(settings: ScoringSettings) -> int:
+    """This long after its last input a tenant's days are all alike, and need no judging."""
+    fades_in = 100 / settings.rs_freshness_per_day if settings.rs_freshness_per_day else 0
+    fades_in = max(fades_in, settings.efs_fade_days + 7)  # and a week, for its trend
+    return max(_DAYS_TO_EMPTY_WINDOWS, math.ceil(min(fades_in, _MAX_DAYS_TO_FADE)) + 2)

@@ -1,0 +1,183 @@
+"""The W-score: how well an agent's recent actions fit what its fleet asks of it.
+
+Each scored action moves one of four channels. W is their geometric mean, so one weak channel
+drags it down. The idea is from Mumega's W-score essay; the formula is ours.
+"""
+
+from typing import ClassVar, Literal
+
+from msgspec import field
+
+from fleetpulse.schemas.actions import Decision, Dispatch, MemoryWrite, Receipt, Task
+from fleetpulse.schemas.settings.scoring import ScoringSettings
+from fleetpulse.schemas.times import DAY_MS, SECOND_MS
+from fleetpulse.scorers.model import NEVER, AgentModel, Card, Context, View
+from fleetpulse.scorers.warning import EarlyWarning
+from fleetpulse.scorers.wscore.channels import (
+    CHANNELS,
+    Channel,
+    Scored,
+    dispatch_value,
+    memory_value,
+    task_value,
+)
+from fleetpulse.scorers.wscore.episode import Episode
+from fleetpulse.scorers.wscore.history import WHistory
+from fleetpulse.scorers.wscore.slips import Slips
+
+
+class WScore(AgentModel):
+    kinds: ClassVar = (Task, Dispatch, MemoryWrite, Receipt, Decision)
+
+    channels: dict[str, Channel] = field(default_factory=dict)
+    score: float | None = None
+    provisional: bool = True
+    newest: int = 0
+    """The time of the newest scored action."""
+    stale_at: int = 0
+    """No channel is due to be emptied before this."""
+    run: int = 0
+    """Decisions in a row with the same sign, and with that sign."""
+    last_hash: str | None = None
+    episode: Episode = field(default_factory=Episode)
+    history: WHistory = field(default_factory=WHistory)
+    slips: Slips = field(default_factory=Slips)
+    warning: EarlyWarning = field(default_factory=EarlyWarning)
+
+    def apply(self, action: Scored, ctx: Context) -> None:
+        if ctx.retired:
+            return
+        settings, time = ctx.settings, action.time
+        name, x = self._grade(action, settings)
+        if x is None:
+            return
+        if time >= self.stale_at:
+            self._empty_stale_channels(time, ctx)
+        if time > self.newest:
+            self.newest = time
+        channel = self.channels.get(name)
+        if channel is None:
+            channel = self.channels[name] = Channel()
+            self.stale_at = 0
+            ctx.wake(self._lapses_at(settings))
+
+        decay = settings.w_decay
+        repeats = self._repeats(action, settings) if type(action) is Decision else 1
+        while repeats:
+            channel.total = decay * channel.total + x
+            channel.weight = decay * channel.weight + 1.0
+            repeats -= 1
+        channel.actions += 1
+        if time > channel.newest:
+            channel.newest = time
+
+        before, w = self.score, self._combine(settings)
+        if before is not None and w < before:
+            self.slips.note(action, name, x, before - w)
+        self.history.record(w, self.newest // DAY_MS, action.session)
+        self.warning.observe(name, x, w, self.newest, ctx)
+        if w < settings.w_low or self.episode.opened:
+            # A late action counts now: dating an episode back would bring governance forward.
+            known = None if self.provisional else w
+            self.episode.observe(known, self.newest, ctx, self.counting(settings))
+
+    def deadline(self, settings: ScoringSettings) -> int:
+        return min(self.episode.deadline(settings), self._lapses_at(settings))
+
+    def expire(self, time: int, ctx: Context) -> None:
+        if self.episode.deadline(ctx.settings) <= time:
+            self.episode.expire(time, ctx)
+        else:
+            self.lapse(time, ctx, "lapsed")
+
+    def lapse(self, time: int, ctx: Context, why: Literal["lapsed", "retired"] = "retired") -> None:
+        """Forget the channels: W is unknown until there is new evidence."""
+        if not self.channels:
+            return
+        time = max(time, self.newest)
+        for name in self.channels:
+            self.warning.forget(name, why, time, ctx)
+        self.channels.clear()
+        self.slips.recent.clear()
+        self.score, self.provisional, self.run = None, True, 0
+        self.history.record(None, time // DAY_MS, None)
+        self.episode.observe(None, time, ctx)
+
+    def known(self, view: View) -> bool:
+        """Whether there is a W. Live, the lapse itself may still be waiting out a grace."""
+        return bool(self.channels) and view.now < self._lapses_at(view.settings)
+
+    def counting(self, settings: ScoringSettings) -> dict[str, float]:
+        """The values of the channels that hold enough actions to count."""
+        return {
+            name: channel.value
+            for name, channel in self.channels.items()
+            if channel.actions >= settings.w_channel_min_actions
+        }
+
+    def card(self, view: View) -> Card | None:
+        if not self.known(view):
+            return None
+        held = self.channels
+        return {
+            "score": self.score,
+            "provisional": self.provisional,
+            "actions": sum(channel.actions for channel in held.values()),
+            **self.episode.card(view.now),
+            **self.warning.card(),
+            "channels": {name: held[name].value if name in held else None for name in CHANNELS},
+            "counting": sorted(self.counting(view.settings)),
+            "channel_actions": {name: held[name].actions for name in CHANNELS if name in held},
+            "channel_sums": {name: [c.total, c.weight] for name, c in held.items()},
+            **self.history.card(view.today),
+            "slips": self.slips.card(),
+        }
+
+    def _grade(self, action: Scored, settings: ScoringSettings) -> tuple[str, float | None]:
+        if isinstance(action, Task):
+            return "gate", task_value(action, settings)
+        if isinstance(action, Dispatch):
+            return "gate", dispatch_value(action, settings)
+        if isinstance(action, MemoryWrite):
+            return "memory", memory_value(action, settings)
+        if isinstance(action, Decision):
+            return "decision", (1 + action.score) / 2
+        linked = action.prev is None or self.last_hash in (None, action.prev)
+        if action.hash is not None:
+            self.last_hash = action.hash
+        return "audit", 1.0 if linked and not action.faults else 0.0
+
+    def _repeats(self, decision: Decision, settings: ScoringSettings) -> int:
+        """Decisions compound: the k-th in a row with one sign is applied k times, up to a limit."""
+        sign = (decision.score > 0) - (decision.score < 0)
+        self.run = self.run + sign if self.run * sign > 0 else sign
+        return min(abs(self.run), settings.w_max_compounding) or 1
+
+    def _combine(self, settings: ScoringSettings) -> float:
+        product, counted, actions, least = 1.0, 0, 0, settings.w_channel_min_actions
+        for channel in self.channels.values():
+            if channel.actions >= least:
+                product *= (channel.total + 0.5) / (channel.weight + 1.0)
+                counted += 1
+                actions += channel.actions
+        if not counted:
+            for channel in self.channels.values():
+                product *= channel.value
+                counted += 1
+        w: float = product ** (1 / counted)
+        self.score, self.provisional = w, actions < settings.w_min_actions
+        return w
+
+    def _empty_stale_channels(self, time: int, ctx: Context) -> None:
+        lapse_ms = round(ctx.settings.w_lapse_seconds * SECOND_MS)
+        held = {name: c for name, c in self.channels.items() if time - c.newest < lapse_ms}
+        for name in self.channels:
+            if name not in held:
+                self.warning.forget(name, "lapsed", max(time, self.newest), ctx)
+        self.channels = held
+        self.stale_at = min((c.newest for c in held.values()), default=0) + lapse_ms
+        if "decision" not in held:
+            self.run = 0
+
+    def _lapses_at(self, settings: ScoringSettings) -> int:
+        return self.newest + round(settings.w_lapse_seconds * SECOND_MS) if self.channels else NEVER

@@ -1,0 +1,109 @@
+"""A spell of low W, for an agent or a tenant.
+
+It opens below `w_low` and ends only at `w_recovered`, so a W that hovers does not flap. Time
+below `w_low` adds up within it, and enough of that is a matter for governance.
+"""
+
+import math
+
+from msgspec import Struct
+
+from fleetpulse.schemas.settings.scoring import ScoringSettings
+from fleetpulse.schemas.times import SECOND_MS, format_duration
+from fleetpulse.scorers.core.maths import settled
+from fleetpulse.scorers.model import NEVER, Card, Context
+
+
+class Episode(Struct, kw_only=True, omit_defaults=True, gc=False):
+    opened: str | None = None
+    """The id of the `w.low` event, while the episode lasts."""
+    governance: str | None = None
+    w: float = 0.0
+    below: bool = False
+    below_ms: int = 0
+    """Time spent below, up to `clock`."""
+    clock: int = 0
+
+    @property
+    def band(self) -> str:
+        if self.governance:
+            return "governance"
+        return "low" if self.opened else "ok"
+
+    def observe(
+        self, w: float | None, time: int, ctx: Context, channels: Card | None = None
+    ) -> None:
+        """W is `w` from `time` on; None if it is unknown or provisional."""
+        below = w is not None and settled(w) < ctx.settings.w_low
+        if not (below or self.opened):
+            return
+        self._run_to(time)
+        self.below = below
+        if w is None:
+            self._end(None, ctx)
+        elif settled(w) >= ctx.settings.w_recovered:
+            self._end(w, ctx)
+        else:
+            self.w = w
+            if not self.opened:
+                self._open(ctx, channels)
+            ctx.wake(self.deadline(ctx.settings))
+
+    def deadline(self, settings: ScoringSettings) -> int:
+        if not self.below or self.governance:
+            return NEVER
+        return self.clock + max(0, round(settings.w_governance_seconds * SECOND_MS) - self.below_ms)
+
+    def expire(self, time: int, ctx: Context) -> None:
+        self._run_to(time)
+        seconds = self.below_ms / SECOND_MS
+        self.governance = ctx.emit(
+            "w.governance",
+            time,
+            f"{ctx.name} has had a W below {ctx.settings.w_low:g} for "
+            f"{format_duration(seconds)} and needs a review",
+            change=("low", "governance"),
+            value=self.w,
+            details={"seconds_below": seconds, "episode": self.opened},
+        )
+
+    def card(self, now: int) -> Card:
+        running = max(0, now - self.clock) if self.below else 0
+        return {"band": self.band, "seconds_below": (self.below_ms + running) / SECOND_MS}
+
+    def _run_to(self, time: int) -> None:
+        if time > self.clock:
+            if self.below:
+                self.below_ms += time - self.clock
+            self.clock = time
+
+    def _open(self, ctx: Context, channels: Card | None) -> None:
+        # Rounded down: "fell to 0.50, below 0.5" would read as a bug.
+        shown = math.floor(settled(self.w * 100)) / 100
+        summary = f"{ctx.name}'s W fell to {shown:.2f}, below {ctx.settings.w_low:g}"
+        if channels:
+            weakest = min(channels, key=channels.__getitem__)
+            summary += f"; its weakest channel is {weakest}, at {channels[weakest]:.2f}"
+        self.opened = ctx.emit(
+            "w.low",
+            self.clock,
+            summary,
+            change=("ok", "low"),
+            value=self.w,
+            details={"channels": channels} if channels else None,
+        )
+
+    def _end(self, w: float | None, ctx: Context) -> None:
+        ctx.emit(
+            "w.cleared" if w is None else "w.recovered",
+            self.clock,
+            f"{ctx.name}'s low W no longer stands: there is too little recent evidence"
+            if w is None
+            else f"{ctx.name}'s W recovered to {w:.2f}",
+            change=(self.band, "ok"),
+            value=w,
+            resolves=self.opened,
+            details={"seconds_below": self.below_ms / SECOND_MS, "governance": self.governance},
+        )
+        self.opened = self.governance = None
+        self.below_ms = 0

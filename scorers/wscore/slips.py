@@ -1,0 +1,63 @@
+"""The last actions that lowered an agent's W, so that a score can say where it came from."""
+
+from msgspec import Struct, field, msgpack
+
+from fleetpulse.schemas.actions import Dispatch, MemoryWrite, Receipt, Task
+from fleetpulse.schemas.times import format_time
+from fleetpulse.scorers.model import Card
+from fleetpulse.scorers.wscore.channels import Scored
+
+_KEPT = 10
+_LEAST_COST = 0.002  # so that near-perfect actions do not crowd out the ones that matter
+_NOTE_CHARS = 60
+
+
+class Slip(Struct, array_like=True, gc=False):
+    time: int
+    channel: str
+    value: float
+    cost: float
+    """How far W fell."""
+    what: str
+
+
+_pack, _unpack = msgpack.Encoder().encode, msgpack.Decoder(Slip).decode
+
+
+class Slips(Struct, array_like=True, gc=False):
+    recent: list[bytes] = field(default_factory=list)
+    """Packed, since they are seldom read, and so take under half the memory."""
+
+    def note(self, action: Scored, channel: str, value: float, cost: float) -> None:
+        # A perfect action lowers W only by bringing a young channel into the mean.
+        if cost >= _LEAST_COST and value < 1:
+            what = _describe(action)[:_NOTE_CHARS]
+            self.recent.append(_pack(Slip(action.time, channel, value, cost, what)))
+            del self.recent[:-_KEPT]
+
+    def card(self) -> list[Card]:
+        return [
+            {
+                "time": format_time(slip.time),
+                "channel": slip.channel,
+                "value": slip.value,
+                "cost": slip.cost,
+                "what": slip.what,
+            }
+            for slip in map(_unpack, self.recent)
+        ]
+
+
+def _describe(action: Scored) -> str:
+    if isinstance(action, Task):
+        tries = f", {action.iterations} iterations" if action.iterations > 1 else ""
+        blocks = f", {action.p0_blocks} p0" if action.p0_blocks else ""
+        return f"task {action.verdict}{tries}{blocks}"
+    if isinstance(action, Dispatch):
+        return f"dispatch {action.outcome}" + (f": {action.task}" if action.task else "")
+    if isinstance(action, MemoryWrite):
+        faults = ["flagged"] * action.flagged + sorted(set(action.rules_broken))
+        return f"memory write: {', '.join(faults)}"
+    if isinstance(action, Receipt):
+        return f"receipt: {', '.join(sorted(set(action.faults))) or 'broken chain'}"
+    return f"decision scored {action.score:.2g}"

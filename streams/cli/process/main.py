@@ -1,0 +1,126 @@
+"""One worker, from start to stop."""
+
+import asyncio
+import logging
+import re
+import signal
+import socket
+import sys
+from functools import partial
+from typing import NoReturn
+
+from aiohttp import web
+
+from fleetpulse.schemas.settings import Settings
+from fleetpulse.streams.cli.process import restart
+from fleetpulse.streams.cli.process.logs import set_up_logging
+from fleetpulse.streams.engine import memory
+from fleetpulse.streams.engine.engine import Engine
+from fleetpulse.streams.engine.interface import Stage
+from fleetpulse.streams.errors import Failure
+from fleetpulse.streams.ingest.otel.relay import TraceRelay
+from fleetpulse.streams.kafka.connection import BrokerAway
+from fleetpulse.streams.kafka.registry import RegistryAway
+from fleetpulse.streams.kafka.topics import ensure_topics
+from fleetpulse.streams.serve.http.common import READ_MODEL
+from fleetpulse.streams.serve.http.server import make_app
+from fleetpulse.streams.serve.http.traces import set_up_traces
+from fleetpulse.streams.stages.agents import AgentPartition
+from fleetpulse.streams.stages.common import Shared
+from fleetpulse.streams.stages.holdings import Holdings
+from fleetpulse.streams.stages.tenants import TenantPartition
+
+log = logging.getLogger("fleetpulse.worker")
+
+_RETRY_SECONDS = 1
+_REMIND_EVERY = 60  # tries
+
+
+def run_worker(settings: Settings) -> NoReturn:
+    memory.prepare()
+    set_up_logging(settings.log_level)
+    listener = restart.listen(settings.host, settings.port)
+    asyncio.run(_serve(settings, listener))
+    raise AssertionError("the worker ends its own process")
+
+
+async def _serve(settings: Settings, listener: socket.socket) -> NoReturn:
+    holdings = Holdings(settings)
+    app = make_app(holdings)
+    mapper = set_up_traces(app)
+    runner = web.AppRunner(app)
+    await runner.setup()
+    await web.SockSite(runner, listener).start()
+    port = listener.getsockname()[1]
+    log.info("Serving HTTP on %s:%d.", settings.host, port)
+    app[READ_MODEL].start()
+    if settings.otlp_topic:
+        TraceRelay(settings, settings.otlp_topic, mapper).start()
+
+    scoring = asyncio.create_task(
+        _score(holdings, settings.worker_id or _default_id(settings, port))
+    )
+    for stop_signal in restart.STOP_SIGNALS:
+        asyncio.get_running_loop().add_signal_handler(stop_signal, scoring.cancel)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, restart.STOP_SIGNALS)
+    status = 0
+    try:
+        await scoring
+        restart.start_over(listener)
+    except asyncio.CancelledError:
+        log.info("Stopping.")
+    except Failure as failure:
+        print(failure, file=sys.stderr)
+        status = failure.status
+    except Exception:
+        log.exception("The worker could not start.")
+        status = 1
+    if holdings.engine:
+        await holdings.engine.stop()
+    restart.exit_now(status)
+
+
+async def _score(holdings: Holdings, worker_id: str) -> None:
+    """Score until the engine needs a fresh process."""
+    settings = holdings.settings
+    shared = await _connect(holdings)
+    topics = shared.topics
+    stages = (
+        Stage("agents", topics.actions, topics.agent_changelog, partial(AgentPartition, shared)),
+        Stage(
+            "tenants", topics.tenant_feed, topics.tenant_changelog, partial(TenantPartition, shared)
+        ),
+    )
+    holdings.engine = Engine(stages, shared.partitions, settings, worker_id)
+    try:
+        await holdings.engine.run()
+    except Failure:
+        raise
+    except Exception as error:
+        log.warning(
+            "Starting over from the state in Kafka, after %r.",
+            error,
+            exc_info=error if log.isEnabledFor(logging.DEBUG) else None,
+        )
+    await asyncio.sleep(_RETRY_SECONDS)
+    # The gauges stay up until there is a broker to load them from again.
+    await _connect(holdings)
+
+
+async def _connect(holdings: Holdings) -> Shared:
+    """Wait for the broker, and see that the topics are there."""
+    settings, tries = holdings.settings, 0
+    while True:
+        try:
+            partitions = await asyncio.to_thread(ensure_topics, settings)
+            return await asyncio.to_thread(Shared, settings, partitions, holdings.counters)
+        except (BrokerAway, RegistryAway) as away:
+            if tries % _REMIND_EVERY == 0:
+                log.warning("%s Waiting for it.", away)
+        tries += 1
+        await asyncio.sleep(_RETRY_SECONDS)
+
+
+def _default_id(settings: Settings, port: int) -> str:
+    """No two workers listen on one address, and a restarted one listens where it did."""
+    return re.sub(r"[^A-Za-z0-9._-]", "_", f"{socket.gethostname()}-{settings.host}-{port}")[-200:]

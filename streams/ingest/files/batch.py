@@ -1,0 +1,96 @@
+"""One file's records on their way to being actions, when its spelling is not known beforehand."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from fleetpulse.schemas.actions import Action
+from fleetpulse.schemas.refusal import Refused
+from fleetpulse.schemas.settings import Settings
+from fleetpulse.schemas.validation import action_from_mapping, typo_hints
+from fleetpulse.streams.ingest.files.content import Content
+from fleetpulse.streams.ingest.files.convention import Undecided
+from fleetpulse.streams.ingest.files.dates import Dates
+from fleetpulse.streams.ingest.files.fields import FIELDS, kind_name, respell
+from fleetpulse.streams.ingest.files.numbers import Numbers
+
+
+class _Waiting(NamedTuple):
+    line: int
+    record: dict[str, Any]
+
+
+class Batch:
+    """Holds a file's actions to its end, since its last line may settle how to read its first.
+
+    A file that stays ambiguous gives nothing, so that a second try with a flag repeats nothing.
+    """
+
+    def __init__(
+        self, content: Content, settings: Settings, tenant: str, usual_mark: str | None = "point"
+    ) -> None:
+        self._content = content
+        self._tenant = tenant
+        self._dates = Dates(settings.date_order)
+        self._numbers = Numbers(settings.decimal_mark, usual_mark)
+        self._held: list[Action | _Waiting] = []
+
+    def keep(self, action: Action) -> None:
+        """Take an action that needed no respelling."""
+        self._held.append(action)
+
+    def add(self, line: int, record: Mapping[str, Any]) -> None:
+        """Take a record in the flat form, or refuse it."""
+        record = {**record, "kind": kind_name(record.get("kind")) or record.get("kind")}
+        for hint in typo_hints(record):
+            self._content.warn(line, hint)
+        try:
+            if action := self._action(line, record):
+                self.keep(action)
+        except Undecided:
+            wanted = ("kind", "time", *_fields_of(record))
+            self._held.append(_Waiting(line, {key: record[key] for key in wanted if key in record}))
+
+    def close(self) -> list[Action]:
+        """The actions in file order, counted as mapped."""
+        self._dates.close()
+        self._numbers.close()
+        actions = []
+        for held in self._held:
+            if not isinstance(held, _Waiting):
+                actions.append(held)
+                continue
+            try:
+                if action := self._action(*held):
+                    actions.append(action)
+            except Undecided as doubt:
+                self._content.give_up(held.line, str(doubt))
+                return []
+        self._content.tally.mapped += len(actions)
+        return actions
+
+    def _action(self, line: int, record: dict[str, Any]) -> Action | None:
+        try:
+            return action_from_mapping(self._respelt(record), tenant=self._tenant)
+        except Refused as refusal:
+            self._content.refuse(line, refusal)
+            return None
+
+    def _respelt(self, record: dict[str, Any]) -> dict[str, Any]:
+        respelt, doubts = dict(record), []
+        for name, field in _fields_of(record).items():
+            if (value := record.get(name)) is None or value == "":
+                continue
+            try:
+                if name == "time":
+                    respelt[name] = self._dates.respell(value)
+                else:
+                    respelt[name] = respell(name, value, field.type, self._numbers)
+            except Undecided as doubt:  # The other fields may hold evidence, so they are read too.
+                doubts.append(doubt)
+        if doubts:
+            raise doubts[0]
+        return respelt
+
+
+def _fields_of(record: Mapping[str, Any]) -> dict[str, Any]:
+    return FIELDS.get(kind_name(record["kind"]) or "", {})

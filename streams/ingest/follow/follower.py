@@ -1,0 +1,187 @@
+"""From files that grow to the actions that are new. It knows nothing of Kafka."""
+
+import os
+from codecs import BOM_UTF8
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from hashlib import blake2b
+from operator import attrgetter
+from typing import BinaryIO
+
+from msgspec import structs
+
+from fleetpulse.schemas.actions import Action
+from fleetpulse.schemas.decoding import decode_json_action
+from fleetpulse.schemas.refusal import Refused
+from fleetpulse.schemas.settings import Settings
+from fleetpulse.schemas.times import MINUTE_MS
+from fleetpulse.streams.ingest.files.charsets import mend_utf8
+from fleetpulse.streams.ingest.files.content import MAX_RECORD_BYTES
+from fleetpulse.streams.ingest.files.tally import Problem, Tally
+from fleetpulse.streams.ingest.follow.position import Position
+from fleetpulse.streams.ingest.follow.sniffing import NotFollowable, sniff
+from fleetpulse.streams.ingest.follow.state import State
+from fleetpulse.streams.ingest.follow.watch import Stamp, Watch
+from fleetpulse.streams.ingest.transcripts.claude_code import ClaudeCodeReader
+from fleetpulse.streams.ingest.transcripts.transcript import Transcript
+
+MAX_BATCH = 50_000
+MAX_SENT_IDS = 50_000
+MAX_REMEMBERED = 10_000
+"""Of each: open calls, unmatched notices, ended calls, and files that have gone."""
+REPORT_WAIT_MS = 15 * MINUTE_MS
+
+
+class Follower:
+    """Each `poll` moves `state` past the actions it returns: save it once they are safe."""
+
+    def __init__(
+        self,
+        watch: Watch,
+        state: State,
+        settings: Settings,
+        tenant: str,
+        format_name: str | None = None,
+    ) -> None:
+        self.state = state
+        self.tally = Tally()
+        self.repeats = 0
+        self.moved = False
+        """Whether the last poll changed the state."""
+        self._watch, self._tenant, self._format_name = watch, tenant, format_name
+        self._transcript = Transcript(settings, tenant, state.transcripts)
+        self._sent = set(state.sent)
+        self._cancelled_before = self._transcript.cancelled
+        self._counted: set[bytes] = set()
+        self._complained: set[bytes] = set()
+
+    def poll(self, now_ms: int, stopped: Callable[[], bool] = lambda: False) -> list[Action]:
+        """The new actions, oldest first. A backlog comes in several batches."""
+        files, positions = self._watch.survey(), self.state.positions
+        changed = [p for p in files if p not in positions or positions[p].stamp != files[p]]
+        by_inode = {p.stamp.inode: p for p in positions.values() if p.stamp} if changed else {}
+        actions: list[Action] = []
+
+        def enough() -> bool:
+            return len(actions) >= MAX_BATCH or stopped()
+
+        for path in self._watch.denied:
+            self._complain(path, "Permission denied")
+        self.moved = False
+        for path in sorted(changed, key=lambda path: (files[path].modified_ns, path)):
+            if enough():
+                break
+            try:
+                with open(path, "rb") as file:  # noqa: PTH123
+                    known = [positions.get(path), by_inode.get(files[path].inode)]
+                    position = self._resume(path, file, known)
+                    for action in self._read(path, file, position, enough):
+                        actions.append(action)
+                    position.stamp = None if enough() else files[path]
+            except FileNotFoundError:
+                continue
+            except OSError as error:
+                self._complain(path, error.strerror or str(error))
+        if not enough():
+            actions += self._end_unreported(files, now_ms)
+        actions = self._unsent(actions)
+        if self.moved:
+            self._forget(files)
+        return actions
+
+    def summary(self) -> Tally:
+        self.tally.pending = len(self._transcript.pending)
+        self.tally.cancelled = len(self._transcript.cancelled - self._cancelled_before)
+        return self.tally
+
+    def _resume(self, path: bytes, file: BinaryIO, known: list[Position | None]) -> Position:
+        """Go on from this name's position or, after a rename, this inode's. Else start again."""
+        fitting = next((each for each in known if each and each.fits(file)), None)
+        position = structs.replace(fitting, stamp=None) if fitting else Position()
+        self.state.positions.pop(path, None)
+        self.state.positions[path] = position
+        self.moved = True
+        if position.format_name is None:
+            try:
+                position.format_name = sniff(file, self._format_name, path in self._watch.paths)
+            except NotFollowable as why:
+                self._complain(path, str(why))
+        return position
+
+    def _read(
+        self, path: bytes, file: BinaryIO, position: Position, enough: Callable[[], bool]
+    ) -> Iterator[Action]:
+        if position.format_name is None:
+            return
+        if path not in self._counted:
+            self._counted.add(path)
+            self.tally.files[position.format_name] += 1
+        for line in position.advance(file):
+            try:
+                yield from self._actions_in(line, position)
+            except Refused as refusal:
+                problem = Problem(os.fsdecode(path), position.line, refusal.reason)
+                self.tally.refuse(refusal.code, problem)
+            if enough():
+                break
+        position.reseal(file)
+        earlier = self.state.unreported
+        self.state.unreported = {t: earlier.get(t, path) for t in self._transcript.unreported}
+
+    def _actions_in(self, line: bytes | None, position: Position) -> list[Action]:
+        if line is None:
+            self.tally.read += 1
+            raise Refused("too_large", f"it is over {MAX_RECORD_BYTES >> 20} MiB long")
+        record = line.removeprefix(BOM_UTF8).strip(b" \t\r\n\0\x1a")
+        if not record:
+            return []
+        self.tally.read += 1
+        record = record if record.isascii() else mend_utf8(record)
+        if position.format_name == ClaudeCodeReader.name:
+            if not (dispatches := self._transcript.feed(record)):
+                self.tally.ignored["no sub-agent's result"] += 1
+            return [*dispatches]
+        position.chain = blake2b(position.chain + record, digest_size=12).digest()
+        action = decode_json_action(record, tenant=self._tenant)
+        # With an id, a worker can drop what is sent again after a crash.
+        action.id = action.id or f"line:{position.chain.hex()}"
+        return [action]
+
+    def _end_unreported(self, files: dict[bytes, Stamp], now_ms: int) -> Iterator[Action]:
+        """A followed file has no end, so one that has gone quiet is taken to be finished."""
+        for task_id, path in list(self.state.unreported.items()):
+            if path not in files or now_ms - files[path].modified_ns // 10**6 >= REPORT_WAIT_MS:
+                del self.state.unreported[task_id]
+                self.moved = True
+                if task_id in self._transcript.unreported:
+                    with suppress(Refused):
+                        yield from self._transcript.end_task(task_id)
+
+    def _unsent(self, actions: list[Action]) -> list[Action]:
+        """Resumed sessions and rewritten files say again what has been sent."""
+        fresh = []
+        for action in sorted(actions, key=attrgetter("time")):
+            key = repr((action.tenant, getattr(action, "agent", None), action.id))
+            digest = int.from_bytes(blake2b(key.encode(), digest_size=8).digest())
+            if digest not in self._sent:
+                self._sent.add(digest)
+                self.state.sent.append(digest)
+                fresh.append(action)
+        self.tally.mapped += len(actions)
+        self.repeats += len(actions) - len(fresh)
+        return fresh
+
+    def _forget(self, files: dict[bytes, Stamp]) -> None:
+        state = self.state
+        self._sent.difference_update(state.sent[:-MAX_SENT_IDS])
+        del state.sent[:-MAX_SENT_IDS]
+        state.transcripts.trim(MAX_REMEMBERED)
+        for path in [path for path in state.positions if path not in files][:-MAX_REMEMBERED]:
+            del state.positions[path]
+        self._counted &= files.keys()
+        self._complained &= files.keys() | self._watch.denied
+
+    def _complain(self, path: bytes, reason: str) -> None:
+        if path not in self._complained:
+            self._complained.add(path)
+            self.tally.warn(Problem(os.fsdecode(path), None, reason))

@@ -1,0 +1,80 @@
+"""Read, deliver, save, wait: in that order, so that a crash can repeat but never lose."""
+
+import time
+from contextlib import closing
+from pathlib import Path
+
+from fleetpulse.schemas.settings import Settings
+from fleetpulse.streams.ingest.files.tally import Tally
+from fleetpulse.streams.ingest.follow import store
+from fleetpulse.streams.ingest.follow.follower import Follower
+from fleetpulse.streams.ingest.follow.outbox import Outbox, Undelivered
+from fleetpulse.streams.ingest.follow.stop import Stop, stop_on_signals
+from fleetpulse.streams.ingest.follow.watch import Watch
+from fleetpulse.streams.ingest.summary import tally_lines
+from fleetpulse.streams.kafka.topics import Topics
+from fleetpulse.streams.reports.text import counted, plain, stderr_console
+
+_MIN_PAUSE_SECONDS, _MAX_PAUSE_SECONDS = 0.25, 5
+_IDLE_CPU_SHARE = 0.02
+_SAVE_SECONDS = 30  # Lines that gave no action are harmless to read again, so they can wait.
+
+
+def follow_files(watch: Watch, settings: Settings, tenant: str, format_name: str | None) -> None:
+    """Send what the files hold and come to hold, until Ctrl-C or SIGTERM."""
+    topic = Topics(settings.prefix).actions
+    with (
+        stop_on_signals() as stop,
+        store.claim(settings, tenant, watch.paths) as file,
+        closing(Outbox(settings, stop, _say)) as outbox,
+    ):
+        state = store.load(file)
+        state.paths.update(watch.paths)
+        follower = Follower(watch, state, settings, tenant, format_name)
+        try:
+            outbox.connect()
+            _say(f"Following {counted(len(watch.survey()), 'file')} into {topic}; Ctrl-C stops.")
+            _run(follower, outbox, file, stop)
+        except Undelivered:
+            _say("The broker is away; the next run sends what it has not confirmed.")
+        _show(follower.summary())
+        if follower.repeats:
+            _say(f"Dropped {counted(follower.repeats, 'repeat')} of an id.")
+        _say(f"Sent {counted(outbox.sent, 'action')} to {topic}.")
+
+
+def _run(follower: Follower, outbox: Outbox, file: Path, stop: Stop) -> None:
+    unsaved, saved_at = False, time.monotonic()
+    while not stop.requested:
+        started = time.thread_time()
+        actions = follower.poll(time.time_ns() // 10**6, lambda: stop.requested)
+        cost = time.thread_time() - started
+        _show_problems(follower.tally)
+        outbox.deliver(actions)
+        unsaved |= follower.moved
+        if actions or (unsaved and time.monotonic() - saved_at > _SAVE_SECONDS):
+            store.save(file, follower.state)
+            unsaved, saved_at = False, time.monotonic()
+        pause = _MIN_PAUSE_SECONDS if actions else cost / _IDLE_CPU_SHARE
+        stop.sleep(min(max(pause, _MIN_PAUSE_SECONDS), _MAX_PAUSE_SECONDS))
+    store.save(file, follower.state)
+
+
+def _show_problems(tally: Tally) -> None:
+    """Say each as it comes, and let it go."""
+    for label, problems in (("warning", tally.warnings), ("refused", tally.refusals)):
+        for problem in problems:
+            _say(f"{label}: {problem}")
+        problems.clear()
+
+
+def _show(tally: Tally) -> None:
+    if not tally.files:
+        _say("No transcript and no JSON Lines file had anything new.")
+        return
+    *_, summary = tally_lines(tally)
+    _say(summary.plain)
+
+
+def _say(sentence: str) -> None:
+    stderr_console().print(plain(sentence), soft_wrap=True)

@@ -1,0 +1,47 @@
+"""The format of a file of which only the start may exist."""
+
+import re
+from typing import BinaryIO
+
+from fleetpulse.streams.ingest.files.content import HEAD_BYTES, Content
+from fleetpulse.streams.ingest.files.json_actions import JsonActionsReader
+from fleetpulse.streams.ingest.files.reader import Likeness
+from fleetpulse.streams.ingest.files.tally import Tally
+from fleetpulse.streams.ingest.formats import FORMATS, recognise
+from fleetpulse.streams.ingest.transcripts.claude_code import ClaudeCodeReader
+
+FOLLOWED = (JsonActionsReader.name, ClaudeCodeReader.name)
+
+_OBJECT_LINE = re.compile(rb"^(?:\xef\xbb\xbf)?[ \t]*\{.*\}[ \t\r]*$", re.MULTILINE)
+_ARRAY = re.compile(rb"(?:\xef\xbb\xbf)?\s*\[")
+
+
+class NotFollowable(Exception):
+    """The user expects this file to be read, and the message says why it is not."""
+
+
+def sniff(file: BinaryIO, wanted: str | None, named: bool) -> str | None:
+    """The format's name, or None while what has been written does not tell."""
+    file.seek(0)
+    head = file.read(HEAD_BYTES)
+    if len(head) < HEAD_BYTES and b"\n" not in head and head.startswith(b"{"):
+        head = head if _OBJECT_LINE.match(head) else b""
+    content = Content("", [head], Tally())
+    if not content.sample.strip():
+        return None
+    if wanted:
+        name = wanted if named or FORMATS[wanted].likeness(content) > Likeness.FAINT else None
+    else:
+        name = recognise(content, Likeness.FAINT if named else Likeness.LIKELY)
+    if name is None:
+        if named and b"\n" in head:
+            raise NotFollowable("it is in no known format so far; --format forces one")
+        return None
+    endless = head.startswith(b"{") and b"\n" not in head
+    plain = content.sample.lstrip()[:4] in head  # Neither packed nor in a wide encoding.
+    if name in FOLLOWED and plain and not _ARRAY.match(head):
+        if endless or _OBJECT_LINE.search(head):
+            return name
+        if b"\n" not in head:
+            return None
+    raise NotFollowable("only plain JSON Lines can be followed; `send` reads this once")

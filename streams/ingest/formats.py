@@ -1,0 +1,29 @@
+"""The formats that can be read. A new one is a `Reader` and a line here."""
+
+from fleetpulse.streams.ingest.files.avro_actions import AvroActionsReader
+from fleetpulse.streams.ingest.files.content import Content
+from fleetpulse.streams.ingest.files.csv_actions import CsvActionsReader
+from fleetpulse.streams.ingest.files.json_actions import JsonActionsReader
+from fleetpulse.streams.ingest.files.ledger import LedgerReader
+from fleetpulse.streams.ingest.files.reader import Likeness, Reader
+from fleetpulse.streams.ingest.files.swarm import SwarmReader
+from fleetpulse.streams.ingest.otel.files import OtlpReader
+from fleetpulse.streams.ingest.transcripts.claude_code import ClaudeCodeReader
+
+_READERS: tuple[type[Reader], ...] = (
+    AvroActionsReader,
+    CsvActionsReader,
+    JsonActionsReader,
+    ClaudeCodeReader,
+    LedgerReader,
+    SwarmReader,
+    OtlpReader,
+)
+FORMATS = {reader.name: reader for reader in _READERS}
+
+
+def recognise(content: Content, at_least: Likeness) -> str | None:
+    """The name of the format that the content is most like."""
+    likeness = {name: reader.likeness(content) for name, reader in FORMATS.items()}
+    best = max(likeness, key=likeness.__getitem__)
+    return best if likeness[best] >= at_least else None

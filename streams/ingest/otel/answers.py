@@ -1,0 +1,75 @@
+"""Finding an agent's last words among the many shapes that SDKs give their outputs."""
+
+import re
+
+import msgspec
+
+from fleetpulse.streams.ingest.otel.raw import Attributes
+
+# Where an object holds the answer. Its other fields are data, which may well describe a failure.
+_ANSWER_KEYS = (
+    *("messages", "update", "data", "kwargs", "parts", "content", "text", "message"),
+    *("final_output", "final_answer", "output", "result", "answer", "response"),
+)
+_OTHER_SPEAKERS = ("user", "human", "system", "developer", "tool", "function")
+_NOT_SPEECH = ("tool_call", "tool_use", "thinking", "reasoning")
+_OUTPUT_TEXT = re.compile(
+    r"llm\.output_messages\.\d+\.message\.(?:content|contents\.\d+\.message_content\.text)"
+)
+_OUTPUT_CALL = re.compile(r"llm\.output_messages\.\d+\.message\.tool_calls\.")
+_MAX_DEPTH = 12
+
+
+def run_answer(attributes: Attributes) -> str | None:
+    """A run's own output. None if it has none, or only passes on what it was given."""
+    for name in ("final_result", "gen_ai.output.messages"):
+        if isinstance(output := attributes.get(name), str):
+            return _text(output)
+    answer = _text(attributes.get("output.value"))
+    return answer if answer != _text(attributes.get("input.value")) else None
+
+
+def model_answer(attributes: Attributes) -> str | None:
+    """What a model said. None if it called a tool, and so had more to do."""
+    if "gen_ai.output.messages" in attributes:
+        return _text(attributes["gen_ai.output.messages"])
+    if any(map(_OUTPUT_CALL.match, attributes)):
+        return None
+    texts = [str(value) for name, value in attributes.items() if _OUTPUT_TEXT.fullmatch(name)]
+    return texts[-1] if texts else None
+
+
+def parse_json(text: object) -> object:
+    """None for what is not JSON."""
+    try:
+        return msgspec.json.decode(text) if isinstance(text, str) else None
+    except (msgspec.DecodeError, ValueError, RecursionError):
+        return None
+
+
+def _text(output: object) -> str | None:
+    if not isinstance(output, str):
+        return None
+    parsed = parse_json(output) if output.lstrip().startswith(("{", "[", '"')) else None
+    return output if parsed is None else _last_words(parsed, _MAX_DEPTH) or None
+
+
+def _last_words(value: object, depth: int) -> str | None:
+    match value:
+        case _ if not depth:
+            return None
+        case str():
+            return value
+        case [str(speaker), _] if speaker in _OTHER_SPEAKERS:
+            return None
+        case [*_, last]:
+            return _last_words(last, depth - 1)
+        case dict() if _is_speech(value):
+            found = (_last_words(value.get(key), depth - 1) for key in _ANSWER_KEYS)
+            return next(filter(None, found), None)
+    return None
+
+
+def _is_speech(message: dict[str, object]) -> bool:
+    kind = message.get("role") or message.get("type")
+    return kind not in (*_OTHER_SPEAKERS, *_NOT_SPEECH) and not message.get("tool_calls")

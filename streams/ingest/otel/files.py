@@ -1,0 +1,94 @@
+"""OpenTelemetry traces in files: OTLP/JSON or protobuf."""
+
+import re
+from collections.abc import Iterator
+
+from fleetpulse.schemas.actions import Action
+from fleetpulse.schemas.refusal import Refused
+from fleetpulse.schemas.settings import Settings
+from fleetpulse.streams.ingest.files.content import MAX_RECORD_BYTES, Content
+from fleetpulse.streams.ingest.files.json_records import json_records, looks_like_json
+from fleetpulse.streams.ingest.files.reader import Likeness, Reader
+from fleetpulse.streams.ingest.files.tally import Tally
+from fleetpulse.streams.ingest.otel import wire
+from fleetpulse.streams.ingest.otel.batch import Encoding, read_batch
+from fleetpulse.streams.ingest.otel.mapper import Mapper
+from fleetpulse.streams.ingest.otel.span import Span
+from fleetpulse.streams.ingest.otel.trace import Trace
+
+_JSON_REQUEST = re.compile(rb'\{\s*"resourceSpans"\s*:')
+# The tag of `resource_spans`, perhaps after a length; further on, a span's two ids.
+_PROTOBUF_START = re.compile(rb"(?:[\0-\7]...)?\n", re.DOTALL)
+_PROTOBUF_IDS = re.compile(rb"\n\x10.{16}\x12\x08", re.DOTALL)
+_NO_AGENT = "no agent's run or step"
+
+
+class OtlpReader(Reader):
+    name = "otlp"
+    title = "OpenTelemetry traces"
+    why_barren = "no span is an agent's, by the GenAI or the OpenInference conventions"
+
+    def __init__(self, settings: Settings, tenant: str, tally: Tally) -> None:
+        super().__init__(settings, tenant, tally)
+        self._spans: list[Span] = []
+
+    @staticmethod
+    def likeness(content: Content) -> Likeness:
+        if _PROTOBUF_START.match(content.head) and _PROTOBUF_IDS.search(content.head):
+            return Likeness.CERTAIN
+        if _JSON_REQUEST.search(content.sample):
+            return Likeness.CERTAIN if looks_like_json(content.sample) else Likeness.FAINT
+        return Likeness.NONE
+
+    def read(self, content: Content) -> Iterator[Action]:
+        """Only gathers, because a run's spans may lie in several files, in any order."""
+        if _PROTOBUF_START.match(content.head) and not _JSON_REQUEST.search(content.sample[:100]):
+            self._read_protobuf(content)
+        else:
+            for line, record in json_records(content):
+                self._gather(content, line, record, "json")
+        return iter(())
+
+    def finish(self) -> Iterator[Action]:
+        traces: dict[bytes, Trace] = {}
+        for span in self._spans:
+            traces.setdefault(span.trace_id, Trace()).add(span)
+        for trace in traces.values():
+            unclaimed = len(trace.unclaimed())
+            self.tally.mapped -= unclaimed
+            if not trace.is_over:
+                self.tally.pending += unclaimed
+            elif unclaimed:
+                self.tally.ignored[_NO_AGENT] += unclaimed
+        yield from Mapper(self.settings).feed(self._spans)
+
+    def _read_protobuf(self, content: Content) -> None:
+        number = 0
+        try:
+            for number, request in enumerate(wire.requests(content.chunks, MAX_RECORD_BYTES), 1):
+                self._gather(content, number, request, "protobuf")
+        except wire.Oversized:
+            content.refuse_oversized(number + 1)
+        except wire.Malformed:
+            self.tally.read += 1
+            content.refuse(number + 1, Refused("undecodable", "it is cut short, or no protobuf"))
+
+    def _gather(self, content: Content, line: int, request: bytes, encoding: Encoding) -> None:
+        try:
+            batch = read_batch(request, encoding, self.settings, tenant=self.tenant)
+        except Refused as refusal:
+            self.tally.read += 1
+            if line == content.unfinished_line and line > 1 and refusal.code == "undecodable":
+                self.tally.ignored["still being written"] += 1
+            else:
+                content.refuse(line, refusal)
+            return
+        self._spans += batch.spans
+        self.tally.read += len(batch.spans) + batch.refused.total()
+        for code in batch.refused.elements():
+            content.refuse(line, batch.examples[code])
+        for span in batch.spans:
+            if span.gives_actions:
+                self.tally.mapped += 1
+            else:
+                self.tally.ignored[_NO_AGENT] += 1

@@ -1,0 +1,122 @@
+"""OTLP/JSON. Unlike protobuf's own JSON form, it writes ids in hex."""
+
+import base64
+from codecs import BOM_UTF8
+from collections.abc import Iterator
+
+import msgspec
+
+from fleetpulse.schemas.refusal import Refused
+from fleetpulse.streams.ingest.otel.raw import (
+    Attributes,
+    Event,
+    RawSpan,
+    too_many_parts,
+    undecodable,
+)
+
+_MAX_OBJECTS = 1_000_000
+
+
+class _Message(msgspec.Struct, rename="camel", frozen=True, gc=False):
+    pass
+
+
+class _Value(_Message, frozen=True):
+    string_value: str | None = None
+    int_value: int | None = None
+    double_value: float | None = None
+    bool_value: bool | None = None
+
+    def plain(self) -> str | int | float | None:
+        return next((each for each in msgspec.structs.astuple(self) if each is not None), None)
+
+
+class _Attribute(_Message, frozen=True):
+    key: str = ""
+    value: _Value | None = None
+
+
+class _Described(_Message, frozen=True):
+    """A resource, a scope or an event."""
+
+    name: str | None = None
+    attributes: list[_Attribute] | None = None
+
+    def plain(self) -> Attributes:
+        return {each.key: each.value.plain() for each in self.attributes or () if each.value}
+
+
+class _Status(_Message, frozen=True):
+    code: int | str | None = None
+    message: str | None = None
+
+
+class _Span(_Described, frozen=True):
+    trace_id: str | None = None
+    span_id: str | None = None
+    parent_span_id: str | None = None
+    start_time_unix_nano: int | None = None
+    end_time_unix_nano: int | None = None
+    status: _Status | None = None
+    events: list[_Described] | None = None
+
+
+class _ScopeSpans(_Message, frozen=True):
+    scope: _Described | None = None
+    spans: list[_Span] | None = None
+
+
+class _ResourceSpans(_Message, frozen=True):
+    resource: _Described | None = None
+    scope_spans: list[_ScopeSpans] | None = None
+
+
+class _Request(_Message, frozen=True):
+    resource_spans: list[_ResourceSpans] | None = None
+
+
+_DECODER = msgspec.json.Decoder(_Request, strict=False)  # 64-bit numbers may be strings.
+
+
+def spans_from_json(data: bytes) -> Iterator[RawSpan]:
+    """The spans of one request. Raises Refused."""
+    if data.count(b"{") > _MAX_OBJECTS:
+        raise too_many_parts()
+    try:
+        request = _DECODER.decode(data.removeprefix(BOM_UTF8))
+    except RecursionError:
+        raise Refused("undecodable", "it is nested too deeply") from None
+    except (msgspec.DecodeError, ValueError):
+        raise undecodable("JSON") from None
+    for group in request.resource_spans or ():
+        resource = group.resource.plain() if group.resource else {}
+        for scoped in group.scope_spans or ():
+            scope = (scoped.scope.name or "") if scoped.scope else ""
+            yield from (_raw(span, scope, resource) for span in scoped.spans or ())
+
+
+def _raw(span: _Span, scope: str, resource: Attributes) -> RawSpan:
+    status = span.status or _Status()
+    return RawSpan(
+        trace_id=_id(span.trace_id),
+        span_id=_id(span.span_id),
+        parent_id=_id(span.parent_span_id),
+        name=span.name or "",
+        start_ns=span.start_time_unix_nano or 0,
+        end_ns=span.end_time_unix_nano or 0,
+        failed=status.code in (2, "2", "STATUS_CODE_ERROR"),
+        status_message=status.message or "",
+        attributes=span.plain(),
+        events=[Event(event.name or "", event.plain()) for event in span.events or ()],
+        scope=scope,
+        resource=resource,
+    )
+
+
+def _id(text: str | None) -> bytes:
+    """Protobuf's JSON printers write base64, which at an id's length always has padding."""
+    try:
+        return base64.b64decode(text) if text and text.endswith("=") else bytes.fromhex(text or "")
+    except ValueError:
+        return b""

@@ -1,0 +1,143 @@
+"""Passes the traces in the Collector's Kafka topic on to the actions topic."""
+
+import logging
+import re
+import threading
+import time
+from contextlib import closing
+from typing import Any
+
+from kafka import KafkaConsumer, KafkaProducer
+
+from fleetpulse.schemas import catalog
+from fleetpulse.schemas.encoding import encode_dead_letter
+from fleetpulse.schemas.events import DeadLetter
+from fleetpulse.schemas.refusal import Refused
+from fleetpulse.schemas.settings import Settings
+from fleetpulse.streams.errors import Failure
+from fleetpulse.streams.ingest.otel.batch import Batch, Encoding, read_batch
+from fleetpulse.streams.ingest.otel.mapper import Mapper
+from fleetpulse.streams.ingest.otel.span import Span
+from fleetpulse.streams.kafka.connection import client_options, explained
+from fleetpulse.streams.kafka.courier import Courier, Record
+from fleetpulse.streams.kafka.reading import finish_joining
+from fleetpulse.streams.kafka.registry import SchemaRegistry
+from fleetpulse.streams.kafka.topics import Topics, ensure_topics
+
+log = logging.getLogger("fleetpulse.otlp")
+
+_POLL_MS = 500
+_TIMEOUT_MS = 10_000
+_RETRY_SECONDS = 1
+_REMIND_SECONDS = 60
+# Protobuf starts with a line feed, and its next byte, a length, can be a brace.
+_JSON_START = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*(?:"|\}\s*$)')
+
+
+class TraceRelay:
+    """Offsets are committed only once Kafka has the actions. After a failure it reads again."""
+
+    def __init__(self, settings: Settings, topic: str, mapper: Mapper) -> None:
+        self._settings, self._topic, self._mapper = settings, topic, mapper
+        self._courier = Courier(settings)
+        self._quiet_until: dict[str, float] = {}
+
+    def start(self) -> None:
+        threading.Thread(target=self._run, name="otlp-relay", daemon=True).start()
+
+    def _run(self) -> None:
+        while True:
+            try:
+                ensure_topics(self._settings)
+                with explained(self._settings), closing(self._consumer()) as consumer:
+                    self._follow(consumer)
+            except Exception as error:
+                # A foreign error's text might quote a record.
+                cause = str(error) if isinstance(error, Failure) else f"{type(error).__name__}."
+                self._warn("stalled", f"Traces in {self._topic} have to wait: {cause}")
+            time.sleep(_RETRY_SECONDS)
+
+    def _follow(self, consumer: Any) -> None:
+        while True:
+            finish_joining(consumer)
+            batches = consumer.poll(timeout_ms=_POLL_MS, max_records=100).values()
+            self._pass_on([record for batch in batches for record in batch])
+            # Also when nothing came: a transaction's marker moves the position too.
+            if consumer.assignment():
+                consumer.commit(timeout_ms=_TIMEOUT_MS)
+
+    def _pass_on(self, records: list[Any]) -> None:
+        spans: list[Span] = []
+        letters: list[DeadLetter] = []
+        for record in records:
+            batch = self._read(record)
+            spans += batch.spans
+            letters += [self._letter(record, refusal) for refusal in batch.examples.values()]
+        if actions := self._mapper.feed(spans, time.time_ns() // 1_000_000):
+            self._courier.deliver([Record.of(action) for action in actions])
+        if letters:
+            self._post(letters)
+
+    def _read(self, record: Any) -> Batch:
+        data = record.value or b""
+        arrival_ms = max(record.timestamp, time.time_ns() // 1_000_000)
+        try:
+            encoding: Encoding = "json" if _JSON_START.match(data) else "protobuf"
+            return read_batch(data, encoding, self._settings, arrival_ms=arrival_ms)
+        except Refused as error:
+            refusal = error
+        except Exception as error:  # One record must not stop the topic, and with it the clock.
+            refusal = Refused("internal", f"fleetpulse failed on it with {type(error).__name__}")
+        return Batch(examples={refusal.code: refusal})
+
+    def _letter(self, record: Any, refusal: Refused) -> DeadLetter:
+        """Without the record's bytes, which may hold prompts."""
+        place = f"{record.topic}[{record.partition}] at offset {record.offset}"
+        self._warn(refusal.code, f"Refused traces in {place}: {refusal.reason}.")
+        return DeadLetter(
+            time=max(record.timestamp, 0),
+            topic=record.topic,
+            partition=record.partition,
+            offset=record.offset,
+            code=refusal.code,
+            reason=refusal.reason,
+            key=None,
+            value=None,
+        )
+
+    def _post(self, letters: list[DeadLetter]) -> None:
+        settings, schema_id = self._settings, None
+        topic = Topics(settings.prefix).dead_letters
+        if settings.schema_registry and settings.output_format == "confluent":
+            registry = SchemaRegistry(settings.schema_registry)
+            schema_id = registry.register(f"{topic}-value", catalog.DEAD_LETTER.text)
+        values = [encode_dead_letter(each, settings.output_format, schema_id) for each in letters]
+        producer = KafkaProducer(
+            **client_options(settings), max_block_ms=_TIMEOUT_MS, metrics_enabled=False
+        )
+        try:
+            for sent in [producer.send(topic, value) for value in values]:
+                sent.get(timeout=_TIMEOUT_MS / 1000)
+        finally:
+            producer.close(timeout=1)
+
+    def _consumer(self) -> Any:
+        session_ms = round(self._settings.session_timeout_seconds * 1000)
+        return KafkaConsumer(
+            self._topic,
+            **client_options(self._settings),
+            group_id=Topics(self._settings.prefix).otlp_group,
+            session_timeout_ms=session_ms,
+            heartbeat_interval_ms=session_ms // 4,
+            isolation_level="read_committed",
+            enable_auto_commit=False,
+            auto_offset_reset="earliest",
+            allow_auto_create_topics=False,
+            metadata_max_age_ms=2000,  # The topic may be created later.
+            metrics_enabled=False,
+        )
+
+    def _warn(self, subject: str, message: str) -> None:
+        if (now := time.monotonic()) >= self._quiet_until.get(subject, 0):
+            self._quiet_until[subject] = now + _REMIND_SECONDS
+            log.warning("%s", message)

@@ -1,0 +1,79 @@
+"""Reading files of any known format into actions."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import BinaryIO
+
+from fleetpulse.schemas.actions import DEFAULT_TENANT, Action
+from fleetpulse.schemas.refusal import Refused
+from fleetpulse.schemas.settings import Settings
+from fleetpulse.streams.ingest.files.content import CHUNK_BYTES, Content
+from fleetpulse.streams.ingest.files.reader import Likeness
+from fleetpulse.streams.ingest.files.tally import Problem, Tally
+from fleetpulse.streams.ingest.formats import FORMATS, recognise
+from fleetpulse.streams.ingest.sources import Source
+
+
+def read_actions(
+    sources: Iterable[Source],
+    settings: Settings,
+    tally: Tally,
+    *,
+    tenant: str = DEFAULT_TENANT,
+    format_name: str | None = None,
+    progress: Callable[[int], None] = lambda done: None,
+) -> Iterator[Action]:
+    """Stream the actions in file order. The tally is complete once they are exhausted.
+
+    No file stops the others from being read. `progress` is told the bytes read so far.
+    """
+    done = 0
+
+    def chunks(file: BinaryIO) -> Iterator[bytes]:
+        nonlocal done
+        while chunk := file.read(CHUNK_BYTES):
+            done += len(chunk)
+            progress(done)
+            yield chunk
+
+    readers = {name: reader(settings, tenant, tally) for name, reader in FORMATS.items()}
+    for source in sources:
+        try:
+            with source.open() as file:
+                content = Content(source.name, chunks(file), tally, settings)
+                if name := _choose_format(source, content, format_name):
+                    tally.files[name] += 1
+                    mapped_before = tally.mapped
+                    yield from readers[name].read(content)
+                    if tally.mapped == mapped_before and not content.given_up:
+                        tally.barren.setdefault(name, []).append(source.name)
+        except OSError as error:
+            tally.unreadable.append(Problem(source.name, None, error.strerror or str(error)))
+    for reader in readers.values():
+        yield from reader.finish()
+
+
+def _choose_format(source: Source, content: Content, wanted: str | None) -> str | None:
+    """The format to read a file in; None, with a note in the tally, if there is none."""
+    if wanted:
+        # A folder's README is still no transcript, whatever --format says.
+        if source.named or FORMATS[wanted].likeness(content) > Likeness.FAINT:
+            return wanted
+    else:
+        at_least = Likeness.FAINT if source.named else Likeness.LIKELY
+        if name := recognise(content, at_least):
+            return name
+        if content.skip_endless_first_line() and (name := recognise(content, at_least)):
+            content.tally.read += 1
+            content.refuse(1, Refused("too_large", "it is very long, and in no known format"))
+            return name
+
+    if content.given_up:
+        return None
+    if not source.named:
+        content.tally.passed_over.append(source.name)
+    elif not content.sample.strip():
+        content.tally.warn(Problem(source.name, None, "it is empty"))
+    else:
+        reason = f"it is in no known format; --format ({', '.join(FORMATS)}) forces one"
+        content.tally.unreadable.append(Problem(source.name, None, reason))
+    return None

@@ -1,0 +1,117 @@
+"""One row for each agent of a tenant, the worst first."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+from rich.text import Text
+
+from fleetpulse.streams.reports.columns import Column, table
+from fleetpulse.streams.reports.text import plain
+
+Card = Mapping[str, Any]
+_UNKNOWN = Text("-", "dim")
+_STATE_STYLES = {"dormant": "bold red", "active": "green"}
+
+
+def agent_table(agents: Mapping[str, Card], width: int) -> Iterator[Text]:
+    names = worst_first(agents)
+    columns = []
+    for figure in _FIGURES:
+        sections = [agents[name].get(figure.section) for name in names]
+        if any(section and figure.has_evidence(section) for section in sections):
+            cells = [
+                (figure.cell(section) if section else None) or _UNKNOWN for section in sections
+            ]
+            columns.append(Column(figure.heading, cells, figure.brief_heading))
+    return table("agent", [plain(name) for name in names], columns, width)
+
+
+def worst_first(agents: Mapping[str, Card]) -> list[str]:
+    return sorted(agents, key=lambda name: (_rank(agents[name]), name))
+
+
+def w_text(score: float) -> str:
+    """Rounded down, so that a W below a threshold never reads as the threshold itself."""
+    return f"{math.floor(round(score * 100, 7)) / 100:.2f}"
+
+
+def _rank(card: Card) -> tuple[bool, bool, float]:
+    """Alarms, then the poorest record, then agents with no record, then the retired."""
+    state, w, calibration = card["liveness"]["state"], card["w"], card["calibration"]
+    alarm = state == "dormant" or bool(w and (w["band"] != "ok" or w.get("declining")))
+    marks = []
+    if calibration and calibration["total"]:
+        marks.append(calibration["clean"] / calibration["total"])  # Errors count here.
+    # A few clean runs give a middling W, which says nothing against the agent.
+    if w and not (w["provisional"] and marks):
+        marks.append(w["score"])
+    return state == "retired", not alarm, min(marks, default=math.inf)
+
+
+def _state(liveness: Card) -> Text:
+    return Text(liveness["state"], _STATE_STYLES.get(liveness["state"], "dim"))
+
+
+def _w(w: Card) -> Text:
+    if w["provisional"]:
+        return Text("~" + w_text(w["score"]), "dim")
+    style = "bold red" if w["band"] != "ok" else "yellow" if w.get("declining") else ""
+    return Text(w_text(w["score"]), style)
+
+
+def _trend(w: Card) -> Text | None:
+    return Text("declining", "yellow") if w.get("declining") else None
+
+
+def _clean(calibration: Card) -> Text | None:
+    judged = calibration["total"] - calibration["errored"]
+    return Text(f"{calibration['clean']}/{judged}") if judged else None
+
+
+def _ratio(calibration: Card) -> Text | None:
+    ratio = calibration["ratio"]
+    # 299 of 300 is not 100%.
+    return None if ratio is None else Text(f"{ratio if ratio == 1 else min(ratio, 0.99):.0%}")
+
+
+def _interval(calibration: Card) -> Text | None:
+    if calibration["interval"] is None:
+        return None
+    low, high = calibration["interval"]
+    return Text(f"{100 * low:.0f}-{high:.0%}", "dim")
+
+
+def _relevance(relevance: Card) -> Text | None:
+    score = relevance["score"]
+    return None if score is None else Text(str(math.floor(score + 0.5)))
+
+
+class _Figure(NamedTuple):
+    heading: str
+    section: str
+    cell: Callable[[Card], Text | None]
+    has_evidence: Callable[[Card], object]
+    """The column is left out unless this holds for some agent."""
+    brief_heading: str = ""
+
+
+def _outcome(name: str, brief: str, style: str) -> _Figure:
+    def cell(calibration: Card) -> Text:
+        return Text(str(calibration[name]), style if calibration[name] else "dim")
+
+    return _Figure(name, "calibration", cell, lambda calibration: calibration[name], brief)
+
+
+_FIGURES = (
+    _Figure("state", "liveness", _state, lambda liveness: liveness["state"] != "idle"),
+    _Figure("W", "w", _w, _w),
+    _Figure("trend", "w", _trend, _trend),
+    _Figure("clean", "calibration", _clean, _clean),
+    _Figure("ratio", "calibration", _ratio, _ratio),
+    _Figure("95% CI", "calibration", _interval, _interval),
+    _outcome("blocked", "blk", "red"),
+    _outcome("partial", "part", "yellow"),
+    _outcome("errored", "err", "red"),
+    _Figure("RS", "relevance", _relevance, _relevance),
+)

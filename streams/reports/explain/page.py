@@ -1,0 +1,45 @@
+"""The parts of an explanation, in order."""
+
+from collections.abc import Iterator
+
+from fleetpulse.scorers.model import Card
+from fleetpulse.streams.reports.document import Block, Line, Section
+from fleetpulse.streams.reports.explain.calibration import calibration_section
+from fleetpulse.streams.reports.explain.learning import gain_section, mismatch_section
+from fleetpulse.streams.reports.explain.liveness import liveness_section
+from fleetpulse.streams.reports.explain.relevance import relevance_section
+from fleetpulse.streams.reports.explain.swarm import swarm_section
+from fleetpulse.streams.reports.explain.wscore import w_section
+from fleetpulse.streams.reports.missing import no_evidence
+from fleetpulse.streams.reports.snapshot import Snapshot
+
+_PARTS = {
+    "liveness": liveness_section,
+    "w": w_section,
+    "calibration": calibration_section,
+    "relevance": relevance_section,
+    "swarm": swarm_section,
+    "mismatch": mismatch_section,
+    "gain": gain_section,
+}
+
+
+def explanation(snapshot: Snapshot, agent: str) -> Section:
+    """Covers each tenant that has an agent of this name."""
+    sections = [
+        Section(f"{agent} in tenant {name}", list(_parts(tenant["agents"][agent], snapshot)))
+        for name, tenant in snapshot.tenants.items()
+        if agent in tenant["agents"]
+    ]
+    if len(sections) == 1:
+        return Section(sections[0].title, [*snapshot.preamble(), *sections[0].blocks])
+    return Section(agent, [*snapshot.preamble(), *sections])
+
+
+def _parts(card: Card, snapshot: Snapshot) -> Iterator[Block]:
+    yield from (part(card[key], snapshot) for key, part in _PARTS.items() if card.get(key))
+    missing = [key for key in _PARTS if not card.get(key)]
+    if missing and card["liveness"]["state"] == "retired":
+        yield Line("A retired agent has no W or relevance until it acts again.", "quiet")
+    elif missing:
+        yield no_evidence(missing)

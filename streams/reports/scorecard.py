@@ -1,0 +1,122 @@
+"""The scorecard, for a person."""
+
+import textwrap
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+from rich.console import Console
+from rich.text import Text
+
+from fleetpulse.schemas.events import Transition
+from fleetpulse.schemas.times import format_duration
+from fleetpulse.streams.reports.agent_table import Card, agent_table, w_text
+from fleetpulse.streams.reports.events import moment, transition_style
+from fleetpulse.streams.reports.text import counted, plain
+
+MAX_TRANSITIONS = 10
+_ROUTINE = frozenset({"relevance.changed", "relevance.unused", "affinity.recalculated"})
+_PROSE_WIDTH = 80
+
+_LEGEND = {
+    "w": "W: quality of recent work, 0 to 1. ~: too few actions to alert on.",
+    "calibration": "clean: out of the dispatches that did not error. CI: Wilson interval.",
+    "relevance": "RS: relevance, 0 to 100.",
+}
+
+
+def print_scorecard(
+    console: Console,
+    tenants: Mapping[str, Card],
+    transitions: Sequence[Transition],
+    *,
+    at: int,
+    days: int | None = None,
+) -> None:
+    by_tenant = defaultdict(list)
+    for transition in transitions:
+        by_tenant[transition.tenant].append(transition)
+
+    window = f"; dispatches of the last {counted(days, 'day')}" if days else ""
+    blocks = [[Text(f"As of {moment(at)}{window}", "dim")]]
+    width = console.width
+    for name, tenant in tenants.items():
+        agents = tenant["agents"]
+        blocks += [
+            list(_heading(name, tenant, width)),
+            _section("Needs attention", list(_alarms(agents, width))),
+            list(agent_table(agents, width)) if agents else [],
+            _section("Failing most often", list(_failing_pairs(tenant, width))),
+            _section("Transitions", list(_transitions(by_tenant[name], width))),
+        ]
+    blocks.append(_legend(tenants))
+    page = Text("\n\n").join(Text("\n").join(block) for block in blocks if block)
+    console.print(page, soft_wrap=True)
+
+
+def _section(title: str, lines: list[Text]) -> list[Text]:
+    return [Text(title, "bold"), *lines] if lines else []
+
+
+def _item(lead: Text, words: str, width: int) -> Iterator[Text]:
+    """`words` after `lead`, wrapped under their own start."""
+    room = max(width - lead.cell_len, 20)
+    first, *rest = textwrap.wrap(plain(words), room, break_on_hyphens=False) or [""]
+    yield Text.assemble(lead, first)
+    yield from (Text(" " * lead.cell_len + line) for line in rest)
+
+
+def _heading(name: str, tenant: Card, width: int) -> Iterator[Text]:
+    facts = [counted(len(tenant["agents"]), "agent")]
+    if dispatches := tenant["dispatches"]:
+        facts.append(counted(dispatches["total"], "dispatch", "dispatches"))
+    if w := tenant["w"]:
+        band = "" if w["band"] == "ok" else f" ({w['band']})"
+        facts.append(f"W {w_text(w['score'])}{band}")
+    if (lifecycle := tenant["lifecycle"]) and lifecycle["phase"]:
+        facts.append(f"phase {lifecycle['phase']}")
+    return _item(Text.assemble((f"Tenant {plain(name)}", "bold"), ": "), ", ".join(facts), width)
+
+
+def _alarms(agents: Mapping[str, Card], width: int) -> Iterator[Text]:
+    for name, card in agents.items():
+        if troubles := "; ".join(_troubles(card)):
+            yield from _item(Text("  ! ", "bold red"), f"{name} {troubles}", width)
+
+
+def _troubles(card: Card) -> Iterator[str]:
+    liveness, w, calibration = card["liveness"], card["w"], card["calibration"]
+    if liveness["state"] == "retired":
+        return
+    if liveness["state"] == "dormant":
+        yield f"has been silent since {liveness['last_seen'][:19].replace('T', ' ')}Z"
+    if w and w["band"] != "ok":
+        yield f"has had a low W for {format_duration(w['seconds_below'])}"
+    elif w and w.get("declining"):
+        yield "is getting worse"
+    if calibration and calibration["windows"]["7d"]["blocked"] > 1:
+        yield f"was blocked {calibration['windows']['7d']['blocked']} times in 7 days"
+
+
+def _failing_pairs(tenant: Card, width: int) -> Iterator[Text]:
+    for pair in tenant["failing_pairs"] or []:
+        words = f"{pair['agent']}: {pair['task'] or '(no description)'}"
+        yield from _item(Text(f"{pair['count']:>4}x "), words, width)
+
+
+def _transitions(transitions: Sequence[Transition], width: int) -> Iterator[Text]:
+    shown = [each for each in transitions if each.type not in _ROUTINE][-MAX_TRANSITIONS:]
+    for transition in shown:
+        lead = Text.assemble(
+            "  ", (moment(transition.time)[:16], transition_style(transition)), "  "
+        )
+        yield from _item(lead, transition.summary, width)
+    if shown and (hidden := len(transitions) - len(shown)):
+        yield Text(f"  --json has {hidden:,} more, earlier or routine.", "dim")
+
+
+def _legend(tenants: Mapping[str, Card]) -> list[Text]:
+    cards = [card for tenant in tenants.values() for card in tenant["agents"].values()]
+    notes = [note for section, note in _LEGEND.items() if any(card[section] for card in cards)]
+    if notes:
+        notes[-1] += " -: unknown (a W lapses when its agent is long unused)."
+    return [Text(line, "dim") for note in notes for line in textwrap.wrap(note, _PROSE_WIDTH)]

@@ -1,0 +1,50 @@
+"""A scorecard, opened for reading. It makes no difference whether files or a worker gave it."""
+
+from dataclasses import dataclass, fields
+
+from fleetpulse.schemas.settings.scoring import ScoringSettings
+from fleetpulse.schemas.times import SECOND_MS, format_duration, parse_time
+from fleetpulse.scorers.model import Card
+from fleetpulse.streams.reports.document import Line
+from fleetpulse.streams.reports.figures import minute
+from fleetpulse.streams.reports.text import counted
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    at: str
+    tenants: dict[str, Card]
+    settings: ScoringSettings
+    """Those that the scores were made with, which may not be the reader's own."""
+    days: int | None = None
+    partial: bool = False
+    from_files: bool = False
+
+    @classmethod
+    def of(cls, scorecard: Card) -> "Snapshot":
+        known = {field.name for field in fields(ScoringSettings)}  # A newer worker may have more.
+        changed = scorecard.get("settings") or {}
+        return cls(
+            at=scorecard["at"],
+            tenants=scorecard["tenants"],
+            settings=ScoringSettings(**{name: changed[name] for name in known & changed.keys()}),
+            days=scorecard.get("days"),
+            partial=scorecard.get("partial", False),
+            from_files="input" in scorecard,
+        )
+
+    def since(self, time: str) -> str:
+        """How long before the snapshot this was: `45 min`."""
+        return format_duration(max(0, parse_time(self.at) - parse_time(time)) / SECOND_MS)
+
+    def preamble(self) -> list[Line]:
+        lines = [Line(f"As of {minute(self.at)}.", "quiet")]
+        if self.partial:
+            caveat = "This answer is partial: the worker holds only part of the fleet"
+            lines.append(Line(f"{caveat}, so agents and figures may be missing.", "warn"))
+        return lines
+
+    @property
+    def dispatch_window(self) -> str:
+        """What calibration and the failing pairs cover."""
+        return f"last {counted(self.days, 'day')}" if self.days else "all time"

@@ -1,0 +1,1 @@
+"""What others read of a worker: HTTP, Prometheus and Redis."""

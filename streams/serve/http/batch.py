@@ -1,0 +1,76 @@
+"""From the body of a request to its actions and refusals."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+
+import msgspec
+
+from fleetpulse.schemas.actions import Action
+from fleetpulse.schemas.decoding import decode_json_action
+from fleetpulse.schemas.refusal import Refused
+from fleetpulse.streams.ingest.files.content import CHUNK_BYTES, Content
+from fleetpulse.streams.ingest.files.json_records import json_records
+from fleetpulse.streams.ingest.files.tally import Tally
+
+MAX_LISTED_REFUSALS = 1000
+MAX_REFUSALS = 50_000  # Explaining each of millions of bad lines would take minutes.
+
+_GZIP_MAGIC = b"\x1f\x8b"
+_OBJECT_ON_ONE_LINE = re.compile(rb"\s*+\{[^\r\n]*\}[ \t]*+[\r\n]")
+
+
+@dataclass(frozen=True)
+class Refusal:
+    index: int
+    """Its place among the body's records, from 0."""
+    line: int
+    code: str
+    reason: str
+
+
+@dataclass
+class Batch:
+    actions: list[Action] = field(default_factory=list)
+    refused: Counter[str] = field(default_factory=Counter)
+    """By the refusal's code."""
+    refusals: list[Refusal] = field(default_factory=list)
+    """The first of them."""
+
+    def refuse(self, line: int, code: str, reason: str) -> None:
+        if len(self.refusals) < MAX_LISTED_REFUSALS:
+            index = len(self.actions) + len(self.refusals)
+            self.refusals.append(Refusal(index, line, code, reason))
+        self.refused[code] += 1
+
+
+def read_batch(body: bytes, arrival_ms: int) -> Batch:
+    """Read one action, an array or JSON Lines. Raises Refused for the body as a whole."""
+    # `Content` would unpack it, past any limit.
+    if body.startswith(_GZIP_MAGIC):
+        raise Refused("undecodable", "it is gzip data that Content-Encoding does not declare")
+    _check_depth(body)
+    chunks = (body[start : start + CHUNK_BYTES] for start in range(0, len(body), CHUNK_BYTES))
+    batch, tally = Batch(), Tally()
+    for line, record in json_records(Content("body", chunks, tally)):
+        try:
+            batch.actions.append(decode_json_action(record, arrival_ms=arrival_ms))
+        except Refused as refusal:
+            batch.refuse(line, refusal.code, refusal.reason)
+            if batch.refused.total() > MAX_REFUSALS:
+                cause = f"over {MAX_REFUSALS:,} records are wrong, such as line {line}: {refusal}"
+                raise Refused(refusal.code, cause) from None
+    for problem in tally.refusals:  # A line can outgrow the limit on its way to UTF-8.
+        batch.refuse(problem.line or 1, "too_large", problem.reason)
+    return batch
+
+
+def _check_depth(body: bytes) -> None:
+    """Cutting up anything but lines walks every bracket, which is slow for millions."""
+    if len(body) > CHUNK_BYTES and not _OBJECT_ON_ONE_LINE.match(body):
+        try:
+            msgspec.json.decode(body, type=msgspec.Raw)
+        except RecursionError:
+            raise Refused("undecodable", "it is nested too deeply") from None
+        except msgspec.DecodeError:
+            pass  # Each broken record gets a reason of its own.

@@ -1,0 +1,34 @@
+"""Reading a request's parameters. Each raises a 400 that says what is wrong."""
+
+from aiohttp import web
+
+from fleetpulse.schemas.refusal import quote
+from fleetpulse.streams.serve.http.bodies import bad_request
+
+_DEFAULT_LIMIT, _MAX_LIMIT = 100, 1000
+_MAX_OFFSET = 10**9
+
+
+def name(request: web.Request, key: str) -> str | None:
+    """From the path, or else the query. An empty one counts as left out."""
+    return request.match_info.get(key) or request.query.get(key) or None
+
+
+def limit(request: web.Request) -> int:
+    return _number(request, "limit", _DEFAULT_LIMIT, range(1, _MAX_LIMIT + 1))
+
+
+def offset(request: web.Request) -> int:
+    return _number(request, "offset", 0, range(_MAX_OFFSET + 1))
+
+
+def _number(request: web.Request, key: str, default: int, allowed: range) -> int:
+    text = request.query.get(key) or str(default)
+    try:
+        if (number := int(text)) in allowed:
+            return number
+    except ValueError:
+        pass
+    raise bad_request(
+        f"{key} must be a whole number from {allowed[0]} to {allowed[-1]:,}, not {quote(text)}."
+    )

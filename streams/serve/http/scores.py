@@ -1,0 +1,142 @@
+"""The routes that read scores."""
+
+from collections.abc import Awaitable, Callable
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+from msgspec import json, to_builtins
+
+from fleetpulse.schemas.actions import DEFAULT_TENANT
+from fleetpulse.schemas.refusal import quote
+from fleetpulse.schemas.times import format_time
+from fleetpulse.scorers.model import Card
+from fleetpulse.streams.reports.explain.page import explanation
+from fleetpulse.streams.reports.snapshot import Snapshot
+from fleetpulse.streams.serve.http import query
+from fleetpulse.streams.serve.http.bodies import bad_request
+from fleetpulse.streams.serve.http.common import HOLDINGS, READ_MODEL, json_response
+from fleetpulse.streams.serve.readmodel import rows
+from fleetpulse.streams.serve.readmodel.fleet import Fleet, tenants_with_agents
+from fleetpulse.streams.serve.readmodel.rows import Name, Order, Row
+from fleetpulse.streams.stages.holdings import in_slices
+
+routes = web.RouteTableDef()
+
+# aiohttp's own pattern would not match a name with a brace in it.
+_TENANT = "/v1/tenants/{tenant:[^/]+}"
+_AGENT = _TENANT + "/agents/{agent:[^/]+}"
+
+
+class _Missing(Exception):
+    """Holds what was not found, as in "tenant 'acme'"."""
+
+
+def _from_fleet(question: Callable[[web.Request, Fleet], Awaitable[Card]]) -> Handler:
+    """Every answer, a 404 too, says how old it is and whether it covers the whole fleet."""
+
+    async def handle(request: web.Request) -> web.Response:
+        async def answer(fleet: Fleet) -> web.Response:
+            stamp = {"at": format_time(fleet.at), "partial": fleet.partial}
+            try:
+                return json_response(stamp | await question(request, fleet))
+            except _Missing as missing:
+                where = " on this worker, though another may hold it" if fleet.partial else ""
+                return json_response({"error": f"There is no {missing}{where}.", **stamp}, 404)
+
+        return await request.app[READ_MODEL].ask(answer)
+
+    return handle
+
+
+@routes.get("/v1/scorecard")
+@_from_fleet
+async def _scorecard(request: web.Request, fleet: Fleet) -> Card:
+    tenant, agent = query.name(request, "tenant"), query.name(request, "agent")
+    return {
+        "settings": request.app[HOLDINGS].settings.changed_scoring(),
+        "tenants": await tenants_with_agents(fleet, tenant, agent),
+    }
+
+
+@routes.get("/v1/tenants")
+@_from_fleet
+async def _tenants(request: web.Request, fleet: Fleet) -> Card:
+    cards = await fleet.tenants(None)
+    if fleet.partial:  # Some are known only through their agents.
+        cards = {row.tenant: {} for row in await fleet.rows(None)} | cards
+    return {"tenants": [{"tenant": name, **cards[name]} for name in sorted(cards)]}
+
+
+@routes.get(_TENANT)
+@_from_fleet
+async def _tenant(request: web.Request, fleet: Fleet) -> Card:
+    tenant = request.match_info["tenant"]
+    if not (cards := await tenants_with_agents(fleet, tenant)):
+        raise _Missing(f"tenant {quote(tenant)}")
+    return cards[tenant]
+
+
+@routes.get(_TENANT + "/agents")
+@_from_fleet
+async def _agents_of_tenant(request: web.Request, fleet: Fleet) -> Card:
+    tenant = request.match_info["tenant"]
+    everyone = await fleet.rows(tenant)
+    if not everyone and not await fleet.tenants(tenant):
+        raise _Missing(f"tenant {quote(tenant)}")
+    return await _page(request, fleet, everyone, rows.worst_first)
+
+
+@routes.get("/v1/agents")
+@_from_fleet
+async def _agents(request: web.Request, fleet: Fleet) -> Card:
+    everyone = await fleet.rows(query.name(request, "tenant"))
+    page = await _page(request, fleet, everyone, rows.trouble_first)
+    return {"counts": await rows.counts(everyone), **page}
+
+
+@routes.get("/v1/agent")
+@routes.get(_AGENT)
+@_from_fleet
+async def _agent(request: web.Request, fleet: Fleet) -> Card:
+    return await _card(fleet, _agent_name(request))
+
+
+@routes.get("/v1/explanation")
+@routes.get(_AGENT + "/explanation")
+@_from_fleet
+async def _explanation(request: web.Request, fleet: Fleet) -> Card:
+    tenant, agent = name = _agent_name(request)
+    tenants = {tenant: {"agents": {agent: await _card(fleet, name)}}}
+    settings = request.app[HOLDINGS].settings
+    snapshot = Snapshot(format_time(fleet.at), tenants, settings, partial=fleet.partial)
+    document: Card = to_builtins(explanation(snapshot, agent))
+    return document
+
+
+async def _page(request: web.Request, fleet: Fleet, everyone: list[Row], order: Order) -> Card:
+    start = query.offset(request)
+    stop = start + query.limit(request)
+    found = await rows.matching(everyone, request.query.get("q", ""))
+    shown = (await rows.ordered(found, order, stop))[start:]
+    cards = await fleet.agents([row.name for row in shown])
+    return {
+        "total": len(found),
+        "next": stop if stop < len(found) else None,
+        "agents": [
+            {"tenant": tenant, "agent": agent, **json.decode(card)}
+            async for (tenant, agent), card in in_slices(cards.items())
+        ],
+    }
+
+
+def _agent_name(request: web.Request) -> Name:
+    if (agent := query.name(request, "agent")) is None:
+        raise bad_request("Name the agent, as in ?tenant=acme&agent=builder.")
+    return query.name(request, "tenant") or DEFAULT_TENANT, agent
+
+
+async def _card(fleet: Fleet, name: Name) -> Card:
+    if not (cards := await fleet.agents([name])):
+        raise _Missing(f"agent {quote(name[1])} of tenant {quote(name[0])}")
+    card: Card = json.decode(cards[name])
+    return card

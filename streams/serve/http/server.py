@@ -1,0 +1,50 @@
+"""The routes of a worker."""
+
+from aiohttp import web
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+
+from fleetpulse.streams.serve.http import actions, page, scores, traces, transitions
+from fleetpulse.streams.serve.http.bodies import HANDLER_ARGS
+from fleetpulse.streams.serve.http.common import HOLDINGS, READ_MODEL, json_response
+from fleetpulse.streams.serve.http.guard import explain_no_route, require_token
+from fleetpulse.streams.serve.http.sink import SINK, Sink
+from fleetpulse.streams.serve.metrics.scrape import scrape
+from fleetpulse.streams.serve.readmodel.model import ReadModel
+from fleetpulse.streams.stages.holdings import Holdings
+
+routes = web.RouteTableDef()
+
+
+def make_app(holdings: Holdings) -> web.Application:
+    app = web.Application(handler_args=HANDLER_ARGS, middlewares=[require_token, explain_no_route])
+    app[HOLDINGS] = holdings
+    app[READ_MODEL] = ReadModel(holdings)
+    app[SINK] = Sink(holdings.settings)
+    app.on_cleanup.append(_close_sink)
+    app.add_routes(routes)
+    for module in (actions, page, scores, traces, transitions):
+        app.add_routes(module.routes)
+    return app
+
+
+async def _close_sink(app: web.Application) -> None:
+    app[SINK].close()
+
+
+@routes.get("/healthz")
+async def _healthz(request: web.Request) -> web.Response:
+    return json_response({"status": "alive"})
+
+
+@routes.get("/readyz")
+async def _readyz(request: web.Request) -> web.Response:
+    if (holdings := request.app[HOLDINGS]).ready:
+        held = sorted({part.number for part in holdings.partitions})
+        return json_response({"status": "ready", "partitions": held})
+    return json_response({"status": "loading state, or out of touch with the broker"}, 503)
+
+
+@routes.get("/metrics")
+async def _metrics(request: web.Request) -> web.Response:
+    body = await scrape(request.app[HOLDINGS])
+    return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})

@@ -1,0 +1,102 @@
+"""POST /v1/traces: OTLP over HTTP."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from http import HTTPStatus
+
+import msgspec
+from aiohttp import web
+from google.protobuf.json_format import MessageToDict
+from google.protobuf.message import Message
+from google.protobuf.wrappers_pb2 import StringValue
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
+
+from fleetpulse.schemas.actions import Action
+from fleetpulse.schemas.refusal import Refused
+from fleetpulse.streams.engine.partition import now_ms
+from fleetpulse.streams.ingest.otel.batch import Batch, Encoding, read_batch
+from fleetpulse.streams.ingest.otel.mapper import Mapper
+from fleetpulse.streams.kafka.connection import BrokerAway
+from fleetpulse.streams.serve.http.bodies import read_body
+from fleetpulse.streams.serve.http.common import HOLDINGS
+from fleetpulse.streams.serve.http.sink import SINK
+
+MAPPER = web.AppKey("mapper", Mapper)
+routes = web.RouteTableDef()
+
+_JSON = "application/json"
+_ENCODINGS: dict[str, Encoding] = {
+    "application/x-protobuf": "protobuf",
+    "application/protobuf": "protobuf",
+    _JSON: "json",
+}
+_STATUS_MESSAGE_TAG = b"\x12"
+_SWEEP_SECONDS = 1
+
+
+def set_up_traces(app: web.Application) -> Mapper:
+    """Give the route its memory, and report the unnamed runs in it that fall silent."""
+    app[MAPPER] = Mapper(app[HOLDINGS].settings)
+    app.cleanup_ctx.append(_sweeping)
+    return app[MAPPER]
+
+
+@routes.post("/v1/traces")
+async def _traces(request: web.Request) -> web.Response:
+    if not (encoding := _ENCODINGS.get(request.content_type)):
+        reason = f"Content-Type must be application/x-protobuf or {_JSON}."
+        return _failure(request, HTTPStatus.UNSUPPORTED_MEDIA_TYPE, reason)
+    app, settings = request.app, request.app[HOLDINGS].settings
+    try:
+        body = await read_body(request)
+        batch = await asyncio.to_thread(read_batch, body, encoding, settings, arrival_ms=now_ms())
+        await app[SINK].send(await asyncio.to_thread(app[MAPPER].feed, batch.spans, now_ms()))
+    except web.HTTPClientError as error:
+        return _failure(request, error.status, msgspec.json.decode(error.text or "")["error"])
+    except Refused as refusal:
+        app[HOLDINGS].counters.refused[refusal.code] += 1
+        too_large = refusal.code == "too_large"
+        status = HTTPStatus.REQUEST_ENTITY_TOO_LARGE if too_large else HTTPStatus.BAD_REQUEST
+        return _failure(request, status, f"The body was refused: {refusal.reason}.")
+    except BrokerAway as away:
+        return _failure(request, HTTPStatus.SERVICE_UNAVAILABLE, str(away))
+    app[HOLDINGS].counters.refused.update(batch.refused)
+    receipt = _receipt(batch)
+    if encoding == "json":
+        return web.Response(body=msgspec.json.encode(MessageToDict(receipt)), content_type=_JSON)
+    return web.Response(body=receipt.SerializeToString(), content_type=request.content_type)
+
+
+def _receipt(batch: Batch) -> Message:
+    receipt = ExportTraceServiceResponse()
+    if batch.refused:
+        receipt.partial_success.rejected_spans = batch.refused.total()
+        receipt.partial_success.error_message = "; ".join(map(str, batch.examples.values()))
+    return receipt
+
+
+def _failure(request: web.Request, status: int, reason: str) -> web.Response:
+    """A `google.rpc.Status`, in the request's encoding."""
+    if _ENCODINGS.get(request.content_type) != "protobuf":
+        body = msgspec.json.encode({"message": reason})
+        return web.Response(status=status, body=body, content_type=_JSON)
+    # One string under another field number, which is not worth a dependency.
+    body = _STATUS_MESSAGE_TAG + StringValue(value=reason).SerializeToString()[1:]
+    return web.Response(status=status, body=body, content_type=request.content_type)
+
+
+async def _sweeping(app: web.Application) -> AsyncIterator[None]:
+    task = asyncio.create_task(_sweep(app))
+    yield
+    task.cancel()
+
+
+async def _sweep(app: web.Application) -> None:
+    unsent: list[Action] = []
+    while True:
+        await asyncio.sleep(_SWEEP_SECONDS)
+        unsent = unsent or await asyncio.to_thread(app[MAPPER].overdue, now_ms())
+        with suppress(BrokerAway):
+            await app[SINK].send(unsent)
+            unsent = []

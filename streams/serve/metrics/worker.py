@@ -1,0 +1,83 @@
+"""The series about the worker itself."""
+
+from collections.abc import Iterator, Mapping
+
+from prometheus_client import ProcessCollector
+from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamily, Metric
+
+from fleetpulse.schemas.actions import KINDS
+from fleetpulse.schemas.events import TRANSITION_TYPES
+from fleetpulse.schemas.refusal import CODES
+from fleetpulse.schemas.times import SECOND_MS
+from fleetpulse.streams.serve.metrics.catalogue import PREFIX
+from fleetpulse.streams.stages.common import Counters
+from fleetpulse.streams.stages.holdings import Holdings
+
+_process = ProcessCollector(registry=None)
+
+
+def worker_families(holdings: Holdings) -> Iterator[Metric]:
+    yield from _process.collect()
+    yield from _counters(holdings.counters)
+    yield from _partitions(holdings)
+
+
+def unexported_family(scores: int, relevance: int) -> Metric:
+    family = GaugeMetricFamily(
+        PREFIX + "unexported_agents",
+        "Agents left without these series by max_exported_agents.",
+        labels=("series",),
+    )
+    family.add_metric(("scores",), scores)
+    family.add_metric(("relevance",), relevance)
+    return family
+
+
+def _counters(counters: Counters) -> Iterator[Metric]:
+    actions = {kind: counters.actions[record] for kind, record in KINDS.items()}
+    # Known labels start at zero, or rate() would miss the first of each.
+    refused = dict.fromkeys(CODES, 0) | counters.refused
+    transitions = dict.fromkeys(TRANSITION_TYPES, 0) | counters.transitions
+    yield _counter("actions", "Actions scored.", "kind", actions)
+    yield _counter("actions_refused", "Records that became dead letters.", "reason", refused)
+    yield _counter("transitions", "Transitions raised.", "type", transitions)
+    yield _counter("overflow", "Times that something did not fit a cap.", "cap", counters.overflow)
+    yield CounterMetricFamily(
+        PREFIX + "actions_duplicate", "Actions dropped as repeats of an id.", counters.duplicates
+    )
+
+
+def _partitions(holdings: Holdings) -> Iterator[Metric]:
+    engine = holdings.engine
+    yield GaugeMetricFamily(
+        PREFIX + "worker_ready", "1 with state loaded and the broker in reach.", int(holdings.ready)
+    )
+    yield GaugeMetricFamily(
+        PREFIX + "partitions",
+        "The partitions that all workers together must hold.",
+        engine.partition_count if engine else holdings.settings.partitions,
+    )
+    lag = GaugeMetricFamily(
+        PREFIX + "consumer_lag_records", "Offsets not yet applied.", labels=("topic", "partition")
+    )
+    clocks: dict[int, int] = {}
+    for part in holdings.partitions:
+        clocks[part.number] = min(part.clock, clocks.get(part.number, part.clock))
+        if part.end is not None:
+            lag.add_metric((part.stage.topic, str(part.number)), max(0, part.end - part.position))
+    yield lag
+    clock = GaugeMetricFamily(
+        PREFIX + "clock_timestamp_seconds",
+        "How far the partition has seen. It stands still while the monitor is blind.",
+        labels=("partition",),
+    )
+    for number, time in sorted(clocks.items()):
+        clock.add_metric((str(number),), time / SECOND_MS)
+    yield clock
+
+
+def _counter(name: str, text: str, label: str, counts: Mapping[str, int]) -> Metric:
+    family = CounterMetricFamily(PREFIX + name, text, labels=(label,))
+    for value, count in counts.items():
+        family.add_metric((value,), count)
+    return family

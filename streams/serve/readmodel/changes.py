@@ -1,0 +1,118 @@
+"""What Redis has yet to be told about one partition. A new one of these tells it everything."""
+
+from collections.abc import AsyncIterator, Iterable
+from operator import methodcaller
+from typing import Generic, Protocol, TypeVar
+
+from msgspec import json
+
+from fleetpulse.schemas.times import SECOND_MS
+from fleetpulse.scorers.agent import agent_card
+from fleetpulse.scorers.model import View
+from fleetpulse.scorers.relevance import Yardstick
+from fleetpulse.streams.serve.readmodel.keys import path
+from fleetpulse.streams.serve.readmodel.recent import Entry, RecentTransitions
+from fleetpulse.streams.serve.readmodel.rows import Row
+from fleetpulse.streams.serve.readmodel.store import Write
+from fleetpulse.streams.serve.readmodel.tenants import read_tenant, relevance_card
+from fleetpulse.streams.stages.agents import AgentPartition
+from fleetpulse.streams.stages.live_agent import LiveAgent
+from fleetpulse.streams.stages.live_tenant import LiveTenant
+from fleetpulse.streams.stages.tenants import TenantPartition
+
+T = TypeVar("T")
+
+_RUNNING_MS = 5 * SECOND_MS
+
+
+class Changes(Protocol):
+    loaded_at: float
+
+    def paths(self) -> set[str]:
+        """Of all the cards that the partition has."""
+
+    def writes(self) -> AsyncIterator[Write]:
+        """One pass over what changed. Each card is built only when it is asked for."""
+
+
+class _Ageing(Generic[T]):
+    """What time alone changes: every card on a new day, and those of running episodes."""
+
+    def __init__(self) -> None:
+        self._day: int | None = None
+        self._running: set[T] = set()
+        self._running_at = 0
+
+    def note(self, subject: T, running: bool) -> None:
+        (self._running.add if running else self._running.discard)(subject)
+
+    def due(self, everyone: Iterable[T], view: View) -> set[T]:
+        if view.today != self._day:
+            self._day = view.today
+            return set(everyone)
+        if view.now >= self._running_at:
+            self._running_at = view.now + _RUNNING_MS
+            return set(self._running)
+        return set()
+
+
+class AgentChanges:
+    def __init__(self, part: AgentPartition, recent: RecentTransitions | None) -> None:
+        """With `recent`, it also passes on the whole fleet's transitions."""
+        self.loaded_at = part.loaded_at
+        self._part, self._recent = part, recent
+        self._ageing: _Ageing[LiveAgent] = _Ageing()
+        self._told: list[Entry] = []
+
+    def paths(self) -> set[str]:
+        return {path(*name) for name in self._part.agents}
+
+    async def writes(self) -> AsyncIterator[Write]:
+        part = self._part
+        for entry in self._new_transitions():
+            yield "transition", str(entry.place[0]), bytes(entry.json).decode()
+        for agent in part.unpublished | self._ageing.due(part.agents.values(), part.view):
+            part.unpublished.discard(agent)
+            state = agent.state
+            self._ageing.note(agent, state.w is not None and state.w.episode.below)
+            card = agent_card(state, part.view)
+            del card["relevance"]
+            yield "agent", path(*agent.name), _text(Row.of(state, part.view)), _text(card)[1:]
+
+    def _new_transitions(self) -> list[Entry]:
+        if self._recent is None or (entries := self._recent.entries) is self._told:
+            return []
+        told, self._told = {entry.place for entry in self._told}, entries
+        return [entry for entry in entries if entry.place not in told]
+
+
+class TenantChanges:
+    def __init__(self, part: TenantPartition) -> None:
+        self.loaded_at = part.loaded_at
+        self._part = part
+        self._ageing: _Ageing[LiveTenant] = _Ageing()
+        self._yardsticks: dict[str, Yardstick] = {}
+
+    def paths(self) -> set[str]:
+        return {path(name) for name in self._part.tenants}
+
+    async def writes(self) -> AsyncIterator[Write]:
+        part = self._part
+        for live in part.unpublished | self._ageing.due(part.tenants.values(), part.view):
+            part.unpublished.discard(live)
+            name, tenant, view = live.name, live.tenant, part.view
+            self._ageing.note(live, tenant.state.episode.below)
+            agents, live.unpublished = live.unpublished, set()
+            card = await read_tenant(tenant, methodcaller("card", view))
+            yield "tenant", path(name), _text(name), _text(card)
+
+            yardstick = await read_tenant(tenant, methodcaller("yardstick", view.today))
+            if yardstick != self._yardsticks.get(name):  # which moves everyone's relevance
+                self._yardsticks[name], agents = yardstick, set(tenant.members)
+            for agent in agents:
+                relevance = relevance_card(tenant, agent, yardstick)
+                yield "relevance", path(name, agent), _text(relevance)
+
+
+def _text(value: object) -> str:
+    return json.encode(value).decode()

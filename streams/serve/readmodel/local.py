@@ -1,0 +1,61 @@
+"""The fleet as far as this worker's own partitions hold it."""
+
+from collections.abc import Sequence
+from operator import methodcaller
+
+from msgspec import Raw, json
+
+from fleetpulse.scorers.agent import agent_card
+from fleetpulse.scorers.model import Card, View
+from fleetpulse.scorers.relevance import Yardstick
+from fleetpulse.scorers.tenant import Tenant
+from fleetpulse.streams.serve.readmodel.rows import Name, Row
+from fleetpulse.streams.serve.readmodel.tenants import read_tenant, relevance_card
+from fleetpulse.streams.stages.agents import AgentPartition
+from fleetpulse.streams.stages.holdings import Holdings, in_slices
+from fleetpulse.streams.stages.tenants import TenantPartition
+
+
+class LocalFleet:
+    def __init__(self, holdings: Holdings) -> None:
+        self.at, self.partial = holdings.clock, not holdings.complete
+        self._agent_parts = holdings.processors(AgentPartition)
+        self._tenants: dict[str, tuple[Tenant, View]] = {
+            name: (live.tenant, part.view)
+            for part in holdings.processors(TenantPartition)
+            for name, live in part.tenants.items()
+        }
+        self._yardsticks: dict[str, Yardstick] = {}
+
+    async def rows(self, tenant: str | None) -> list[Row]:
+        return [
+            Row.of(agent.state, part.view)
+            for part in self._agent_parts
+            async for agent in in_slices(list(part.agents.values()))
+            if tenant in (None, agent.state.tenant)
+        ]
+
+    async def agents(self, names: Sequence[Name]) -> dict[Name, Raw]:
+        cards = {}
+        async for name in in_slices(names):
+            if part := next((part for part in self._agent_parts if name in part.agents), None):
+                card = agent_card(part.agents[name].state, part.view)
+                card["relevance"] = await self._relevance(*name)
+                cards[name] = Raw(json.encode(card))
+        return cards
+
+    async def tenants(self, only: str | None) -> dict[str, Card]:
+        return {
+            name: await read_tenant(tenant, methodcaller("card", view))
+            async for name, (tenant, view) in in_slices(self._tenants.items())
+            if only in (None, name)
+        }
+
+    async def _relevance(self, name: str, agent: str) -> Card | None:
+        if name not in self._tenants:
+            return None
+        tenant, view = self._tenants[name]
+        if name not in self._yardsticks:
+            measure = methodcaller("yardstick", view.today)
+            self._yardsticks[name] = await read_tenant(tenant, measure)
+        return relevance_card(tenant, agent, self._yardsticks[name])

@@ -1,0 +1,45 @@
+"""The read side of one worker: it feeds Redis, and chooses where an answer comes from."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import NoReturn, TypeVar
+
+from fleetpulse.streams.serve.readmodel.fleet import Fleet
+from fleetpulse.streams.serve.readmodel.keys import KINDS
+from fleetpulse.streams.serve.readmodel.local import LocalFleet
+from fleetpulse.streams.serve.readmodel.publisher import Publisher
+from fleetpulse.streams.serve.readmodel.recent import RecentTransitions
+from fleetpulse.streams.serve.readmodel.remote import RedisFleet
+from fleetpulse.streams.serve.readmodel.store import RedisAway, Store
+from fleetpulse.streams.stages.holdings import Holdings
+
+T = TypeVar("T")
+
+
+class ReadModel:
+    def __init__(self, holdings: Holdings) -> None:
+        settings = holdings.settings
+        self.recent = RecentTransitions(settings)
+        self._holdings = holdings
+        self._store = Store(settings.redis, settings.prefix) if settings.redis else None
+        self._publishing: list[asyncio.Task[NoReturn]] = []
+
+    def start(self) -> None:
+        """For the life of the process."""
+        self.recent.start()
+        if store := self._store:
+            publishers = (Publisher(kind, self._holdings, store, self.recent) for kind in KINDS)
+            self._publishing = [asyncio.create_task(each.run()) for each in publishers]
+
+    async def ask(self, question: Callable[[Fleet], Awaitable[T]]) -> T:
+        """Ask Redis if it has the whole fleet and this worker has not. It may be asked twice."""
+        holdings, store, engine = self._holdings, self._store, self._holdings.engine
+        if store and store.working and engine and not (holdings.complete and holdings.ready):
+            partitions = engine.partition_count
+            with suppress(RedisAway):
+                if (at := await store.clock(partitions)) is not None:
+                    answer = await question(RedisFleet(store, partitions, at))
+                    if await store.clock(partitions) is not None:  # It was not emptied meanwhile.
+                        return answer
+        return await question(LocalFleet(holdings))

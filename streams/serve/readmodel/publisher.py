@@ -1,0 +1,132 @@
+"""Keeps Redis up with one stage's partitions, within a small share of the CPU.
+
+Scoring only marks what changed and never waits for this. Under load the cards get older instead.
+"""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncIterator
+from typing import NoReturn
+from uuid import uuid4
+
+from fleetpulse.streams.engine.partition import Partition
+from fleetpulse.streams.serve.readmodel.changes import AgentChanges, Changes, TenantChanges
+from fleetpulse.streams.serve.readmodel.keys import Kind
+from fleetpulse.streams.serve.readmodel.pace import Pace
+from fleetpulse.streams.serve.readmodel.recent import RecentTransitions
+from fleetpulse.streams.serve.readmodel.store import Batch, RedisAway, Store, Write
+from fleetpulse.streams.stages.agents import AgentPartition
+from fleetpulse.streams.stages.holdings import Holdings
+from fleetpulse.streams.stages.tenants import TenantPartition
+
+log = logging.getLogger("fleetpulse.worker")
+
+# Apart, so that a large tenant's costly card does not hold up its agents'.
+_CPU_SHARE: dict[Kind, float] = {"agent": 0.035, "tenant": 0.015}
+_BUILD_SECONDS = 0.01
+_ROUND_SECONDS = 1.0
+_RENEW_SECONDS = 2.5  # with nothing to write
+_AFTER_FAULT_SECONDS = 60
+
+
+class _Lease:
+    """This worker's right to write for a partition, and how far it has got."""
+
+    def __init__(self, changes: Changes, turn: str, first: AsyncIterator[Write]) -> None:
+        self.turn = turn
+        self.filling = True
+        self._changes = changes
+        self._pass: AsyncIterator[Write] | None = first
+
+    @property
+    def busy(self) -> bool:
+        return self._pass is not None
+
+    async def take(self, until: float) -> list[Write]:
+        """Writes, up to the end of a pass or that time."""
+        self._pass = self._pass or self._changes.writes()
+        writes = []
+        async for write in self._pass:
+            writes.append(write)
+            if time.monotonic() > until:
+                return writes
+        self._pass, self.filling = None, False
+        return writes
+
+
+class Publisher:
+    def __init__(
+        self, kind: Kind, holdings: Holdings, store: Store, recent: RecentTransitions
+    ) -> None:
+        self._kind, self._holdings, self._store, self._recent = kind, holdings, store, recent
+        self._leases: dict[Partition, _Lease] = {}
+        self._pace = Pace(_CPU_SHARE[kind])
+        self._renew_at = 0.0
+
+    async def run(self) -> NoReturn:
+        while True:
+            pause = _ROUND_SECONDS
+            try:
+                await self.publish()
+            except RedisAway:
+                self._leases.clear()  # What it took is unknown, so all is written again.
+            except Exception:
+                log.exception("Could not write the cards to Redis.")
+                self._leases.clear()
+                pause = _AFTER_FAULT_SECONDS
+            if any(lease.busy for lease in self._leases.values()):
+                pause = min(pause, self._pace.rest_seconds)
+            await asyncio.sleep(pause)
+
+    async def publish(self) -> None:
+        """Write as much as the CPU share allows, and renew every lease, in one round trip."""
+        await self._claim()
+        writes = {} if self._pace.rest_seconds else await self._build()
+        if not any(writes.values()) and time.monotonic() < self._renew_at:
+            return
+        self._renew_at = time.monotonic() + _RENEW_SECONDS
+        keys, kind, batches = self._store.keys, self._kind, []
+        for part, lease in self._leases.items():
+            turn, lease.turn = lease.turn, uuid4().hex
+            places = keys.lease(kind, part.number), keys.index(kind, part.number)
+            batches.append(Batch(*places, turn, lease.turn, str(part.clock), writes.get(part, [])))
+        for part, taken in zip(list(self._leases), await self._store.write(batches), strict=True):
+            if not taken:
+                del self._leases[part]
+
+    async def _claim(self) -> None:
+        held = self._holdings.partitions
+        self._leases = {part: lease for part, lease in self._leases.items() if part in held}
+        for part in held:
+            if part not in self._leases and (changes := self._changes_of(part)):
+                turn = uuid4().hex
+                stored = await self._store.claim(self._kind, part.number, changes.loaded_at, turn)
+                if stored is not None:
+                    self._leases[part] = _Lease(changes, turn, self._fill(changes, stored))
+
+    def _changes_of(self, part: Partition) -> Changes | None:
+        """None for a partition of the other stage."""
+        if self._kind == "agent" and isinstance(part.processor, AgentPartition):
+            # Every worker has all the transitions, and one is enough to write them.
+            return AgentChanges(part.processor, self._recent if part.number == 0 else None)
+        if self._kind == "tenant" and isinstance(part.processor, TenantPartition):
+            return TenantChanges(part.processor)
+        return None
+
+    async def _fill(self, changes: Changes, stored: list[str]) -> AsyncIterator[Write]:
+        for path in set(stored) - changes.paths():
+            yield "drop", self._kind, path
+        async for write in changes.writes():
+            yield write
+        yield ("filled",)
+
+    async def _build(self) -> dict[Partition, list[Write]]:
+        writes, until = {}, time.monotonic() + _BUILD_SECONDS
+        with self._pace.working(urgent=any(lease.filling for lease in self._leases.values())):
+            for part in list(self._leases):
+                lease = self._leases[part] = self._leases.pop(part)  # to the back of the queue
+                writes[part] = await lease.take(until)
+                if time.monotonic() > until:
+                    break
+        return writes

@@ -1,0 +1,54 @@
+"""The whole fleet, as the workers have written it to Redis."""
+
+from collections.abc import AsyncIterator, Sequence
+from typing import TypeVar
+
+from msgspec import Raw, json
+
+from fleetpulse.scorers.model import Card
+from fleetpulse.streams.serve.readmodel.keys import Kind
+from fleetpulse.streams.serve.readmodel.rows import Name, Row
+from fleetpulse.streams.serve.readmodel.store import Store
+
+N = TypeVar("N", bound=tuple[str, ...])
+
+_CARDS_A_TRIP = 250
+_decode_rows = json.Decoder(list[Row]).decode
+_decode_names = json.Decoder(list[str]).decode
+
+
+class RedisFleet:
+    partial = False
+
+    def __init__(self, store: Store, partitions: int, at: int) -> None:
+        self.at = at
+        self._store, self._partitions = store, partitions
+
+    async def rows(self, tenant: str | None) -> list[Row]:
+        return [
+            row
+            async for index in self._indexes("agent")
+            for row in _decode_rows(index)
+            if tenant in (None, row.tenant)
+        ]
+
+    async def agents(self, names: Sequence[Name]) -> dict[Name, Raw]:
+        return {name: Raw(card) async for name, card in self._cards("agent", names)}
+
+    async def tenants(self, only: str | None) -> dict[str, Card]:
+        if only is None:
+            names = [(n,) async for index in self._indexes("tenant") for n in _decode_names(index)]
+        else:
+            names = [(only,)]
+        return {name: json.decode(card) async for (name,), card in self._cards("tenant", names)}
+
+    async def _indexes(self, kind: Kind) -> AsyncIterator[bytes]:
+        for partition in range(self._partitions):
+            yield await self._store.index(kind, partition)
+
+    async def _cards(self, kind: Kind, names: Sequence[N]) -> AsyncIterator[tuple[N, bytes]]:
+        for start in range(0, len(names), _CARDS_A_TRIP):
+            some = names[start : start + _CARDS_A_TRIP]
+            for name, card in zip(some, await self._store.cards(kind, some), strict=True):
+                if card:
+                    yield name, card

@@ -1,0 +1,1 @@
+"""Tools for trying, tuning and checking an installation."""

@@ -1,0 +1,65 @@
+"""What the demo says."""
+
+from collections import Counter
+
+from rich.console import Console
+
+from fleetpulse.schemas.events import Transition
+from fleetpulse.schemas.settings import Settings
+from fleetpulse.schemas.times import format_duration
+from fleetpulse.streams.reports.events import transition_line
+from fleetpulse.streams.reports.text import counted
+from fleetpulse.streams.tools.demo import script
+
+_HEADLINES = (
+    ("w.low", script.DECLINER),
+    ("agent.dormant", script.SILENT),
+    ("lifecycle.transition", None),
+    ("affinity.recalculated", None),
+)
+
+
+def story(past_actions: int, settings: Settings) -> str:
+    usual = format_duration(settings.silence_seconds) if settings.silence_seconds else "no limit"
+    return (
+        f"A simulated fleet sends {script.PAST_DAYS} days of history "
+        f"({counted(past_actions, 'action')}), then goes on working.\n"
+        "Within about half a minute:\n"
+        f"  - {script.DECLINER} starts to do bad work, and its W-score falls (w.low)\n"
+        f"  - {script.SILENT} hangs; its profile allows {script.SILENCE_SECONDS} s of silence, "
+        f"where the others have {usual} (agent.dormant)\n"
+        f"  - the project moves into {script.NEW_PHASE} (ET-01)\n"
+        "What follows is read back from Kafka as it arrives."
+    )
+
+
+class Narrator:
+    """Prints news line by line, and sums up the transitions dated before `start_ms`."""
+
+    def __init__(self, console: Console, start_ms: int) -> None:
+        self._console = console
+        self._start_ms = start_ms
+        self._past: Counter[str] = Counter()
+        self._past_told = False
+        self._awaited = set(_HEADLINES)
+
+    def hear(self, transition: Transition) -> None:
+        if transition.time < self._start_ms:
+            self._past[transition.type] += 1
+            return
+        self.sum_up_past()
+        self._console.print(transition_line(transition), soft_wrap=True)
+        headline = (transition.type, transition.agent)
+        if self._awaited == {headline}:
+            self._console.print(
+                "\nThat was the story. The fleet works on: try the scorecard and the metrics."
+            )
+        self._awaited.discard(headline)
+
+    def sum_up_past(self) -> None:
+        """One line, once. Stragglers, which waited out the import's grace, are no news either."""
+        if self._past and not self._past_told:
+            self._past_told = True
+            kinds = ", ".join(f"{count} {name}" for name, count in self._past.most_common())
+            line = f"The past raised {counted(self._past.total(), 'transition')}: {kinds}.\n"
+            self._console.print(line, style="dim")

@@ -1,0 +1,73 @@
+"""One Kafka process, and the folder that holds its settings, log and data."""
+
+import subprocess
+import time
+from collections.abc import Mapping
+from pathlib import Path
+
+from fleetpulse.streams.errors import Failure
+from fleetpulse.streams.tools.local import children
+from fleetpulse.streams.tools.local.jars import kafka_class_path
+from fleetpulse.streams.tools.local.properties import render
+
+_START_SECONDS = 120
+_STARTED = b"Kafka Server started"
+_SETTINGS_FILE = "server.properties"
+_JVM_FLAGS = (
+    "-Xms64m",
+    "-Xmx768m",
+    # The quick compiler and the simple collector start soonest, and idle most cheaply.
+    "-XX:TieredStopAtLevel=1",
+    "-XX:+UseSerialGC",
+    "-XX:-UsePerfData",
+    "-XX:+ExitOnOutOfMemoryError",
+    "-Djava.awt.headless=true",
+    "-Dorg.slf4j.simpleLogger.showDateTime=true",
+    "-Dorg.slf4j.simpleLogger.dateTimeFormat=yyyy-MM-dd'T'HH:mm:ss.SSSZ",
+    "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+    "-Dorg.slf4j.simpleLogger.log.kafka.server.KafkaRaftServer=info",  # It says _STARTED.
+)
+
+
+class Node:
+    def __init__(self, folder: Path, properties: Mapping[str, object]) -> None:
+        self.log = folder / "kafka.log"
+        self.process: children.Child | None = None
+        self._folder = folder
+        self._properties = properties
+
+    @property
+    def running(self) -> bool:
+        return self.process is not None and self.process.poll() is None
+
+    def launch(self, java: Path, cluster_id: str) -> None:
+        """Start the process, without waiting for it: nodes become ready only as a quorum."""
+        self._folder.mkdir(exist_ok=True)
+        (self._folder / _SETTINGS_FILE).write_text(render(self._properties), encoding="utf-8")
+        if not (self._folder / "data" / "meta.properties").exists():
+            arguments = ("format", f"--cluster-id={cluster_id}", f"--config={_SETTINGS_FILE}")
+            if self._run(java, "kafka.tools.StorageTool", *arguments).wait() != 0:
+                raise Failure(f"Kafka could not prepare its data folder; see {self.log}.")
+        self._run(java, "kafka.Kafka", _SETTINGS_FILE)
+
+    def wait_until_ready(self) -> None:
+        deadline = time.monotonic() + _START_SECONDS
+        while _STARTED not in self.log.read_bytes():
+            if not self.running:
+                raise Failure(f"Kafka stopped while it was starting; see {self.log}.")
+            if time.monotonic() > deadline:
+                raise Failure(f"Kafka did not start within {_START_SECONDS} s; see {self.log}.")
+            time.sleep(0.1)
+
+    def _run(self, java: Path, main_class: str, *arguments: str) -> children.Child:
+        command = [java, *_JVM_FLAGS, "-cp", kafka_class_path(), main_class, *arguments]
+        if self.log.exists():
+            self.log.replace(self.log.with_name("kafka.previous.log"))
+        with self.log.open("wb") as log:
+            self.process = children.spawn(
+                [str(word) for word in command],
+                stdout=log,
+                stderr=subprocess.STDOUT,
+                cwd=self._folder,
+            )
+        return self.process

@@ -1,0 +1,118 @@
+import json
+import os
+import re
+import signal
+import subprocess
+from contextlib import contextmanager
+
+import pytest
+
+from fleetpulse.schemas.decoding import ActionDecoder
+from fleetpulse.schemas.times import DAY_MS, format_time
+from fleetpulse.streams.cli.main import run
+from fleetpulse.streams.ingest.follow import store
+from fleetpulse.streams.tools.local.broker import LocalKafka
+from tests.support.processes import FLEETPULSE
+from tests.support.records import consume
+from tests.support.transcripts import SAMPLES, call, jsonl, needs_samples, result
+from tests.support.waiting import wait_for
+from tests.support.workers import now_ms
+
+MARKER = "zq-planted-marker"
+
+
+@pytest.mark.slow
+def test_nothing_is_lost_repeated_or_leaked_over_restarts_and_an_outage(tmp_path):
+    logs, data, output = tmp_path / "logs", tmp_path / "data", tmp_path / "output"
+    logs.mkdir()
+
+    def write(*lines):
+        with (logs / "session.jsonl").open("ab") as file:
+            file.write(jsonl(*lines))
+
+    def turn(ending, starting):
+        write(result(ending, f"Found {MARKER}."), call(starting, prompt=MARKER))
+
+    def wait_saved(count):
+        wait_for(lambda: any(len(store.load(f).sent) == count for f in data.rglob("*.msgpack")))
+
+    @contextmanager
+    def following():
+        flags = ["--broker", broker.address, "--partitions", "1", "--data-dir", data]
+        with output.open("ab") as out:
+            command = [*FLEETPULSE, "send", logs, "--follow", *flags]
+            process = subprocess.Popen(command, stdout=out, stderr=out)
+        try:
+            yield process
+        finally:
+            process.kill()
+            process.wait()
+            print(output.read_text())
+
+    with LocalKafka(tmp_path / "kafka") as broker:
+        write(call("t1", prompt=MARKER))
+        turn("t1", "t2")
+        with following():  # Ends by kill -9.
+            wait_saved(1)
+        turn("t2", "t3")
+        with following() as process:
+            wait_saved(2)
+            process.send_signal(signal.SIGINT)
+            assert process.wait(30) == 0
+        turn("t3", "t4")
+        with following() as process:
+            wait_saved(3)
+            broker.kill()
+            turn("t4", "t5")
+            wait_for(lambda: "waiting" in output.read_text())
+            wait_saved(3)  # Still: Kafka does not have the fourth.
+            broker.start_node()
+            wait_saved(4)
+            process.terminate()
+            assert process.wait(30) == 0
+        records = consume(broker.address, "fleetpulse.actions")
+        broker.kill()
+
+    assert [ActionDecoder().decode(r.value, 2**42).id for r in records] == ["t1", "t2", "t3", "t4"]
+    assert "Sent 1 action" in output.read_text() and "Sent 2 actions" in output.read_text()
+    kept = [file.read_bytes() for file in [output, *data.rglob("*.*")]]
+    assert not any(MARKER.encode() in each for each in [*kept, *(r.value for r in records)])
+
+
+@pytest.mark.parametrize(
+    ("args", "status", "words"),
+    [(["-"], 2, "standard input"), ([".", "--strict"], 2, "--strict"), (["nope"], 1, "No file")],
+)
+def test_a_mistake_gets_one_line(args, status, words, capsys):
+    assert run(["send", "--follow", *args]) == status
+    [sentence] = capsys.readouterr().err.splitlines()
+    assert words in sentence
+
+
+@needs_samples
+def test_a_worker_gets_the_calibration_that_score_prints(cluster, tmp_path, capsys):
+    worker, settings = cluster.worker(wait=False), cluster.settings
+    logs = tmp_path / "logs"
+    logs.mkdir()
+    # Moved to yesterday: a worker's windows go by today's date.
+    yesterday = format_time(now_ms() - DAY_MS)[:10].encode()
+    for number, file in enumerate(SAMPLES.rglob("*.jsonl")):
+        text = re.sub(rb"\d{4}-\d\d-\d\d(?=T)", yesterday, file.read_bytes())
+        (logs / str(number)).write_bytes(text)
+        os.utime(logs / str(number), (number, number))
+    assert run(["score", str(logs), "--json", "--at", str(now_ms())]) == 0
+    expected = calibration(json.loads(capsys.readouterr().out))
+    assert expected
+
+    worker.wait_ready()
+    flags = ["--broker", settings.broker, "--prefix", settings.prefix, "--data-dir", tmp_path]
+    with subprocess.Popen([*FLEETPULSE, "send", logs, "--follow", *flags]) as process:
+        try:
+            wait_for(lambda: calibration(worker.scorecard()) == expected, 40)
+        finally:
+            process.kill()
+
+
+def calibration(scorecard):
+    agents = scorecard["tenants"].get("default", {}).get("agents", {})
+    return {name: card["calibration"] for name, card in agents.items()}

@@ -1,0 +1,131 @@
+import asyncio
+from types import SimpleNamespace
+from urllib.parse import quote, urlencode
+
+import pytest
+from aiohttp.test_utils import TestClient, TestServer
+from msgspec import json
+from yarl import URL
+
+from fleetpulse.schemas.settings import Settings
+from fleetpulse.schemas.times import HOUR_MS
+from fleetpulse.streams.serve.http.server import make_app
+from fleetpulse.streams.serve.readmodel import local
+from fleetpulse.streams.stages.holdings import Holdings
+from tests.support.actions import T0, act, tasks
+from tests.support.stages import Driver
+
+ODD_NAMES = ["a/b", 'a"b', "%2F", "..", "<script>", "{x}", "a b+c?#", "é"]
+
+
+def holding(driver, partitions=1):
+    holdings = Holdings(driver.shared.settings)
+    parts = [
+        SimpleNamespace(processor=p, clock=driver.now) for p in (driver.agents, driver.tenants)
+    ]
+    holdings.engine = SimpleNamespace(
+        partitions=dict(enumerate(parts)), partition_count=partitions, ready=True
+    )
+    return holdings
+
+
+def get(holdings, path):
+    async def request():
+        async with TestClient(TestServer(make_app(holdings))) as http:
+            url = URL(f"http://127.0.0.1:{http.port}{path}", encoded=True)
+            response = await http.session.get(url)
+            return response.status, await response.json()
+
+    return asyncio.run(request())
+
+
+def names(page):
+    return [card["agent"] for card in page["agents"]]
+
+
+@pytest.fixture
+def driver():
+    driver = Driver(Settings(), T0)
+    driver.send(tasks("green", 20, agent="silent"))
+    driver.move_to(T0 + HOUR_MS)
+    now = driver.now
+    driver.send(tasks("green", 10, now, agent="good") + tasks("blocked", 10, now, agent="bad"))
+    driver.send([act("status", now, agent="a-new", state="idle")])
+    driver.send(tasks("green", 12, now, tenant="other", agent="guest"))
+    return driver
+
+
+def test_the_routes_are_parts_of_the_scorecard(driver):
+    holdings, cards = holding(driver), json.decode(json.encode(driver.cards()))
+    scorecard = get(holdings, "/v1/scorecard")[1]
+    stamp = {"at": scorecard["at"], "partial": False}
+    assert scorecard["tenants"] == cards
+    assert get(holdings, "/v1/tenants/acme")[1] == stamp | cards["acme"]
+    assert get(holdings, "/v1/tenants/acme/agents/bad")[1] == stamp | cards["acme"]["agents"]["bad"]
+    narrowed = get(holdings, "/v1/scorecard?agent=bad")[1]["tenants"]
+    assert [name for card in narrowed.values() for name in card["agents"]] == ["bad"]
+    del cards["acme"]["agents"]
+    assert get(holdings, "/v1/tenants")[1]["tenants"][0] == {"tenant": "acme", **cards["acme"]}
+
+
+def test_order_paging_and_search(driver):
+    holdings = holding(driver)
+    assert names(get(holdings, "/v1/tenants/acme/agents")[1]) == ["bad", "good", "silent", "a-new"]
+    first = get(holdings, "/v1/agents?limit=3")[1]
+    assert (names(first), first["total"], first["next"]) == (["silent", "bad", "good"], 5, 3)
+    assert first["counts"] == {"agents": 5, "dormant": 1, "low": 1, "declining": 0}
+    last = get(holdings, "/v1/agents?limit=2&offset=3")[1]
+    assert (names(last), last["next"]) == (["guest", "a-new"], None)
+    assert names(get(holdings, "/v1/agents?q=G")[1]) == ["good", "guest"]
+    assert names(get(holdings, "/v1/agents?q=G&tenant=other")[1]) == ["guest"]
+
+
+@pytest.mark.parametrize("name", ODD_NAMES)
+def test_any_name_can_be_asked_for(name):
+    driver = Driver(Settings(), T0)
+    driver.send(tasks("green", 10, tenant=name, agent=name))
+    holdings, segment = holding(driver), quote(name, safe="")
+    path = f"/v1/tenants/{segment}/agents/{segment}"
+    query = urlencode({"tenant": name, "agent": name})
+    for route in (path, f"/v1/agent?{query}"):
+        assert get(holdings, route)[1]["w"]["actions"] == 10
+    for route in (f"{path}/explanation", f"/v1/explanation?{query}"):
+        assert get(holdings, route)[1]["title"] == f"{name} in tenant {name}"
+
+
+@pytest.mark.parametrize(
+    ("path", "status", "words"),
+    [
+        ("/v1/tenants/nobody", 404, "no tenant 'nobody'"),
+        ("/v1/tenants/nobody/agents", 404, "no tenant 'nobody'"),
+        ("/v1/tenants/acme/agents/nobody/explanation", 404, "no agent 'nobody'"),
+        ("/v2", 404, "no route"),
+        ("/v1/agent?tenant=acme", 400, "Name the agent"),
+        ("/v1/agents?limit=0", 400, "limit must"),
+        ("/v1/agents?offset=-1", 400, "offset must"),
+        ("/v1/transitions?limit=many", 400, "limit must"),
+        ("/v1/transitions?type=w.lo", 400, "w.low"),
+    ],
+)
+def test_a_mistake_is_named(driver, path, status, words):
+    found, body = get(holding(driver), path)
+    assert found == status
+    assert words in body["error"]
+
+
+def test_a_worker_with_part_of_the_fleet_says_so(driver):
+    holdings = holding(driver, partitions=2)
+    assert get(holdings, "/v1/agents")[1]["partial"]
+    assert "another may hold it" in get(holdings, "/v1/agent?agent=nobody")[1]["error"]
+
+
+def test_a_page_of_a_large_fleet_builds_only_its_own_cards(monkeypatch):
+    driver = Driver(Settings(), T0)
+    driver.send(act("task", agent=f"a{n:04}", verdict="green") for n in range(4500))
+    driver.send(tasks("blocked", 10, agent="a4400"))
+    expected = json.decode(json.encode(driver.cards()["acme"]))
+    built, build = [], local.agent_card
+    monkeypatch.setattr(local, "agent_card", lambda *args: built.append(1) or build(*args))
+    page = get(holding(driver), "/v1/agents?limit=3")[1]
+    assert (names(page), page["total"], len(built)) == (["a4400", "a0000", "a0001"], 4500, 3)
+    assert expected.items() <= get(holding(driver), "/v1/tenants/acme")[1].items()
