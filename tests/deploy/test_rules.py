@@ -10,7 +10,7 @@ from fleetpulse.schemas.settings import Settings
 from tests.support.actions import T0
 from tests.support.programs import require
 from tests.support.prometheus import DEPLOY, ROUTING, RULES
-from tests.support.scrapes import holdings_of, scraped
+from tests.support.scrapes import local_state_of, scraped
 from tests.support.stages import Driver
 
 DOCS = DEPLOY.parent / "docs"
@@ -66,7 +66,7 @@ def test_alert_explains_itself_and_reaches_a_receiver(alert):
 
 
 def test_the_rules_and_the_docs_name_the_series_that_a_worker_exports():
-    text = scraped(holdings_of(Driver(Settings(), T0)))
+    text = scraped(local_state_of(Driver(Settings(), T0)))
     exported = set(re.findall(r"# TYPE fleetpulse_(\w+)", text))
     assert set(re.findall(r"fleetpulse_(\w+)", RULES.read_text())) <= exported
     assert exported <= set(re.findall(r"`(\w+)", (DOCS / "metrics.md").read_text()))

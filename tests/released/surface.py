@@ -28,7 +28,7 @@ from fleetpulse.streams.cli.main import fleetpulse, run
 from fleetpulse.streams.serve.http.server import make_app
 from fleetpulse.streams.tools.demo.history import simulate
 from tests.support.actions import T0
-from tests.support.scrapes import holdings_of, scraped
+from tests.support.scrapes import local_state_of, scraped
 from tests.support.stages import Driver
 
 PUBLIC_PACKAGES = ("fleetpulse.schemas", "fleetpulse.streams.client")
@@ -60,7 +60,7 @@ def settings():
 
 
 def routes():
-    table = make_app(holdings_of(_worker())).router.routes()
+    table = make_app(local_state_of(_worker())).router.routes()
     return sorted(f"{route.method} {route.resource.canonical}" for route in table)
 
 
@@ -68,7 +68,7 @@ def series():
     """Each name with its type, and the names of its labels."""
     return {
         sample.name: " ".join([family.type, *sorted(sample.labels)])
-        for family in text_string_to_metric_families(scraped(holdings_of(_worker())))
+        for family in text_string_to_metric_families(scraped(local_state_of(_worker())))
         for sample in family.samples
         if sample.name.startswith("fleetpulse_")
     }

@@ -6,10 +6,10 @@ from types import SimpleNamespace
 from prometheus_client.parser import text_string_to_metric_families
 
 from fleetpulse.streams.serve.metrics.scrape import scrape
-from fleetpulse.streams.stages.holdings import Holdings
+from fleetpulse.streams.stages.local_state import LocalState
 
 
-def holdings_of(driver):
+def local_state_of(driver):
     """What a worker would hold, were `tests.support.stages.Driver` its one partition."""
     parts = {
         topic: SimpleNamespace(
@@ -22,14 +22,14 @@ def holdings_of(driver):
         )
         for topic, processor in (("actions", driver.agents), ("tenant-feed", driver.tenants))
     }
-    holdings = Holdings(driver.shared.settings)
-    holdings.counters = driver.shared.counters
-    holdings.engine = SimpleNamespace(partitions=parts, partition_count=1, ready=True)
-    return holdings
+    local_state = LocalState(driver.shared.settings)
+    local_state.counters = driver.shared.counters
+    local_state.engine = SimpleNamespace(partitions=parts, partition_count=1, ready=True)
+    return local_state
 
 
-def scraped(holdings):
-    return asyncio.run(scrape(holdings)).decode()
+def scraped(local_state):
+    return asyncio.run(scrape(local_state)).decode()
 
 
 def series(text):

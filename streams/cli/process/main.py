@@ -27,7 +27,7 @@ from fleetpulse.streams.serve.http.server import make_app
 from fleetpulse.streams.serve.http.traces import set_up_traces
 from fleetpulse.streams.stages.agents import AgentPartition
 from fleetpulse.streams.stages.common import Shared
-from fleetpulse.streams.stages.holdings import Holdings
+from fleetpulse.streams.stages.local_state import LocalState
 from fleetpulse.streams.stages.tenants import TenantPartition
 
 log = logging.getLogger("fleetpulse.worker")
@@ -45,8 +45,8 @@ def run_worker(settings: Settings) -> NoReturn:
 
 
 async def _serve(settings: Settings, listener: socket.socket) -> NoReturn:
-    holdings = Holdings(settings)
-    app = make_app(holdings)
+    local_state = LocalState(settings)
+    app = make_app(local_state)
     mapper = set_up_traces(app)
     runner = web.AppRunner(app)
     await runner.setup()
@@ -58,7 +58,7 @@ async def _serve(settings: Settings, listener: socket.socket) -> NoReturn:
         TraceRelay(settings, settings.otlp_topic, mapper).start()
 
     scoring = asyncio.create_task(
-        _score(holdings, settings.worker_id or _default_id(settings, port))
+        _score(local_state, settings.worker_id or _default_id(settings, port))
     )
     for stop_signal in restart.STOP_SIGNALS:
         asyncio.get_running_loop().add_signal_handler(stop_signal, scoring.cancel)
@@ -75,15 +75,15 @@ async def _serve(settings: Settings, listener: socket.socket) -> NoReturn:
     except Exception:
         log.exception("The worker could not start.")
         status = 1
-    if holdings.engine:
-        await holdings.engine.stop()
+    if local_state.engine:
+        await local_state.engine.stop()
     restart.exit_now(status)
 
 
-async def _score(holdings: Holdings, worker_id: str) -> None:
+async def _score(local_state: LocalState, worker_id: str) -> None:
     """Score until the engine needs a fresh process."""
-    settings = holdings.settings
-    shared = await _connect(holdings)
+    settings = local_state.settings
+    shared = await _connect(local_state)
     topics = shared.topics
     stages = (
         Stage("agents", topics.actions, topics.agent_changelog, partial(AgentPartition, shared)),
@@ -91,9 +91,9 @@ async def _score(holdings: Holdings, worker_id: str) -> None:
             "tenants", topics.tenant_feed, topics.tenant_changelog, partial(TenantPartition, shared)
         ),
     )
-    holdings.engine = Engine(stages, shared.partitions, settings, worker_id)
+    local_state.engine = Engine(stages, shared.partitions, settings, worker_id)
     try:
-        await holdings.engine.run()
+        await local_state.engine.run()
     except Failure:
         raise
     except Exception as error:
@@ -104,16 +104,16 @@ async def _score(holdings: Holdings, worker_id: str) -> None:
         )
     await asyncio.sleep(_RETRY_SECONDS)
     # The gauges stay up until there is a broker to load them from again.
-    await _connect(holdings)
+    await _connect(local_state)
 
 
-async def _connect(holdings: Holdings) -> Shared:
+async def _connect(local_state: LocalState) -> Shared:
     """Wait for the broker, and see that the topics are there."""
-    settings, tries = holdings.settings, 0
+    settings, tries = local_state.settings, 0
     while True:
         try:
             partitions = await asyncio.to_thread(ensure_topics, settings)
-            return await asyncio.to_thread(Shared, settings, partitions, holdings.counters)
+            return await asyncio.to_thread(Shared, settings, partitions, local_state.counters)
         except (BrokerAway, RegistryAway) as away:
             if tries % _REMIND_EVERY == 0:
                 log.warning("%s Waiting for it.", away)

@@ -9,7 +9,7 @@ from fleetpulse.streams.engine.partition import now_ms
 from fleetpulse.streams.kafka.connection import BrokerAway
 from fleetpulse.streams.serve.http.batch import Batch, read_batch
 from fleetpulse.streams.serve.http.bodies import read_body
-from fleetpulse.streams.serve.http.common import HOLDINGS, json_response
+from fleetpulse.streams.serve.http.common import LOCAL_STATE, json_response
 from fleetpulse.streams.serve.http.sink import SINK
 
 RETRY_AFTER_SECONDS = 5
@@ -19,7 +19,7 @@ routes = web.RouteTableDef()
 
 @routes.post("/v1/actions")
 async def _post_actions(request: web.Request) -> web.Response:
-    refused = request.app[HOLDINGS].counters.refused
+    refused = request.app[LOCAL_STATE].counters.refused
     try:
         batch = await asyncio.to_thread(read_batch, await read_body(request), now_ms())
     except web.HTTPClientError as error:

@@ -4,9 +4,9 @@ from aiohttp import web
 from msgspec import json
 
 from fleetpulse.streams.serve.readmodel.model import ReadModel
-from fleetpulse.streams.stages.holdings import Holdings
+from fleetpulse.streams.stages.local_state import LocalState
 
-HOLDINGS = web.AppKey("holdings", Holdings)
+LOCAL_STATE = web.AppKey("local_state", LocalState)
 READ_MODEL = web.AppKey("read_model", ReadModel)
 
 

@@ -7,7 +7,7 @@ from aiohttp import hdrs, web
 from aiohttp.typedefs import Handler
 
 from fleetpulse.schemas.refusal import quote
-from fleetpulse.streams.serve.http.common import HOLDINGS, json_response
+from fleetpulse.streams.serve.http.common import LOCAL_STATE, json_response
 from fleetpulse.streams.serve.http.page import page_response
 
 _OPEN_PATHS = frozenset({"/healthz", "/readyz"})
@@ -15,7 +15,7 @@ _OPEN_PATHS = frozenset({"/healthz", "/readyz"})
 
 @web.middleware
 async def require_token(request: web.Request, handler: Handler) -> web.StreamResponse:
-    token = request.app[HOLDINGS].settings.token
+    token = request.app[LOCAL_STATE].settings.token
     if not token or request.path in _OPEN_PATHS or _bears(request, token):
         return await handler(request)
     if request.path == "/" and request.method == hdrs.METH_GET:

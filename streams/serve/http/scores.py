@@ -14,11 +14,11 @@ from fleetpulse.streams.reports.explain.page import explanation
 from fleetpulse.streams.reports.snapshot import Snapshot
 from fleetpulse.streams.serve.http import query
 from fleetpulse.streams.serve.http.bodies import bad_request
-from fleetpulse.streams.serve.http.common import HOLDINGS, READ_MODEL, json_response
+from fleetpulse.streams.serve.http.common import LOCAL_STATE, READ_MODEL, json_response
 from fleetpulse.streams.serve.readmodel import rows
 from fleetpulse.streams.serve.readmodel.fleet import Fleet, tenants_with_agents
 from fleetpulse.streams.serve.readmodel.rows import Name, Order, Row
-from fleetpulse.streams.stages.holdings import in_slices
+from fleetpulse.streams.stages.local_state import in_slices
 
 routes = web.RouteTableDef()
 
@@ -53,7 +53,7 @@ def _from_fleet(question: Callable[[web.Request, Fleet], Awaitable[Card]]) -> Ha
 async def _scorecard(request: web.Request, fleet: Fleet) -> Card:
     tenant, agent = query.name(request, "tenant"), query.name(request, "agent")
     return {
-        "settings": request.app[HOLDINGS].settings.changed_scoring(),
+        "settings": request.app[LOCAL_STATE].settings.changed_scoring(),
         "tenants": await tenants_with_agents(fleet, tenant, agent),
     }
 
@@ -107,7 +107,7 @@ async def _agent(request: web.Request, fleet: Fleet) -> Card:
 async def _explanation(request: web.Request, fleet: Fleet) -> Card:
     tenant, agent = name = _agent_name(request)
     tenants = {tenant: {"agents": {agent: await _card(fleet, name)}}}
-    settings = request.app[HOLDINGS].settings
+    settings = request.app[LOCAL_STATE].settings
     snapshot = Snapshot(format_time(fleet.at), tenants, settings, partial=fleet.partial)
     document: Card = to_builtins(explanation(snapshot, agent))
     return document

@@ -5,21 +5,21 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from fleetpulse.streams.serve.http import actions, page, scores, traces, transitions
 from fleetpulse.streams.serve.http.bodies import HANDLER_ARGS
-from fleetpulse.streams.serve.http.common import HOLDINGS, READ_MODEL, json_response
+from fleetpulse.streams.serve.http.common import LOCAL_STATE, READ_MODEL, json_response
 from fleetpulse.streams.serve.http.guard import explain_no_route, require_token
 from fleetpulse.streams.serve.http.sink import SINK, Sink
 from fleetpulse.streams.serve.metrics.scrape import scrape
 from fleetpulse.streams.serve.readmodel.model import ReadModel
-from fleetpulse.streams.stages.holdings import Holdings
+from fleetpulse.streams.stages.local_state import LocalState
 
 routes = web.RouteTableDef()
 
 
-def make_app(holdings: Holdings) -> web.Application:
+def make_app(local_state: LocalState) -> web.Application:
     app = web.Application(handler_args=HANDLER_ARGS, middlewares=[require_token, explain_no_route])
-    app[HOLDINGS] = holdings
-    app[READ_MODEL] = ReadModel(holdings)
-    app[SINK] = Sink(holdings.settings)
+    app[LOCAL_STATE] = local_state
+    app[READ_MODEL] = ReadModel(local_state)
+    app[SINK] = Sink(local_state.settings)
     app.on_cleanup.append(_close_sink)
     app.add_routes(routes)
     for module in (actions, page, scores, traces, transitions):
@@ -38,13 +38,13 @@ async def _healthz(request: web.Request) -> web.Response:
 
 @routes.get("/readyz")
 async def _readyz(request: web.Request) -> web.Response:
-    if (holdings := request.app[HOLDINGS]).ready:
-        held = sorted({part.number for part in holdings.partitions})
+    if (local_state := request.app[LOCAL_STATE]).ready:
+        held = sorted({part.number for part in local_state.partitions})
         return json_response({"status": "ready", "partitions": held})
     return json_response({"status": "loading state, or out of touch with the broker"}, 503)
 
 
 @routes.get("/metrics")
 async def _metrics(request: web.Request) -> web.Response:
-    body = await scrape(request.app[HOLDINGS])
+    body = await scrape(request.app[LOCAL_STATE])
     return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})

@@ -19,7 +19,7 @@ from fleetpulse.streams.ingest.otel.batch import Batch, Encoding, read_batch
 from fleetpulse.streams.ingest.otel.mapper import Mapper
 from fleetpulse.streams.kafka.connection import BrokerAway
 from fleetpulse.streams.serve.http.bodies import read_body
-from fleetpulse.streams.serve.http.common import HOLDINGS
+from fleetpulse.streams.serve.http.common import LOCAL_STATE
 from fleetpulse.streams.serve.http.sink import SINK
 
 MAPPER = web.AppKey("mapper", Mapper)
@@ -37,7 +37,7 @@ _SWEEP_SECONDS = 1
 
 def set_up_traces(app: web.Application) -> Mapper:
     """Give the route its memory, and report the unnamed runs in it that fall silent."""
-    app[MAPPER] = Mapper(app[HOLDINGS].settings)
+    app[MAPPER] = Mapper(app[LOCAL_STATE].settings)
     app.cleanup_ctx.append(_sweeping)
     return app[MAPPER]
 
@@ -47,7 +47,7 @@ async def _traces(request: web.Request) -> web.Response:
     if not (encoding := _ENCODINGS.get(request.content_type)):
         reason = f"Content-Type must be application/x-protobuf or {_JSON}."
         return _failure(request, HTTPStatus.UNSUPPORTED_MEDIA_TYPE, reason)
-    app, settings = request.app, request.app[HOLDINGS].settings
+    app, settings = request.app, request.app[LOCAL_STATE].settings
     try:
         body = await read_body(request)
         batch = await asyncio.to_thread(read_batch, body, encoding, settings, arrival_ms=now_ms())
@@ -55,13 +55,13 @@ async def _traces(request: web.Request) -> web.Response:
     except web.HTTPClientError as error:
         return _failure(request, error.status, msgspec.json.decode(error.text or "")["error"])
     except Refused as refusal:
-        app[HOLDINGS].counters.refused[refusal.code] += 1
+        app[LOCAL_STATE].counters.refused[refusal.code] += 1
         too_large = refusal.code == "too_large"
         status = HTTPStatus.REQUEST_ENTITY_TOO_LARGE if too_large else HTTPStatus.BAD_REQUEST
         return _failure(request, status, f"The body was refused: {refusal.reason}.")
     except BrokerAway as away:
         return _failure(request, HTTPStatus.SERVICE_UNAVAILABLE, str(away))
-    app[HOLDINGS].counters.refused.update(batch.refused)
+    app[LOCAL_STATE].counters.refused.update(batch.refused)
     receipt = _receipt(batch)
     if encoding == "json":
         return web.Response(body=msgspec.json.encode(MessageToDict(receipt)), content_type=_JSON)

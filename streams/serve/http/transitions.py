@@ -6,7 +6,7 @@ from fleetpulse.schemas.events import TRANSITION_TYPES
 from fleetpulse.schemas.refusal import quote
 from fleetpulse.streams.serve.http import query
 from fleetpulse.streams.serve.http.bodies import bad_request
-from fleetpulse.streams.serve.http.common import HOLDINGS, READ_MODEL, json_response
+from fleetpulse.streams.serve.http.common import LOCAL_STATE, READ_MODEL, json_response
 
 routes = web.RouteTableDef()
 
@@ -17,7 +17,7 @@ async def _transitions(request: web.Request) -> web.Response:
     if kind and kind not in TRANSITION_TYPES:
         raise bad_request(f"type must be one of {', '.join(TRANSITION_TYPES)}; not {quote(kind)}.")
     recent = request.app[READ_MODEL].recent
-    partial = not (recent.caught_up and request.app[HOLDINGS].ready)
+    partial = not (recent.caught_up and request.app[LOCAL_STATE].ready)
     found = [
         each.json
         for each in recent.entries

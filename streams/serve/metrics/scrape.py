@@ -30,7 +30,7 @@ from fleetpulse.streams.serve.metrics.text import AgentText
 from fleetpulse.streams.serve.metrics.triage import Urgency, urgency
 from fleetpulse.streams.serve.metrics.worker import unexported_family, worker_families
 from fleetpulse.streams.stages.agents import AgentPartition
-from fleetpulse.streams.stages.holdings import Holdings, in_slices
+from fleetpulse.streams.stages.local_state import LocalState, in_slices
 from fleetpulse.streams.stages.tenants import TenantPartition
 
 _Held = tuple[AgentState, View]
@@ -52,9 +52,9 @@ class _Exporter:
         self._relevance: Rota[_Relevance] = Rota(per_scrape=1000)
         self._cards: Rota[Card] = Rota(per_scrape=20)
 
-    async def scrape(self, holdings: Holdings) -> bytes:
+    async def scrape(self, local_state: LocalState) -> bytes:
         if self._rendering is None:
-            self._rendering = asyncio.create_task(self._render(holdings))
+            self._rendering = asyncio.create_task(self._render(local_state))
             self._rendering.add_done_callback(self._forget)
         # One scraper that hangs up must not cancel the others' answer.
         return await asyncio.shield(self._rendering)
@@ -62,18 +62,18 @@ class _Exporter:
     def _forget(self, _: object) -> None:
         self._rendering = None
 
-    async def _render(self, holdings: Holdings) -> bytes:
+    async def _render(self, local_state: LocalState) -> bytes:
         # Nothing is awaited among these three: the rules take a partition's clock as proof that
         # its agents and tenants are in the same scrape.
-        own = list(worker_families(holdings))
+        own = list(worker_families(local_state))
         agent_parts = {
             part.number: part.processor
-            for part in holdings.partitions
+            for part in local_state.partitions
             if isinstance(part.processor, AgentPartition)
         }
-        tenant_parts = holdings.processors(TenantPartition)
+        tenant_parts = local_state.processors(TenantPartition)
 
-        cap = holdings.settings.max_exported_agents
+        cap = local_state.settings.max_exported_agents
         agents, counts = await _census(agent_parts)
         roster = [each async for each in in_slices(self._roster(tenant_parts))]
         tenants = [each async for each in in_slices(self._tenant_cards(tenant_parts))]
@@ -114,12 +114,12 @@ class _Exporter:
                 yield (live.name,), with_fresh_alarms(card, live.tenant, part.view)
 
 
-_exporters: WeakKeyDictionary[Holdings, _Exporter] = WeakKeyDictionary()
+_exporters: WeakKeyDictionary[LocalState, _Exporter] = WeakKeyDictionary()
 
 
-async def scrape(holdings: Holdings) -> bytes:
+async def scrape(local_state: LocalState) -> bytes:
     """The text for /metrics. Scrapes that overlap get the same one."""
-    return await _exporters.setdefault(holdings, _Exporter()).scrape(holdings)
+    return await _exporters.setdefault(local_state, _Exporter()).scrape(local_state)
 
 
 async def _census(parts: dict[int, AgentPartition]) -> tuple[list[_Held], list[Labelled]]:

@@ -11,15 +11,15 @@ from fleetpulse.schemas.refusal import CODES
 from fleetpulse.schemas.times import SECOND_MS
 from fleetpulse.streams.serve.metrics.catalogue import PREFIX
 from fleetpulse.streams.stages.common import Counters
-from fleetpulse.streams.stages.holdings import Holdings
+from fleetpulse.streams.stages.local_state import LocalState
 
 _process = ProcessCollector(registry=None)
 
 
-def worker_families(holdings: Holdings) -> Iterator[Metric]:
+def worker_families(local_state: LocalState) -> Iterator[Metric]:
     yield from _process.collect()
-    yield from _counters(holdings.counters)
-    yield from _partitions(holdings)
+    yield from _counters(local_state.counters)
+    yield from _partitions(local_state)
 
 
 def unexported_family(scores: int, relevance: int) -> Metric:
@@ -47,21 +47,23 @@ def _counters(counters: Counters) -> Iterator[Metric]:
     )
 
 
-def _partitions(holdings: Holdings) -> Iterator[Metric]:
-    engine = holdings.engine
+def _partitions(local_state: LocalState) -> Iterator[Metric]:
+    engine = local_state.engine
     yield GaugeMetricFamily(
-        PREFIX + "worker_ready", "1 with state loaded and the broker in reach.", int(holdings.ready)
+        PREFIX + "worker_ready",
+        "1 with state loaded and the broker in reach.",
+        int(local_state.ready),
     )
     yield GaugeMetricFamily(
         PREFIX + "partitions",
         "The partitions that all workers together must hold.",
-        engine.partition_count if engine else holdings.settings.partitions,
+        engine.partition_count if engine else local_state.settings.partitions,
     )
     lag = GaugeMetricFamily(
         PREFIX + "consumer_lag_records", "Offsets not yet applied.", labels=("topic", "partition")
     )
     clocks: dict[int, int] = {}
-    for part in holdings.partitions:
+    for part in local_state.partitions:
         clocks[part.number] = min(part.clock, clocks.get(part.number, part.clock))
         if part.end is not None:
             lag.add_metric((part.stage.topic, str(part.number)), max(0, part.end - part.position))

@@ -7,7 +7,7 @@ from msgspec import Raw
 
 from fleetpulse.scorers.model import Card
 from fleetpulse.streams.serve.readmodel.rows import Name, Row, by_name, ordered
-from fleetpulse.streams.stages.holdings import in_slices
+from fleetpulse.streams.stages.local_state import in_slices
 
 
 class Fleet(Protocol):

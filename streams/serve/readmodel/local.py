@@ -12,17 +12,17 @@ from fleetpulse.scorers.tenant import Tenant
 from fleetpulse.streams.serve.readmodel.rows import Name, Row
 from fleetpulse.streams.serve.readmodel.tenants import read_tenant, relevance_card
 from fleetpulse.streams.stages.agents import AgentPartition
-from fleetpulse.streams.stages.holdings import Holdings, in_slices
+from fleetpulse.streams.stages.local_state import LocalState, in_slices
 from fleetpulse.streams.stages.tenants import TenantPartition
 
 
 class LocalFleet:
-    def __init__(self, holdings: Holdings) -> None:
-        self.at, self.partial = holdings.clock, not holdings.complete
-        self._agent_parts = holdings.processors(AgentPartition)
+    def __init__(self, local_state: LocalState) -> None:
+        self.at, self.partial = local_state.clock, not local_state.complete
+        self._agent_parts = local_state.processors(AgentPartition)
         self._tenants: dict[str, tuple[Tenant, View]] = {
             name: (live.tenant, part.view)
-            for part in holdings.processors(TenantPartition)
+            for part in local_state.processors(TenantPartition)
             for name, live in part.tenants.items()
         }
         self._yardsticks: dict[str, Yardstick] = {}

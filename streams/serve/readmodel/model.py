@@ -12,16 +12,16 @@ from fleetpulse.streams.serve.readmodel.publisher import Publisher
 from fleetpulse.streams.serve.readmodel.recent import RecentTransitions
 from fleetpulse.streams.serve.readmodel.remote import RedisFleet
 from fleetpulse.streams.serve.readmodel.store import RedisAway, Store
-from fleetpulse.streams.stages.holdings import Holdings
+from fleetpulse.streams.stages.local_state import LocalState
 
 T = TypeVar("T")
 
 
 class ReadModel:
-    def __init__(self, holdings: Holdings) -> None:
-        settings = holdings.settings
+    def __init__(self, local_state: LocalState) -> None:
+        settings = local_state.settings
         self.recent = RecentTransitions(settings)
-        self._holdings = holdings
+        self._local_state = local_state
         self._store = Store(settings.redis, settings.prefix) if settings.redis else None
         self._publishing: list[asyncio.Task[NoReturn]] = []
 
@@ -29,17 +29,17 @@ class ReadModel:
         """For the life of the process."""
         self.recent.start()
         if store := self._store:
-            publishers = (Publisher(kind, self._holdings, store, self.recent) for kind in KINDS)
+            publishers = (Publisher(kind, self._local_state, store, self.recent) for kind in KINDS)
             self._publishing = [asyncio.create_task(each.run()) for each in publishers]
 
     async def ask(self, question: Callable[[Fleet], Awaitable[T]]) -> T:
         """Ask Redis if it has the whole fleet and this worker has not. It may be asked twice."""
-        holdings, store, engine = self._holdings, self._store, self._holdings.engine
-        if store and store.working and engine and not (holdings.complete and holdings.ready):
+        local_state, store, engine = self._local_state, self._store, self._local_state.engine
+        if store and store.working and engine and not (local_state.complete and local_state.ready):
             partitions = engine.partition_count
             with suppress(RedisAway):
                 if (at := await store.clock(partitions)) is not None:
                     answer = await question(RedisFleet(store, partitions, at))
                     if await store.clock(partitions) is not None:  # It was not emptied meanwhile.
                         return answer
-        return await question(LocalFleet(holdings))
+        return await question(LocalFleet(local_state))

@@ -17,7 +17,7 @@ from fleetpulse.streams.serve.readmodel.pace import Pace
 from fleetpulse.streams.serve.readmodel.recent import RecentTransitions
 from fleetpulse.streams.serve.readmodel.store import Batch, RedisAway, Store, Write
 from fleetpulse.streams.stages.agents import AgentPartition
-from fleetpulse.streams.stages.holdings import Holdings
+from fleetpulse.streams.stages.local_state import LocalState
 from fleetpulse.streams.stages.tenants import TenantPartition
 
 log = logging.getLogger("fleetpulse.worker")
@@ -57,9 +57,9 @@ class _Lease:
 
 class Publisher:
     def __init__(
-        self, kind: Kind, holdings: Holdings, store: Store, recent: RecentTransitions
+        self, kind: Kind, local_state: LocalState, store: Store, recent: RecentTransitions
     ) -> None:
-        self._kind, self._holdings, self._store, self._recent = kind, holdings, store, recent
+        self._kind, self._local_state, self._store, self._recent = kind, local_state, store, recent
         self._leases: dict[Partition, _Lease] = {}
         self._pace = Pace(_CPU_SHARE[kind])
         self._renew_at = 0.0
@@ -96,7 +96,7 @@ class Publisher:
                 del self._leases[part]
 
     async def _claim(self) -> None:
-        held = self._holdings.partitions
+        held = self._local_state.partitions
         self._leases = {part: lease for part, lease in self._leases.items() if part in held}
         for part in held:
             if part not in self._leases and (changes := self._changes_of(part)):

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from fleetpulse.scorers.agent import AgentState
 from fleetpulse.scorers.model import View
-from fleetpulse.streams.stages.holdings import in_slices
+from fleetpulse.streams.stages.local_state import in_slices
 
 Name = tuple[str, str]
 """A tenant and one of its agents."""

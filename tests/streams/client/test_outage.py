@@ -13,7 +13,7 @@ from fleetpulse.schemas.encoding import encode_transition
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.streams.client import Client, Transition, transitions
 from fleetpulse.streams.serve.http.server import make_app
-from fleetpulse.streams.stages.holdings import Holdings
+from fleetpulse.streams.stages.local_state import LocalState
 from fleetpulse.streams.tools.local.broker import LocalKafka
 from tests.support.records import consume, produce
 from tests.support.waiting import wait_for
@@ -58,7 +58,7 @@ def test_nothing_is_lost_to_a_broker_that_is_late_and_then_restarts(tmp_path, ca
                 kafka.kill()
 
     async def with_server():
-        app = make_app(Holdings(Settings(broker=kafka.address)))
+        app = make_app(LocalState(Settings(broker=kafka.address)))
         async with TestClient(TestServer(app)) as http:
             await outages(http)
 

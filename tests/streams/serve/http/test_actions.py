@@ -15,7 +15,7 @@ from fleetpulse.streams.kafka.courier import Courier
 from fleetpulse.streams.serve.http import batch, sink
 from fleetpulse.streams.serve.http.bodies import MAX_BODY_BYTES
 from fleetpulse.streams.serve.http.server import make_app
-from fleetpulse.streams.stages.holdings import Holdings
+from fleetpulse.streams.stages.local_state import LocalState
 
 ACTION = {"kind": "task", "agent": "a", "verdict": "green"}
 LINE = json.dumps(ACTION).encode()
@@ -31,7 +31,7 @@ def delivered(monkeypatch):
 
 def post(body, encoding="", chunked=None):
     async def request():
-        async with TestClient(TestServer(make_app(Holdings(Settings())))) as http:
+        async with TestClient(TestServer(make_app(LocalState(Settings())))) as http:
             headers = {"Content-Encoding": encoding} if encoding else {}
             response = await http.post(
                 "/v1/actions", data=BytesIO(body), headers=headers, chunked=chunked

@@ -9,7 +9,7 @@ from fleetpulse.streams.cli.main import run
 from fleetpulse.streams.cli.process import main
 from fleetpulse.streams.serve.http.exposure import check_exposure
 from fleetpulse.streams.serve.http.server import make_app
-from fleetpulse.streams.stages.holdings import Holdings
+from fleetpulse.streams.stages.local_state import LocalState
 
 
 def ask(requests, authorization=None):
@@ -17,7 +17,7 @@ def ask(requests, authorization=None):
 
     async def send():
         headers = {"Authorization": authorization} if authorization else {}
-        async with TestClient(TestServer(make_app(Holdings(Settings(token="s3cret"))))) as http:
+        async with TestClient(TestServer(make_app(LocalState(Settings(token="s3cret"))))) as http:
             return [await http.request(*request, headers=headers) for request in requests]
 
     return asyncio.run(send())
@@ -25,7 +25,7 @@ def ask(requests, authorization=None):
 
 def test_only_health_is_open():
     routes = [
-        (r.method, r.resource.canonical) for r in make_app(Holdings(Settings())).router.routes()
+        (r.method, r.resource.canonical) for r in make_app(LocalState(Settings())).router.routes()
     ]
     responses = dict(zip(routes, ask(routes), strict=True))
     opened = {path for (_, path), response in responses.items() if response.status != 401}

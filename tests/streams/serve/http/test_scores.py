@@ -11,7 +11,7 @@ from fleetpulse.schemas.settings import Settings
 from fleetpulse.schemas.times import HOUR_MS
 from fleetpulse.streams.serve.http.server import make_app
 from fleetpulse.streams.serve.readmodel import local
-from fleetpulse.streams.stages.holdings import Holdings
+from fleetpulse.streams.stages.local_state import LocalState
 from tests.support.actions import T0, act, tasks
 from tests.support.stages import Driver
 
@@ -19,19 +19,19 @@ ODD_NAMES = ["a/b", 'a"b', "%2F", "..", "<script>", "{x}", "a b+c?#", "é"]
 
 
 def holding(driver, partitions=1):
-    holdings = Holdings(driver.shared.settings)
+    local_state = LocalState(driver.shared.settings)
     parts = [
         SimpleNamespace(processor=p, clock=driver.now) for p in (driver.agents, driver.tenants)
     ]
-    holdings.engine = SimpleNamespace(
+    local_state.engine = SimpleNamespace(
         partitions=dict(enumerate(parts)), partition_count=partitions, ready=True
     )
-    return holdings
+    return local_state
 
 
-def get(holdings, path):
+def get(local_state, path):
     async def request():
-        async with TestClient(TestServer(make_app(holdings))) as http:
+        async with TestClient(TestServer(make_app(local_state))) as http:
             url = URL(f"http://127.0.0.1:{http.port}{path}", encoded=True)
             response = await http.session.get(url)
             return response.status, await response.json()
@@ -56,41 +56,48 @@ def driver():
 
 
 def test_the_routes_are_parts_of_the_scorecard(driver):
-    holdings, cards = holding(driver), json.decode(json.encode(driver.cards()))
-    scorecard = get(holdings, "/v1/scorecard")[1]
+    local_state, cards = holding(driver), json.decode(json.encode(driver.cards()))
+    scorecard = get(local_state, "/v1/scorecard")[1]
     stamp = {"at": scorecard["at"], "partial": False}
     assert scorecard["tenants"] == cards
-    assert get(holdings, "/v1/tenants/acme")[1] == stamp | cards["acme"]
-    assert get(holdings, "/v1/tenants/acme/agents/bad")[1] == stamp | cards["acme"]["agents"]["bad"]
-    narrowed = get(holdings, "/v1/scorecard?agent=bad")[1]["tenants"]
+    assert get(local_state, "/v1/tenants/acme")[1] == stamp | cards["acme"]
+    assert (
+        get(local_state, "/v1/tenants/acme/agents/bad")[1] == stamp | cards["acme"]["agents"]["bad"]
+    )
+    narrowed = get(local_state, "/v1/scorecard?agent=bad")[1]["tenants"]
     assert [name for card in narrowed.values() for name in card["agents"]] == ["bad"]
     del cards["acme"]["agents"]
-    assert get(holdings, "/v1/tenants")[1]["tenants"][0] == {"tenant": "acme", **cards["acme"]}
+    assert get(local_state, "/v1/tenants")[1]["tenants"][0] == {"tenant": "acme", **cards["acme"]}
 
 
 def test_order_paging_and_search(driver):
-    holdings = holding(driver)
-    assert names(get(holdings, "/v1/tenants/acme/agents")[1]) == ["bad", "good", "silent", "a-new"]
-    first = get(holdings, "/v1/agents?limit=3")[1]
+    local_state = holding(driver)
+    assert names(get(local_state, "/v1/tenants/acme/agents")[1]) == [
+        "bad",
+        "good",
+        "silent",
+        "a-new",
+    ]
+    first = get(local_state, "/v1/agents?limit=3")[1]
     assert (names(first), first["total"], first["next"]) == (["silent", "bad", "good"], 5, 3)
     assert first["counts"] == {"agents": 5, "dormant": 1, "low": 1, "declining": 0}
-    last = get(holdings, "/v1/agents?limit=2&offset=3")[1]
+    last = get(local_state, "/v1/agents?limit=2&offset=3")[1]
     assert (names(last), last["next"]) == (["guest", "a-new"], None)
-    assert names(get(holdings, "/v1/agents?q=G")[1]) == ["good", "guest"]
-    assert names(get(holdings, "/v1/agents?q=G&tenant=other")[1]) == ["guest"]
+    assert names(get(local_state, "/v1/agents?q=G")[1]) == ["good", "guest"]
+    assert names(get(local_state, "/v1/agents?q=G&tenant=other")[1]) == ["guest"]
 
 
 @pytest.mark.parametrize("name", ODD_NAMES)
 def test_any_name_can_be_asked_for(name):
     driver = Driver(Settings(), T0)
     driver.send(tasks("green", 10, tenant=name, agent=name))
-    holdings, segment = holding(driver), quote(name, safe="")
+    local_state, segment = holding(driver), quote(name, safe="")
     path = f"/v1/tenants/{segment}/agents/{segment}"
     query = urlencode({"tenant": name, "agent": name})
     for route in (path, f"/v1/agent?{query}"):
-        assert get(holdings, route)[1]["w"]["actions"] == 10
+        assert get(local_state, route)[1]["w"]["actions"] == 10
     for route in (f"{path}/explanation", f"/v1/explanation?{query}"):
-        assert get(holdings, route)[1]["title"] == f"{name} in tenant {name}"
+        assert get(local_state, route)[1]["title"] == f"{name} in tenant {name}"
 
 
 @pytest.mark.parametrize(
@@ -114,9 +121,9 @@ def test_a_mistake_is_named(driver, path, status, words):
 
 
 def test_a_worker_with_part_of_the_fleet_says_so(driver):
-    holdings = holding(driver, partitions=2)
-    assert get(holdings, "/v1/agents")[1]["partial"]
-    assert "another may hold it" in get(holdings, "/v1/agent?agent=nobody")[1]["error"]
+    local_state = holding(driver, partitions=2)
+    assert get(local_state, "/v1/agents")[1]["partial"]
+    assert "another may hold it" in get(local_state, "/v1/agent?agent=nobody")[1]["error"]
 
 
 def test_a_page_of_a_large_fleet_builds_only_its_own_cards(monkeypatch):

@@ -15,7 +15,7 @@ from fleetpulse.streams.serve.metrics.rota import Rota
 from fleetpulse.streams.serve.metrics.scrape import scrape
 from tests.support.actions import T0, act, random_actions, signals, tasks
 from tests.support.programs import require
-from tests.support.scrapes import holdings_of, scraped, series
+from tests.support.scrapes import local_state_of, scraped, series
 from tests.support.stages import Driver
 
 NAMES = ("plain", 'a"b', "back\\slash\\n", "{a=1},b", "naïve 🤖", "<script>")
@@ -61,13 +61,13 @@ def test_the_fast_text_says_what_prometheus_client_would(fleet):
         names = {gauge.name for gauge in AGENT_GAUGES}
         return {key: value for key, value in series(text).items() if key[0] in names}
 
-    found = by_labels(scraped(holdings_of(fleet)))
+    found = by_labels(scraped(local_state_of(fleet)))
     assert found == by_labels(reference.decode())
     assert {key[1] for key in found} == set(NAMES)
 
 
 def test_promtool_is_quiet_about_a_fleet_that_has_every_agent_series(fleet):
-    text = scraped(holdings_of(fleet))
+    text = scraped(local_state_of(fleet))
     names = {key[0] for key in series(text)}
     assert names >= {gauge.name for gauge in AGENT_GAUGES + RELEVANCE_GAUGES}
     assert names >= {"tenant_w_score", "tenant_efs_gate", "tenant_swarm_toxicity"}
@@ -77,7 +77,7 @@ def test_promtool_is_quiet_about_a_fleet_that_has_every_agent_series(fleet):
 
 
 def test_the_gauges_agree_with_the_scorecard(fleet):
-    view, exported = fleet.agents.view, series(scraped(holdings_of(fleet)))
+    view, exported = fleet.agents.view, series(scraped(local_state_of(fleet)))
     for state in states(fleet):
         card = agent_card(state, view)
         w, windows, swarm = card["w"], card["calibration"]["windows"], card["swarm"]
@@ -110,10 +110,10 @@ def test_the_gauges_agree_with_the_scorecard(fleet):
 
 def test_a_tenant_s_w_is_fresh_even_when_it_is_not_its_turn():
     driver, tenants = Driver(Settings(), T0), [f"team-{n}" for n in range(50)]
-    holdings = holdings_of(driver)
+    local_state = local_state_of(driver)
     for verdict in ("green", "blocked"):
         driver.send(each for name in tenants for each in tasks(verdict, 20, tenant=name))
-        found, cards = series(scraped(holdings)), driver.cards()
+        found, cards = series(scraped(local_state)), driver.cards()
         for name in tenants:
             assert found["tenant_w_score", name] == pytest.approx(cards[name]["w"]["score"])
 
@@ -122,7 +122,7 @@ def test_a_retired_agent_has_no_series_and_a_provisional_one_no_w():
     driver = Driver(Settings(), T0)
     driver.send([*tasks("green", 20, agent="gone"), act("status", agent="gone", state="retired")])
     driver.send(tasks("blocked", 1, agent="new"))
-    found = series(scraped(holdings_of(driver)))
+    found = series(scraped(local_state_of(driver)))
     assert not [key for key in found if "gone" in key]
     assert found["partition_agents", "0", "acme"] == found["agent_armed", "new", "acme"] == 1
     assert ("agent_w_score", "new", "acme") not in found
@@ -135,7 +135,7 @@ def test_past_the_cap_trouble_comes_first_and_everyone_is_still_counted():
     driver.send(tasks("blocked", 15, agent="low"))
     driver.send(act("status", agent=name, state="idle") for name in ("well-1", "well-2", "low"))
     driver.move_to(T0 + HOUR_MS)
-    found = series(scraped(holdings_of(driver)))
+    found = series(scraped(local_state_of(driver)))
     assert {key[1] for key in found if key[0] == "agent_dormant"} == {"low", "silent-1", "silent-2"}
     relevant = {key[1] for key in found if key[0] == "agent_relevance_score"}
     assert len(relevant) == 3
@@ -147,11 +147,11 @@ def test_past_the_cap_trouble_comes_first_and_everyone_is_still_counted():
 
 def test_overlapping_scrapes_share_one_rendering_even_if_the_first_hangs_up(fleet):
     async def scrapes():
-        holdings = holdings_of(fleet)
-        first, *others = [asyncio.create_task(scrape(holdings)) for _ in range(3)]
+        local_state = local_state_of(fleet)
+        first, *others = [asyncio.create_task(scrape(local_state)) for _ in range(3)]
         await asyncio.sleep(0)
         first.cancel()
-        return *await asyncio.gather(*others), await scrape(holdings)
+        return *await asyncio.gather(*others), await scrape(local_state)
 
     second, third, later = asyncio.run(scrapes())
     assert second is third

@@ -31,9 +31,11 @@ class Part:
 class Owner:
     def __init__(self, loop, url):
         self.driver, self.store = Driver(Settings(), T0), Store(url, "p")
-        holdings = SimpleNamespace(partitions=[Part(self.driver.agents), Part(self.driver.tenants)])
+        local_state = SimpleNamespace(
+            partitions=[Part(self.driver.agents), Part(self.driver.tenants)]
+        )
         recent = RecentTransitions(Settings())
-        self.publishers = [publisher.Publisher(k, holdings, self.store, recent) for k in KINDS]
+        self.publishers = [publisher.Publisher(k, local_state, self.store, recent) for k in KINDS]
         self.run = loop.run
 
     def publish(self, *actions):

@@ -18,7 +18,7 @@ T = TypeVar("T")
 _SLICE_SECONDS = 0.01
 
 
-class Holdings:
+class LocalState:
     """Outlives any one assignment. Use it on the worker's event loop only."""
 
     def __init__(self, settings: Settings) -> None:
