@@ -13,7 +13,7 @@ from benchmarks.command import COUNT, scratch_folder
 from benchmarks.transcripts import Transcripts
 from fleetpulse.schemas.encoding import encode_action
 from fleetpulse.schemas.times import DAY_MS
-from fleetpulse.streams.engine.partition import now_ms
+from fleetpulse.streams.clock import now_ms
 
 _AGENTS = 100
 _GAP_MS = 100

@@ -17,7 +17,7 @@ from benchmarks.rig import Worker, seeded_rig
 from benchmarks.sender import Outgoing, outgoing, send
 from fleetpulse.schemas.actions import Heartbeat, Profile, Status
 from fleetpulse.schemas.settings import Settings
-from fleetpulse.streams.engine.partition import now_ms
+from fleetpulse.streams.clock import now_ms
 from fleetpulse.streams.kafka.topics import Topics, ensure_topics
 
 _BARE = Topics("bare")

@@ -10,7 +10,7 @@ from benchmarks.records import Records
 from benchmarks.rig import Rig, Worker
 from benchmarks.sender import outgoing
 from fleetpulse.schemas.actions import Heartbeat, Status
-from fleetpulse.streams.engine.partition import now_ms
+from fleetpulse.streams.clock import now_ms
 from fleetpulse.streams.kafka.topics import Topics
 
 

@@ -17,7 +17,7 @@ from benchmarks.command import require_kcat, scratch_folder
 from benchmarks.process import Process
 from benchmarks.veterans import Changelog, veterans
 from fleetpulse.schemas.settings import Settings
-from fleetpulse.streams.engine.partition import now_ms
+from fleetpulse.streams.clock import now_ms
 from fleetpulse.streams.kafka.topics import Topics, ensure_topics
 from fleetpulse.streams.tools.local.broker import LocalKafka
 from fleetpulse.streams.tools.local.ports import LOOPBACK, free_port

@@ -21,7 +21,7 @@ from fleetpulse.schemas.actions import AgentAction
 from fleetpulse.schemas.encoding import encode_action
 from fleetpulse.schemas.keys import action_key
 from fleetpulse.schemas.settings import Settings
-from fleetpulse.streams.engine.partition import now_ms
+from fleetpulse.streams.clock import now_ms
 from fleetpulse.streams.kafka.topics import Topics
 from fleetpulse.streams.tools.local.ports import free_port
 

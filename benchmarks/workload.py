@@ -18,7 +18,7 @@ from fleetpulse.schemas.keys import routing_key
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.schemas.times import MINUTE_MS
 from fleetpulse.scorers.agent import advance
-from fleetpulse.streams.engine.partition import now_ms
+from fleetpulse.streams.clock import now_ms
 
 # Well inside the silence limit, so that nobody falls dormant while waiting for the next stretch.
 _SPAN_MS = 5 * MINUTE_MS

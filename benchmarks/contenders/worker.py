@@ -17,8 +17,9 @@ from benchmarks.process import Process
 from benchmarks.result import Result
 from benchmarks.workload import Tally, Workload
 from fleetpulse.schemas.settings import Settings
+from fleetpulse.streams.clock import now_ms
 from fleetpulse.streams.engine.entries import payload_of
-from fleetpulse.streams.engine.partition import Bookmark, now_ms
+from fleetpulse.streams.engine.partition import Bookmark
 from fleetpulse.streams.kafka.topics import Topics
 from fleetpulse.streams.tools.local.stack import WORKER_COMMAND, worker_environment
 

@@ -2,7 +2,6 @@
 
 import json
 import sys
-import time
 from operator import attrgetter
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from fleetpulse.schemas.settings import Settings
 from fleetpulse.schemas.times import parse_time
 from fleetpulse.streams.cli.inputs import tenant_name
 from fleetpulse.streams.cli.options import with_settings
+from fleetpulse.streams.clock import now_ms
 from fleetpulse.streams.errors import UsageFailure
 from fleetpulse.streams.ingest.files.tally import Tally
 from fleetpulse.streams.ingest.git.checks import run_checks
@@ -42,10 +42,10 @@ def command(
     A terminal gets the evidence. A pipe gets actions, for `score -` or `send -`, and the evidence
     then goes to standard error.
     """
-    now_ms = time.time_ns() // 10**6
-    at_ms, tenant = now_ms if at is None else _instant(at), tenant_name(tenant)
+    started_ms = now_ms()
+    at_ms, tenant = started_ms if at is None else _instant(at), tenant_name(tenant)
     git, tally = Git(repo), Tally()
-    checks = run_checks(git, at_ms, now_ms, monthly=history)
+    checks = run_checks(git, at_ms, started_ms, monthly=history)
     darwin = darwin_actions(read_pages(git), settings, tenant, tally)
     activity = [action for action in darwin if action.time <= at_ms]
 

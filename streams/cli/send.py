@@ -1,7 +1,5 @@
 """`fleetpulse send`: files into Kafka."""
 
-import time
-
 import click
 
 from fleetpulse.schemas.rules import MAX_AHEAD_MS
@@ -9,6 +7,7 @@ from fleetpulse.schemas.settings import Settings
 from fleetpulse.scorers.replay import in_order
 from fleetpulse.streams.cli.inputs import Inputs, with_inputs
 from fleetpulse.streams.cli.options import with_settings
+from fleetpulse.streams.clock import now_ms
 from fleetpulse.streams.errors import UsageFailure
 from fleetpulse.streams.ingest.follow.loop import follow_files
 from fleetpulse.streams.ingest.follow.sniffing import FOLLOWED
@@ -53,7 +52,7 @@ def _send_once(inputs: Inputs, settings: Settings) -> None:
     console = stderr_console()
     if repeats:
         console.print(f"Dropped {counted(repeats, 'repeat')} of an id.")
-    horizon = time.time() * 1000 + MAX_AHEAD_MS
+    horizon = now_ms() + MAX_AHEAD_MS
     if early := sum(action.time > horizon for action in ordered):
         console.print(f"warning: a worker will refuse {counted(early, 'action')} from the future.")
     with progress_bar("Sending", len(ordered)) as progress:

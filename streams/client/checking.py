@@ -2,7 +2,6 @@
 
 import os
 import random
-import time
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
@@ -13,6 +12,7 @@ from fleetpulse.schemas.actions import KINDS, Action
 from fleetpulse.schemas.canonical import is_canonical
 from fleetpulse.schemas.rules import MAX_ACTION_BYTES, too_large
 from fleetpulse.schemas.validation import action_from_mapping
+from fleetpulse.streams.clock import now_ms
 
 # Our own, since agents seed the global one. `os.urandom` would give up the GIL at every call.
 _random = random.Random()
@@ -28,8 +28,8 @@ class Checked(NamedTuple):
 
 def check(fields: Mapping[str, Any]) -> Checked:
     """Read an action as a worker would, giving it an id and a time. Raises ValueError."""
-    now_ms = time.time_ns() // 1_000_000
-    checked = _strictly(fields, now_ms) or _forgivingly(fields, now_ms)
+    time_ms = now_ms()
+    checked = _strictly(fields, time_ms) or _forgivingly(fields, time_ms)
     if checked.size > MAX_ACTION_BYTES:
         raise too_large(checked.size)
     if checked.action.id is None:
@@ -37,21 +37,21 @@ def check(fields: Mapping[str, Any]) -> Checked:
     return checked
 
 
-def _strictly(fields: Mapping[str, Any], now_ms: int) -> Checked | None:
+def _strictly(fields: Mapping[str, Any], time_ms: int) -> Checked | None:
     """The ordinary call, checked in C as the decoders do it."""
     if "time" in fields:
         return None
     try:
-        action = msgspec.convert({**fields, "time": now_ms}, KINDS[fields["kind"]])
+        action = msgspec.convert({**fields, "time": time_ms}, KINDS[fields["kind"]])
         return _measured(action) if is_canonical(action) else None
     except (msgspec.ValidationError, UnicodeError):
         return None
 
 
-def _forgivingly(fields: Mapping[str, Any], now_ms: int) -> Checked:
+def _forgivingly(fields: Mapping[str, Any], time_ms: int) -> Checked:
     if isinstance(moment := fields.get("time"), datetime):
         fields = {**fields, "time": moment.astimezone(UTC).isoformat()}
-    return _measured(action_from_mapping(fields, arrival_ms=now_ms))
+    return _measured(action_from_mapping(fields, arrival_ms=time_ms))
 
 
 def _measured(action: Action) -> Checked:

@@ -11,8 +11,9 @@ from typing import Any
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from faust.types import TP
 
+from fleetpulse.streams.clock import now_ms
 from fleetpulse.streams.engine.interface import Clock, Relay
-from fleetpulse.streams.engine.partition import now_ms, repartitioned
+from fleetpulse.streams.engine.partition import repartitioned
 from fleetpulse.streams.engine.relay import RelayWatch
 from fleetpulse.streams.engine.watermark import Watermark
 

@@ -13,6 +13,7 @@ from collections.abc import Mapping
 from msgspec import Struct, json
 
 from fleetpulse.schemas.settings import Settings
+from fleetpulse.streams.clock import now_ms
 from fleetpulse.streams.engine.entries import EntryCodec
 from fleetpulse.streams.engine.interface import (
     Batch,
@@ -44,10 +45,6 @@ class Bookmark(Struct):
     """Every record before this offset is in the stored state."""
     answered: int = 0
     clock: int = 0
-
-
-def now_ms() -> int:
-    return time.time_ns() // 1_000_000
 
 
 class Partition:

@@ -6,8 +6,9 @@ from collections.abc import AsyncIterator, Iterable, Iterator
 from typing import TypeVar
 
 from fleetpulse.schemas.settings import Settings
+from fleetpulse.streams.clock import now_ms
 from fleetpulse.streams.engine.engine import Engine
-from fleetpulse.streams.engine.partition import Partition, now_ms
+from fleetpulse.streams.engine.partition import Partition
 from fleetpulse.streams.stages.agents import AgentPartition
 from fleetpulse.streams.stages.cards import AgentCard, TenantCard, agent_cards, tenant_cards
 from fleetpulse.streams.stages.common import Counters

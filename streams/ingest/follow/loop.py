@@ -5,6 +5,7 @@ from contextlib import closing
 from pathlib import Path
 
 from fleetpulse.schemas.settings import Settings
+from fleetpulse.streams.clock import now_ms
 from fleetpulse.streams.ingest.files.tally import Tally
 from fleetpulse.streams.ingest.follow import store
 from fleetpulse.streams.ingest.follow.follower import Follower
@@ -47,7 +48,7 @@ def _run(follower: Follower, outbox: Outbox, file: Path, stop: Stop) -> None:
     unsaved, saved_at = False, time.monotonic()
     while not stop.requested:
         started = time.thread_time()
-        actions = follower.poll(time.time_ns() // 10**6, lambda: stop.requested)
+        actions = follower.poll(now_ms(), lambda: stop.requested)
         cost = time.thread_time() - started
         _show_problems(follower.tally)
         outbox.deliver(actions)

@@ -14,6 +14,7 @@ from fleetpulse.schemas.encoding import encode_dead_letter
 from fleetpulse.schemas.events import DeadLetter
 from fleetpulse.schemas.refusal import Refused
 from fleetpulse.schemas.settings import Settings
+from fleetpulse.streams.clock import now_ms
 from fleetpulse.streams.errors import Failure
 from fleetpulse.streams.ingest.otel.batch import Batch, Encoding, read_batch
 from fleetpulse.streams.ingest.otel.mapper import Mapper
@@ -73,14 +74,14 @@ class TraceRelay:
             batch = self._read(record)
             spans += batch.spans
             letters += [self._letter(record, refusal) for refusal in batch.examples.values()]
-        if actions := self._mapper.feed(spans, time.time_ns() // 1_000_000):
+        if actions := self._mapper.feed(spans, now_ms()):
             self._courier.deliver([Record.of(action) for action in actions])
         if letters:
             self._post(letters)
 
     def _read(self, record: Any) -> Batch:
         data = record.value or b""
-        arrival_ms = max(record.timestamp, time.time_ns() // 1_000_000)
+        arrival_ms = max(record.timestamp, now_ms())
         try:
             encoding: Encoding = "json" if _JSON_START.match(data) else "protobuf"
             return read_batch(data, encoding, self._settings, arrival_ms=arrival_ms)

@@ -5,7 +5,7 @@ import asyncio
 from aiohttp import hdrs, web
 
 from fleetpulse.schemas.refusal import Refused
-from fleetpulse.streams.engine.partition import now_ms
+from fleetpulse.streams.clock import now_ms
 from fleetpulse.streams.kafka.connection import BrokerAway
 from fleetpulse.streams.serve.http.batch import Batch, read_batch
 from fleetpulse.streams.serve.http.bodies import read_body

@@ -14,7 +14,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 from fleetpulse.schemas.actions import Action
 from fleetpulse.schemas.refusal import Refused
-from fleetpulse.streams.engine.partition import now_ms
+from fleetpulse.streams.clock import now_ms
 from fleetpulse.streams.ingest.otel.batch import Batch, Encoding, read_batch
 from fleetpulse.streams.ingest.otel.mapper import Mapper
 from fleetpulse.streams.kafka.connection import BrokerAway

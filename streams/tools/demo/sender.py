@@ -1,20 +1,16 @@
 """Sending the demo's actions in the background, each when its time comes."""
 
-import time
 from collections.abc import Iterator
 from threading import Event, Thread
 
 from fleetpulse.schemas.actions import Action
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.schemas.times import SECOND_MS
+from fleetpulse.streams.clock import now_ms
 from fleetpulse.streams.kafka.sending import send_actions
 from fleetpulse.streams.tools.demo import script
 
 _STOP_SECONDS = 5
-
-
-def now_ms() -> int:
-    return round(time.time() * SECOND_MS)
 
 
 class Sender:

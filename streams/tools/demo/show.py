@@ -2,11 +2,12 @@
 
 import time
 
+from fleetpulse.streams.clock import now_ms
 from fleetpulse.streams.kafka.reading import read_transitions
 from fleetpulse.streams.reports.text import stderr_console, stdout_console
 from fleetpulse.streams.tools.demo import script
 from fleetpulse.streams.tools.demo.narrator import Narrator, story
-from fleetpulse.streams.tools.demo.sender import Sender, now_ms
+from fleetpulse.streams.tools.demo.sender import Sender
 from fleetpulse.streams.tools.local.stack import Stack
 
 

@@ -4,7 +4,6 @@ Redis and a worker tell their time when asked. All others are known only by what
 a stamp in the future proves a fast clock, while one in the past may just be old.
 """
 
-import time
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -12,6 +11,7 @@ from fleetpulse.schemas.actions import AgentAction
 from fleetpulse.schemas.decoding import ActionDecoder
 from fleetpulse.schemas.refusal import Refused
 from fleetpulse.schemas.times import MAX_TIME_MS, SECOND_MS, format_duration
+from fleetpulse.streams.clock import now_ms
 from fleetpulse.streams.kafka.topics import Topics
 from fleetpulse.streams.reports.figures import listed, some
 from fleetpulse.streams.reports.text import counted
@@ -27,10 +27,10 @@ _UNKNOWN = "Kafka does not tell its time, and a slow sender looks like a late on
 def stamps(records: Records, topics: Topics) -> list[Skew]:
     """How far ahead each of the newest records was stamped, and by whom."""
     newest = records.newest(_OFFSETS, topics.actions, topics.transitions, topics.dormancy)
-    now_ms, decoder = time.time() * SECOND_MS, ActionDecoder()
+    read_ms, decoder = now_ms(), ActionDecoder()
     found = []
     for record in newest:
-        writer, ahead_ms = "a worker", record.timestamp - now_ms
+        writer, ahead_ms = "a worker", record.timestamp - read_ms
         if record.topic == topics.actions:
             writer = "a producer"
             if claim := _claim(record, decoder):

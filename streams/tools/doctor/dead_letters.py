@@ -1,13 +1,13 @@
 """What the workers have refused lately."""
 
-import time
 from collections import Counter
 from contextlib import suppress
 from operator import attrgetter
 
 from fleetpulse.schemas.encoding import decode_dead_letter
 from fleetpulse.schemas.refusal import Refused
-from fleetpulse.schemas.times import DAY_MS, SECOND_MS
+from fleetpulse.schemas.times import DAY_MS
+from fleetpulse.streams.clock import now_ms
 from fleetpulse.streams.kafka.topics import Topics
 from fleetpulse.streams.reports.figures import listed
 from fleetpulse.streams.reports.text import counted
@@ -20,7 +20,7 @@ _OFFSETS = 500
 def check_dead_letters(records: Records, topics: Topics) -> Check:
     held = records.held(topics.dead_letters)
     newest = records.read({partition: offsets[-_OFFSETS:] for partition, offsets in held.items()})
-    since = time.time() * SECOND_MS - DAY_MS
+    since = now_ms() - DAY_MS
     letters = []
     for record in sorted(newest, key=attrgetter("timestamp")):
         if record.timestamp >= since:

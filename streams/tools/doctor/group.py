@@ -4,6 +4,7 @@ import time
 from typing import Any
 
 from fleetpulse.schemas.times import SECOND_MS, format_duration
+from fleetpulse.streams.clock import now_ms
 from fleetpulse.streams.kafka.topics import Topics
 from fleetpulse.streams.reports.figures import some
 from fleetpulse.streams.reports.text import counted
@@ -51,10 +52,9 @@ def check_lag(admin: Any, records: Records, topics: Topics) -> Check:
     if not (waiting or uncounted):
         return Check("lag", "ok", "The workers have applied all that was sent.")
 
-    now_ms = time.time() * SECOND_MS
     ages = {}
     for record in reversed(waiting):
-        ages[record.topic, record.partition] = (now_ms - record.timestamp) / SECOND_MS
+        ages[record.topic, record.partition] = (now_ms() - record.timestamp) / SECOND_MS
     found = (
         f"{'About ' if uncounted else ''}{counted(len(waiting) + uncounted, 'record')} waiting, "
         f"the oldest for {format_duration(max([0, *ages.values()]))}."
