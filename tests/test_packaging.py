@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -90,10 +91,25 @@ def test_the_installed_command_runs_from_another_folder(
     assert "demo" in run(*command, "--help", cwd=tmp_path, env=env)  # Imports every command.
 
 
-def test_the_lock_agrees_with_pyproject() -> None:
+def requirements() -> list[Requirement]:
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    direct = map(Requirement, project["dependencies"] + project["optional-dependencies"]["dev"])
+    groups = [project["dependencies"], *project["optional-dependencies"].values()]
+    return [Requirement(line) for group in groups for line in group]
+
+
+def test_the_lock_has_an_exact_version_inside_each_range() -> None:
     lock = (ROOT / "requirements.lock").read_text()
-    unlocked = {f"{each.name}{each.specifier}" for each in direct} - set(lock.split())
-    assert not unlocked, "Pin these exactly, and run scripts/lock."
+    locked = dict(re.findall(r"^([\w-]+)==(\S+)", lock, re.MULTILINE))
+    unlocked = [
+        str(each)
+        for each in requirements()
+        if each.name not in locked or locked[each.name] not in each.specifier
+    ]
+    assert not unlocked, "Run scripts/lock."
     assert "://" not in lock
+
+
+def test_only_faust_and_aiokafka_are_pinned_and_the_rest_have_a_lower_bound() -> None:
+    operators = {each.name: {part.operator for part in each.specifier} for each in requirements()}
+    unranged = {name: found for name, found in operators.items() if found - {"<"} != {">="}}
+    assert unranged == {"faust-streaming": {"=="}, "aiokafka": {"=="}}
