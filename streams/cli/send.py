@@ -9,8 +9,8 @@ from fleetpulse.streams.cli.inputs import Inputs, with_inputs
 from fleetpulse.streams.cli.options import with_settings
 from fleetpulse.streams.clock import now_ms
 from fleetpulse.streams.errors import UsageFailure
+from fleetpulse.streams.ingest.follow.detection import FOLLOWED
 from fleetpulse.streams.ingest.follow.loop import follow_files
-from fleetpulse.streams.ingest.follow.sniffing import FOLLOWED
 from fleetpulse.streams.ingest.follow.watch import Watch
 from fleetpulse.streams.kafka.sending import send_actions
 from fleetpulse.streams.kafka.topics import Topics

@@ -5,7 +5,7 @@ from fleetpulse.streams.ingest.files.content import Content
 from fleetpulse.streams.ingest.files.csv_actions import CsvActionsReader
 from fleetpulse.streams.ingest.files.json_actions import JsonActionsReader
 from fleetpulse.streams.ingest.files.ledger import LedgerReader
-from fleetpulse.streams.ingest.files.reader import Likeness, Reader
+from fleetpulse.streams.ingest.files.reader import Confidence, Reader
 from fleetpulse.streams.ingest.files.swarm import SwarmReader
 from fleetpulse.streams.ingest.otel.files import OtlpReader
 from fleetpulse.streams.ingest.transcripts.claude_code import ClaudeCodeReader
@@ -22,8 +22,8 @@ _READERS: tuple[type[Reader], ...] = (
 FORMATS = {reader.name: reader for reader in _READERS}
 
 
-def recognise(content: Content, at_least: Likeness) -> str | None:
+def recognise(content: Content, at_least: Confidence) -> str | None:
     """The name of the format that the content is most like."""
-    likeness = {name: reader.likeness(content) for name, reader in FORMATS.items()}
-    best = max(likeness, key=likeness.__getitem__)
-    return best if likeness[best] >= at_least else None
+    confidence = {name: reader.confidence(content) for name, reader in FORMATS.items()}
+    best = max(confidence, key=confidence.__getitem__)
+    return best if confidence[best] >= at_least else None

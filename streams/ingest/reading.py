@@ -7,7 +7,7 @@ from fleetpulse.schemas.actions import DEFAULT_TENANT, Action
 from fleetpulse.schemas.refusal import Refused
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.streams.ingest.files.content import CHUNK_BYTES, Content
-from fleetpulse.streams.ingest.files.reader import Likeness
+from fleetpulse.streams.ingest.files.reader import Confidence
 from fleetpulse.streams.ingest.files.tally import Problem, Tally
 from fleetpulse.streams.ingest.formats import FORMATS, recognise
 from fleetpulse.streams.ingest.sources import Source
@@ -44,8 +44,8 @@ def read_actions(
                     tally.files[name] += 1
                     mapped_before = tally.mapped
                     yield from readers[name].read(content)
-                    if tally.mapped == mapped_before and not content.given_up:
-                        tally.barren.setdefault(name, []).append(source.name)
+                    if tally.mapped == mapped_before and not content.unreadable:
+                        tally.without_actions.setdefault(name, []).append(source.name)
         except OSError as error:
             tally.unreadable.append(Problem(source.name, None, error.strerror or str(error)))
     for reader in readers.values():
@@ -56,21 +56,21 @@ def _choose_format(source: Source, content: Content, wanted: str | None) -> str 
     """The format to read a file in; None, with a note in the tally, if there is none."""
     if wanted:
         # A folder's README is still no transcript, whatever --format says.
-        if source.named or FORMATS[wanted].likeness(content) > Likeness.FAINT:
+        if source.named or FORMATS[wanted].confidence(content) > Confidence.WEAK:
             return wanted
     else:
-        at_least = Likeness.FAINT if source.named else Likeness.LIKELY
+        at_least = Confidence.WEAK if source.named else Confidence.LIKELY
         if name := recognise(content, at_least):
             return name
-        if content.skip_endless_first_line() and (name := recognise(content, at_least)):
+        if content.skip_long_first_line() and (name := recognise(content, at_least)):
             content.tally.read += 1
             content.refuse(1, Refused("too_large", "it is very long, and in no known format"))
             return name
 
-    if content.given_up:
+    if content.unreadable:
         return None
     if not source.named:
-        content.tally.passed_over.append(source.name)
+        content.tally.skipped.append(source.name)
     elif not content.sample.strip():
         content.tally.warn(Problem(source.name, None, "it is empty"))
     else:

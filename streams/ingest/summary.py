@@ -18,13 +18,11 @@ def tally_lines(tally: Tally) -> Iterator[Text]:
     yield from _problems("warning", "yellow", tally.warnings, len(tally.warnings))
     yield from _problems("refused", "red", tally.refusals, tally.refused.total())
     yield from _problems("unreadable", "red", tally.unreadable, len(tally.unreadable))
-    for name, files in tally.barren.items():
-        yield _barren(name, files, tally.files[name])
-    if tally.passed_over:
-        files_text = counted(len(tally.passed_over), "file")
-        yield Text(
-            f"Passed over {files_text} in no known format: {_some(tally.passed_over)}", "dim"
-        )
+    for name, files in tally.without_actions.items():
+        yield _without_actions(name, files, tally.files[name])
+    if tally.skipped:
+        files_text = counted(len(tally.skipped), "file")
+        yield Text(f"Passed over {files_text} in no known format: {_some(tally.skipped)}", "dim")
     if tally.files:
         yield Text(_summary(tally))
 
@@ -36,11 +34,11 @@ def _problems(label: str, style: str, problems: Sequence[Problem], total: int) -
         yield Text.assemble((f"{label}: ", style), f"and {total - MAX_PROBLEMS:,} more")
 
 
-def _barren(name: str, files: Sequence[str], out_of: int) -> Text:
+def _without_actions(name: str, files: Sequence[str], out_of: int) -> Text:
     reader = FORMATS[name]
     if len(files) < out_of:  # Most sessions dispatch nothing, so among others this is usual.
         return Text(f"{len(files):,} of {out_of:,} files gave no action: {_some(files)}", "dim")
-    sentence = f"{_some(files)} read as {reader.title} but gave no action: {reader.why_barren}."
+    sentence = f"{_some(files)} read as {reader.title} but gave no action: {reader.why_no_actions}."
     return Text.assemble(("warning: ", "bold yellow"), sentence)
 
 

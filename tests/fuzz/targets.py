@@ -12,10 +12,10 @@ from fleetpulse.schemas.refusal import CODES, Refused
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.schemas.times import MAX_TIME_MS, format_time, parse_time, usual_time
 from fleetpulse.streams.ingest.files.tally import Tally
-from fleetpulse.streams.ingest.otel import batch as otel
+from fleetpulse.streams.ingest.otel import decoding as otel
 from fleetpulse.streams.ingest.otel.mapper import Mapper
 from fleetpulse.streams.ingest.reading import read_actions
-from fleetpulse.streams.serve.http.batch import read_batch
+from fleetpulse.streams.serve.http.posted_actions import decode_actions
 from tests.fuzz import samples
 from tests.schemas.samples import NOW
 from tests.support.strain import FORMATS, Strained
@@ -73,12 +73,12 @@ def action(data: bytes) -> bool:
 
 
 def http_batch(data: bytes) -> bool:
-    return _unless_refused(lambda: read_batch(data, NOW).actions)
+    return _unless_refused(lambda: decode_actions(data, NOW).actions)
 
 
 def traces(kind: otel.Encoding, data: bytes) -> bool:
     def read() -> list[Action]:
-        mapper, batch = Mapper(_SETTINGS), otel.read_batch(data, kind, _SETTINGS, arrival_ms=NOW)
+        mapper, batch = Mapper(_SETTINGS), otel.decode_spans(data, kind, _SETTINGS, arrival_ms=NOW)
         return mapper.feed(batch.spans, NOW) + mapper.overdue(MAX_TIME_MS)
 
     return _unless_refused(read)

@@ -18,10 +18,10 @@ from fleetpulse.schemas.avro_decoder import Decoder
 from fleetpulse.schemas.refusal import Refused, quote
 from fleetpulse.schemas.rules import MAX_ACTION_BYTES, too_large
 from fleetpulse.streams.ingest.files.avro_blocks import CODECS, blocks, unpack
-from fleetpulse.streams.ingest.files.batch import Batch
+from fleetpulse.streams.ingest.files.buffer import ActionBuffer
 from fleetpulse.streams.ingest.files.content import Content
 from fleetpulse.streams.ingest.files.fields import with_field_names
-from fleetpulse.streams.ingest.files.reader import Likeness, Reader
+from fleetpulse.streams.ingest.files.reader import Confidence, Reader
 
 _MAX_OVERSIZED_BLOCKS = 8
 
@@ -31,23 +31,27 @@ class AvroActionsReader(Reader):
 
     name = "avro"
     title = "an Avro container"
-    why_barren = "no record is a valid action"
+    why_no_actions = "no record is a valid action"
 
     @staticmethod
-    def likeness(content: Content) -> Likeness:
-        return Likeness.CERTAIN if content.head.startswith(MAGIC) else Likeness.NONE
+    def confidence(content: Content) -> Confidence:
+        return Confidence.CERTAIN if content.head.startswith(MAGIC) else Confidence.NONE
 
     def read(self, content: Content) -> Iterator[Action]:
         try:
             schema, codec, sync = _header(content.head)
         except Exception:  # `avro` raises many kinds for bad input
-            content.give_up(None, "its Avro header is missing, damaged or nested too deeply")
+            content.mark_unreadable(
+                None, "its Avro header is missing, damaged or nested too deeply"
+            )
             return
         if codec not in CODECS:
-            content.give_up(None, f"its codec, {quote(codec)}, is none of {', '.join(CODECS)}")
+            content.mark_unreadable(
+                None, f"its codec, {quote(codec)}, is none of {', '.join(CODECS)}"
+            )
             return
 
-        batch, oversized = Batch(content, self.settings, self.tenant), 0
+        buffer, oversized = ActionBuffer(content, self.settings, self.tenant), 0
         for number, block in enumerate(islice(blocks(content.chunks, sync), 1, None), start=1):
             try:
                 for record in _block_records(block, codec, schema):
@@ -55,15 +59,15 @@ class AvroActionsReader(Reader):
                     if isinstance(record, Refused):
                         content.refuse(number, record)
                     else:
-                        batch.add(number, record)
+                        buffer.add(number, record)
             except Refused as refusal:
                 self.tally.read += 1
                 content.refuse(number, Refused(refusal.code, f"block {number} is lost: {refusal}"))
                 oversized += refusal.code == "too_large"
             if oversized == _MAX_OVERSIZED_BLOCKS:  # Each costs time, and a bomb has thousands.
-                content.give_up(number, f"{oversized} of its blocks are too large")
+                content.mark_unreadable(number, f"{oversized} of its blocks are too large")
                 break
-        yield from batch.close()
+        yield from buffer.close()
 
 
 def _header(head: bytes) -> tuple[RecordSchema, str, bytes]:

@@ -16,11 +16,11 @@ from fleetpulse.schemas.refusal import Refused
 from fleetpulse.streams.ingest.files.content import MAX_RECORD_BYTES
 
 SYNC_BYTES = 16
-_ENOUGH = MAX_RECORD_BYTES + 1
+_OVER_LIMIT = MAX_RECORD_BYTES + 1
 _XZ_MEMORY = 128 * 1024 * 1024
 
 
-def _unsnap(data: bytes) -> bytes:
+def _snappy(data: bytes) -> bytes:
     if cramjam.snappy.decompress_raw_len(data[:-4]) > MAX_RECORD_BYTES:
         raise _too_large()
     plain = bytes(cramjam.snappy.decompress_raw(data[:-4]))
@@ -31,29 +31,29 @@ def _unsnap(data: bytes) -> bytes:
 
 CODECS: dict[str, Callable[[bytes], bytes]] = {
     "null": bytes,
-    "deflate": lambda data: zlib.decompressobj(-zlib.MAX_WBITS).decompress(data, _ENOUGH),
-    "bzip2": lambda data: bz2.BZ2Decompressor().decompress(data, _ENOUGH),
-    "xz": lambda data: lzma.LZMADecompressor(memlimit=_XZ_MEMORY).decompress(data, _ENOUGH),
-    "snappy": _unsnap,
-    "zstandard": lambda data: zstandard.ZstdDecompressor().stream_reader(data).read(_ENOUGH),
+    "deflate": lambda data: zlib.decompressobj(-zlib.MAX_WBITS).decompress(data, _OVER_LIMIT),
+    "bzip2": lambda data: bz2.BZ2Decompressor().decompress(data, _OVER_LIMIT),
+    "xz": lambda data: lzma.LZMADecompressor(memlimit=_XZ_MEMORY).decompress(data, _OVER_LIMIT),
+    "snappy": _snappy,
+    "zstandard": lambda data: zstandard.ZstdDecompressor().stream_reader(data).read(_OVER_LIMIT),
 }
 
 
 def blocks(chunks: Iterable[bytes], sync: bytes) -> Iterator[bytes | None]:
     """What lies between sync markers, the header first. None for a block that is too long."""
-    held, let_go = bytearray(), False
+    held, dropped = bytearray(), False
     for chunk in chunks:
         searched = max(len(held) - SYNC_BYTES, 0)
         held += chunk
         while (end := held.find(sync, searched)) >= 0:
-            yield None if let_go else bytes(held[:end])
+            yield None if dropped else bytes(held[:end])
             del held[: end + SYNC_BYTES]
-            searched, let_go = 0, False
+            searched, dropped = 0, False
         if len(held) > MAX_RECORD_BYTES:
             del held[:-SYNC_BYTES]
-            let_go = True
+            dropped = True
     if held:
-        yield None if let_go else bytes(held)
+        yield None if dropped else bytes(held)
 
 
 def unpack(block: bytes | None, codec: str) -> tuple[int, bytes, bytes]:

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-_UNSEEN = re.compile(r"\x1b\[[\d;]*m|[\0\u200b\ufeff]")
+_INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\0\u200b\ufeff]")
 _HARD_SPACE = re.compile(r"[\xa0\u202f]")
 _PLACEHOLDERS = frozenset({"", "-", "--", "–", "—", "?", "n/a", "#n/a", "n.a.", "null", "\\n"})
 _MAYBE_WORDS = frozenset({"na", "<na>", "nan", "nat", "nil", "none", "(blank)"})
@@ -13,7 +13,7 @@ def visible(cell: str) -> str:
     """The cell as it looks, so that two names that look alike are one agent."""
     if cell.isprintable():
         return cell.strip()
-    return _HARD_SPACE.sub(" ", _UNSEEN.sub("", cell)).strip()
+    return _HARD_SPACE.sub(" ", _INVISIBLE.sub("", cell)).strip()
 
 
 def folded(text: str) -> str:

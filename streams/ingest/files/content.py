@@ -27,7 +27,7 @@ class Content:
         self.tally = tally
         self.unfinished_line: int | None = None
         """The last line's number, once it is reached, if it has no line end."""
-        self.given_up = False
+        self.unreadable = False
         """Whether the file was reported as unreadable."""
         self._warned: set[str] = set()
 
@@ -72,7 +72,7 @@ class Content:
         self.warn(line, "this is not UTF-8, so it was read as Windows-1252")
         return mended
 
-    def skip_endless_first_line(self) -> bool:
+    def skip_long_first_line(self) -> bool:
         """Sample what follows a first line that fills the sample. False if there is no such."""
         if len(self.head) < HEAD_BYTES or b"\n" in self.sample:
             return False
@@ -90,9 +90,9 @@ class Content:
         self.tally.read += 1
         self.refuse(line, Refused("too_large", f"it is over {MAX_RECORD_BYTES >> 20} MiB long"))
 
-    def give_up(self, line: int | None, reason: str) -> None:
+    def mark_unreadable(self, line: int | None, reason: str) -> None:
         """Report that the file cannot be read, or not to its end."""
-        self.given_up = True
+        self.unreadable = True
         self.tally.unreadable.append(Problem(self.name, line, reason))
 
     def warn(self, line: int, reason: str) -> None:
@@ -123,7 +123,7 @@ class Content:
         try:
             yield from gunzip(chunks, settings)
         except BadGzip as damage:
-            self.give_up(None, str(damage))
+            self.mark_unreadable(None, str(damage))
 
 
 def _peek(chunks: Iterable[bytes]) -> tuple[bytes, Iterator[bytes]]:

@@ -6,7 +6,7 @@ from typing import TypeVar
 _T = TypeVar("_T")
 
 
-class Undecided(Exception):
+class Ambiguous(Exception):
     """A value has two readings, and the file has not shown which. The message says what to do."""
 
 
@@ -19,7 +19,7 @@ class Convention:
         self._seen: set[str] = set()
         self._complete = False
 
-    def witness(self, choice: str) -> None:
+    def observe(self, choice: str) -> None:
         self._seen.add(choice)
 
     def close(self) -> None:
@@ -36,4 +36,4 @@ class Convention:
         why = "the file is written both ways" if choices else "nothing in the file shows which"
         meanings = " or ".join(map(str, readings.values()))
         flags = " or ".join(f"{self._flag} {choice}" for choice in readings)
-        raise Undecided(f"{subject} could be {meanings}, and {why}; give {flags}")
+        raise Ambiguous(f"{subject} could be {meanings}, and {why}; give {flags}")

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 from fleetpulse.schemas.actions import Action
 from fleetpulse.schemas.refusal import Refused
-from fleetpulse.streams.ingest.files.batch import Batch
+from fleetpulse.streams.ingest.files.buffer import ActionBuffer
 from fleetpulse.streams.ingest.files.cells import is_absent
 from fleetpulse.streams.ingest.files.content import Content
 from fleetpulse.streams.ingest.files.csv_rows import Dialect, csv_rows
 from fleetpulse.streams.ingest.files.fields import FIELDS, field_name, kind_name
-from fleetpulse.streams.ingest.files.reader import Likeness, Reader
+from fleetpulse.streams.ingest.files.reader import Confidence, Reader
 
 _TITLE_LINES = 50
 _LONGEST_HEADER = 16 * 1024
@@ -31,23 +31,25 @@ class _Header(NamedTuple):
 class CsvActionsReader(Reader):
     name = "csv"
     title = "CSV actions"
-    why_barren = "no row under a header with kind and time is a valid action"
+    why_no_actions = "no row under a header with kind and time is a valid action"
 
     @staticmethod
-    def likeness(content: Content) -> Likeness:
+    def confidence(content: Content) -> Confidence:
         if not (header := _find_header(content.sample)):
-            return Likeness.NONE
+            return Confidence.NONE
         in_prose = b"```" in b"".join(content.sample.split(b"\n", header.line)[: header.line])
         whole = {"kind", "time"} <= set(header.columns)
-        return Likeness.STRONG if whole and not in_prose else Likeness.FAINT
+        return Confidence.STRONG if whole and not in_prose else Confidence.WEAK
 
     def read(self, content: Content) -> Iterator[Action]:
         if not (header := _find_header(content.sample)):
-            content.give_up(None, f"its first {_TITLE_LINES} lines hold no header with kind, time")
+            content.mark_unreadable(
+                None, f"its first {_TITLE_LINES} lines hold no header with kind, time"
+            )
             return
         # Semicolons are what spreadsheets use where the comma is the decimal mark.
         usual_mark = None if header.dialect.delimiter == ";" else "point"
-        batch = Batch(content, self.settings, self.tenant, usual_mark)
+        buffer = ActionBuffer(content, self.settings, self.tenant, usual_mark)
         columns = header.columns
         for line, cells in csv_rows(content, header.dialect):
             if line <= header.line or all(map(_RULE.fullmatch, cells)):
@@ -61,10 +63,10 @@ class CsvActionsReader(Reader):
                 content.warn(line, "a row with no kind and no time is taken for a remark")
                 continue
             try:
-                batch.add(line, _record(columns, cells))
+                buffer.add(line, _record(columns, cells))
             except Refused as refusal:
                 content.refuse(line, refusal)
-        yield from batch.close()
+        yield from buffer.close()
 
 
 def _find_header(sample: bytes) -> _Header | None:

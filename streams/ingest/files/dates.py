@@ -11,7 +11,7 @@ from datetime import date
 from fleetpulse.schemas.refusal import Refused, quote
 from fleetpulse.schemas.times import DAY_MS, format_time
 from fleetpulse.streams.ingest.files.cells import folded
-from fleetpulse.streams.ingest.files.convention import Convention, Undecided
+from fleetpulse.streams.ingest.files.convention import Ambiguous, Convention
 
 _MONTH_NAMES = "january february march april may june july august september october november"
 _MONTHS = [*_MONTH_NAMES.split(), "december"]
@@ -61,8 +61,8 @@ class Dates:
         self._order.close()
         self._complete = True
 
-    def respell(self, written: object) -> object:
-        """What is not understood comes back as it was, to be refused. Raises Undecided."""
+    def normalise(self, written: object) -> object:
+        """What is not understood comes back as it was, to be refused. Raises Ambiguous."""
         if not isinstance(written, str | int | float) or len(str(written)) > _LONGEST:
             return written
         text = folded(str(written)).removeprefix("'")
@@ -87,7 +87,7 @@ class Dates:
             self._counts_from_1970 |= count < 1e8
             return text
         if not self._complete:
-            raise Undecided
+            raise Ambiguous
         if self._counts_from_1970:
             return text
         return format_time(round((count - _SERIAL_EPOCH) * DAY_MS))
@@ -105,7 +105,7 @@ class Dates:
                 if self._given not in (None, *possible):
                     reason = f"{subject} is no date with --date-order {self._given}"
                     raise Refused("invalid_value", reason)
-                self._order.witness(possible[0])
+                self._order.observe(possible[0])
                 return readings[possible[0]]
             if readings["dmy"] == readings["mdy"]:
                 return readings["dmy"]
@@ -122,7 +122,7 @@ class Dates:
         if first < _RECENT_YEAR:
             self._year_is_last = True
         elif not self._year_is_last and (mark == "-" or last < _RECENT_YEAR):
-            raise Undecided(
+            raise Ambiguous(
                 f"{subject} could start with its year or its day; "
                 "write the year in full, or give --date-order dmy"
             )

@@ -53,29 +53,29 @@ def kind_name(written: object) -> str | None:
 
 
 def with_field_names(record: Mapping[str, Any]) -> dict[str, Any]:
-    """The record with its keys respelt. A key that is already right keeps its place."""
+    """The record with its keys normalised. A key that is already right keeps its place."""
     return {
         name if (name := field_name(key)) and name not in record else key: value
         for key, value in record.items()
     }
 
 
-def respell(field: str, value: object, declared: inspect.Type, numbers: Numbers) -> object:
+def normalise(field: str, value: object, declared: inspect.Type, numbers: Numbers) -> object:
     """A value as the JSON form would hold it, as far as it can be understood."""
     match without_none(declared), value:
         case inspect.IntType() | inspect.FloatType() as limits, str(text):
             absent = is_absent(text, required=True)
-            return None if absent else numbers.respell(field, text, limits)
+            return None if absent else numbers.normalise(field, text, limits)
         case inspect.BoolType(), str(text):
             return _BOOLEANS.get(folded(text), text)
         case inspect.LiteralType(values=words), str(text):
             return word if (word := _snake_case(text)) in words else text
         case inspect.ListType(item_type=item), str() | list():
             items = _typed_list(value, item) if isinstance(value, str) else value
-            return [respell(field, each, item, numbers) for each in items]
+            return [normalise(field, each, item, numbers) for each in items]
         case inspect.DictType(value_type=item), str() | dict():
             pairs = _typed_map(field, value) if isinstance(value, str) else value
-            return {key: respell(field, each, item, numbers) for key, each in pairs.items()}
+            return {key: normalise(field, each, item, numbers) for key, each in pairs.items()}
     return value
 
 

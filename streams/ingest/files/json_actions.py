@@ -12,15 +12,15 @@ from fleetpulse.schemas.decoding import decode_json_action
 from fleetpulse.schemas.refusal import Refused
 from fleetpulse.schemas.rules import MAX_ACTION_BYTES
 from fleetpulse.schemas.validation import typo_hints
-from fleetpulse.streams.ingest.files.batch import Batch
+from fleetpulse.streams.ingest.files.buffer import ActionBuffer
 from fleetpulse.streams.ingest.files.content import Content
 from fleetpulse.streams.ingest.files.fields import with_field_names
 from fleetpulse.streams.ingest.files.json_records import (
     json_records,
     looks_like_json,
-    without_spare_commas,
+    without_trailing_commas,
 )
-from fleetpulse.streams.ingest.files.reader import Likeness, Reader
+from fleetpulse.streams.ingest.files.reader import Confidence, Reader
 
 _KNOWN_KIND = re.compile(rb'"kind"\s*:\s*"\s*(?:%s)\s*"' % "|".join(KINDS).encode(), re.IGNORECASE)
 _ENVELOPE_KEY = re.compile(rb'"(kind|time|agent)"\s*:', re.IGNORECASE)
@@ -32,18 +32,18 @@ _decode_object = msgspec.json.Decoder(dict).decode
 class JsonActionsReader(Reader):
     name = "actions"
     title = "JSON actions"
-    why_barren = "no record is a valid action"
+    why_no_actions = "no record is a valid action"
 
     @staticmethod
-    def likeness(content: Content) -> Likeness:
+    def confidence(content: Content) -> Confidence:
         if _KNOWN_KIND.search(content.sample):
-            return Likeness.STRONG if looks_like_json(content.sample) else Likeness.FAINT
+            return Confidence.STRONG if looks_like_json(content.sample) else Confidence.WEAK
         # Actions that are all wrong are better refused line by line than not recognised.
         keys = set(_ENVELOPE_KEY.findall(content.sample))
-        return Likeness.FAINT if len(keys) > 1 else Likeness.NONE
+        return Confidence.WEAK if len(keys) > 1 else Confidence.NONE
 
     def read(self, content: Content) -> Iterator[Action]:
-        batch = Batch(content, self.settings, self.tenant)
+        buffer = ActionBuffer(content, self.settings, self.tenant)
         for line, record in json_records(content):
             self.tally.read += 1
             fields = _fields(record)
@@ -55,17 +55,17 @@ class JsonActionsReader(Reader):
                     continue
             else:
                 if fields is None or (action.time in _PLAUSIBLE_TIMES and not typo_hints(fields)):
-                    batch.keep(action)
+                    buffer.keep(action)
                     continue
-            batch.add(line, with_field_names(fields))
-        yield from batch.close()
+            buffer.add(line, with_field_names(fields))
+        yield from buffer.close()
 
 
 def _fields(record: bytes) -> dict[str, Any] | None:
-    """None for a record that no respelling can help."""
+    """None for a record that no normalising can help."""
     if len(record) > MAX_ACTION_BYTES:
         return None
-    for mend in (bytes, without_spare_commas):
+    for mend in (bytes, without_trailing_commas):
         with suppress(ValueError, RecursionError):
             return _decode_object(mend(record))
     return None

@@ -10,12 +10,12 @@ from fleetpulse.streams.ingest.files.content import MAX_RECORD_BYTES, Content
 _STRING = rb'"(?:[^"\\\n]++|\\.)*+"(?=\s*+[,:\]}])'
 _FLAT_OBJECT = re.compile(rb'\{(?:[^{}"]++|%s)*+\}' % _STRING)
 _TOKEN = re.compile(rb"%s|\\.|[{}\[\]]|:\s*+\{" % _STRING)
-_REMARK = re.compile(rb"(?m:^)(?:\xef\xbb\xbf)?[ \t]*+(?:#|//|```)[^\n]*+")
-_BETWEEN_RECORDS = re.compile(rb"(?:%s|\n|[ \t\f,\[\]\0\x1a]++|\xef\xbb\xbf)*+" % _REMARK.pattern)
-_SPARE_COMMA = re.compile(rb'("(?:[^"\\]++|\\.)*+"?)|,(?=\s*+(?:[\]}]|\Z))')
+_COMMENT = re.compile(rb"(?m:^)(?:\xef\xbb\xbf)?[ \t]*+(?:#|//|```)[^\n]*+")
+_BETWEEN_RECORDS = re.compile(rb"(?:%s|\n|[ \t\f,\[\]\0\x1a]++|\xef\xbb\xbf)*+" % _COMMENT.pattern)
+_TRAILING_COMMA = re.compile(rb'("(?:[^"\\]++|\\.)*+"?)|,(?=\s*+(?:[\]}]|\Z))')
 _NOT_AN_OBJECT = re.compile(rb"(?:%s|[^,{\n])*+" % _STRING)
-_SEAM = re.compile(rb"\}(?=[\s,]++\{)")
-_ABSURD_DEPTH = 10_000
+_BETWEEN_OBJECTS = re.compile(rb"\}(?=[\s,]++\{)")
+_MAX_DEPTH = 10_000
 _UP_TO_AN_OBJECT = re.compile(rb"[^{]*+")
 
 _ARRAY_START = re.compile(rb"\s*+\[\s*+[{\]]")
@@ -31,16 +31,16 @@ def looks_like_json(sample: bytes) -> bool:
 
 def json_records(content: Content) -> Iterator[tuple[int, bytes]]:
     """Each line of JSON Lines, element of an array or pretty-printed object, by its first line."""
-    sample = _REMARK.sub(b"", content.sample)
+    sample = _COMMENT.sub(b"", content.sample)
     one_a_line = _WHOLE_LINE_OBJECT.search(sample) or b"\n" not in sample.strip()
     if one_a_line and not _ARRAY_START.match(sample):
-        return ((number, line) for number, line in content.lines() if not _REMARK.match(line))
+        return ((number, line) for number, line in content.lines() if not _COMMENT.match(line))
     return _elements(content)
 
 
-def without_spare_commas(record: bytes) -> bytes:
+def without_trailing_commas(record: bytes) -> bytes:
     """The record without the commas that people leave after a last item."""
-    return _SPARE_COMMA.sub(rb"\1", record)
+    return _TRAILING_COMMA.sub(rb"\1", record)
 
 
 def _elements(content: Content) -> Iterator[tuple[int, bytes]]:
@@ -66,9 +66,9 @@ def _record_end(data: bytes, start: int) -> int:
         return flat.end()
     open_lists = [0]  # For each open object, the lists that are open directly within it.
     for token in _TOKEN.finditer(data, start + 1):
-        if len(open_lists) + open_lists[-1] > _ABSURD_DEPTH:  # Climbing out would take seconds.
-            seam = _SEAM.search(data, token.start())
-            return seam.end() if seam else len(data)
+        if len(open_lists) + open_lists[-1] > _MAX_DEPTH:  # Climbing out would take seconds.
+            boundary = _BETWEEN_OBJECTS.search(data, token.start())
+            return boundary.end() if boundary else len(data)
         match token[0][:1]:
             case b"{" if not open_lists[-1]:
                 return token.start()

@@ -9,11 +9,11 @@ from xxhash import xxh3_64_hexdigest
 from fleetpulse.schemas.actions import Action
 from fleetpulse.schemas.refusal import Refused
 from fleetpulse.schemas.vocabulary import Outcome
-from fleetpulse.streams.ingest.files.batch import Batch
+from fleetpulse.streams.ingest.files.buffer import ActionBuffer
 from fleetpulse.streams.ingest.files.cells import is_absent, visible
 from fleetpulse.streams.ingest.files.content import Content
-from fleetpulse.streams.ingest.files.endings import ending_idle
-from fleetpulse.streams.ingest.files.reader import Likeness, Reader
+from fleetpulse.streams.ingest.files.idle import with_final_idle
+from fleetpulse.streams.ingest.files.reader import Confidence, Reader
 
 # The notes come tenth. They are never read, so they may be left off, or hold pipes.
 _COLUMNS = ("time", "session", "id", "agent", "model", "task", "tools", "duration_ms", "outcome")
@@ -32,19 +32,19 @@ _AROUND_A_WORD = re.compile(r"[\W_]+")
 class LedgerReader(Reader):
     name = "ledger"
     title = "an agent-fitness ledger"
-    why_barren = "no row of its table is a dispatch with ten cells"
+    why_no_actions = "no row of its table is a dispatch with ten cells"
 
     @staticmethod
-    def likeness(content: Content) -> Likeness:
+    def confidence(content: Content) -> Confidence:
         for _, cells in _rows(enumerate(content.sample.split(b"\n"))):
             if len(cells) >= len(_COLUMNS) and _is_dated(cells) and _outcome(cells):
-                return Likeness.LIKELY
+                return Confidence.LIKELY
             if len(cells) >= len(_COLUMNS) and (cells[0].lower(), _word(cells[8])) == _HEADINGS:
-                return Likeness.LIKELY
-        return Likeness.NONE
+                return Confidence.LIKELY
+        return Confidence.NONE
 
     def read(self, content: Content) -> Iterator[Action]:
-        batch = Batch(content, self.settings, self.tenant)
+        buffer = ActionBuffer(content, self.settings, self.tenant)
         in_ledger = True
         for line, cells in _rows(content.lines()):
             wide = len(cells) >= len(_COLUMNS)
@@ -53,10 +53,10 @@ class LedgerReader(Reader):
             elif in_ledger or wide:
                 self.tally.read += 1
                 try:
-                    batch.add(line, _record(cells))
+                    buffer.add(line, _record(cells))
                 except Refused as refusal:
                     content.refuse(line, refusal)
-        yield from ending_idle(batch.close())
+        yield from with_final_idle(buffer.close())
 
 
 def _rows(lines: Iterable[tuple[int, bytes]]) -> Iterator[tuple[int, list[str]]]:

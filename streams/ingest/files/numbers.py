@@ -11,7 +11,7 @@ from fleetpulse.streams.ingest.files.convention import Convention
 
 _LONGEST = 60
 _UNITS = {"duration_ms": "ms", "silence_seconds": "s"}
-_ACCOUNTANTS_MINUS = re.compile(r"\((.+)\)|(.+)-")
+_ACCOUNTING_MINUS = re.compile(r"\((.+)\)|(.+)-")
 _MINUS = str.maketrans("−–", "--")
 
 
@@ -34,13 +34,13 @@ class Numbers:
     def close(self) -> None:
         self._mark.close()
 
-    def respell(self, field: str, written: str, limits: IntType | FloatType) -> str:
-        """What is not understood comes back as it was, to be refused. Raises Undecided."""
+    def normalise(self, field: str, written: str, limits: IntType | FloatType) -> str:
+        """What is not understood comes back as it was, to be refused. Raises Ambiguous."""
         if (written.isdigit() and written.isascii()) or len(written) > _LONGEST:
             return written
         text = folded(written).removeprefix("'").translate(_MINUS)
         text = text.removesuffix(_UNITS.get(field, "")).rstrip()
-        if debit := _ACCOUNTANTS_MINUS.fullmatch(text):
+        if debit := _ACCOUNTING_MINUS.fullmatch(text):
             text = f"-{debit[1] or debit[2]}"
         scale = 1
         if text.endswith("%") and limits.le in (1, 100):
@@ -75,7 +75,7 @@ class Numbers:
             usual = self._usual if "." in text and not whole else None
             return self._mark.choose(subject, readings, usual)
         [(mark, number)] = readings.items()
-        self._mark.witness(mark)
+        self._mark.observe(mark)
         return number
 
 

@@ -11,11 +11,11 @@ from fleetpulse.streams.ingest.files.content import Content
 from fleetpulse.streams.ingest.files.tally import Tally
 
 
-class Likeness(IntEnum):
+class Confidence(IntEnum):
     """How much a file looks like a format. The best match reads it."""
 
     NONE = 0
-    FAINT = 1
+    WEAK = 1
     """Enough for a file that the user named, but not for one that lay in a folder."""
     LIKELY = 2
     STRONG = 3
@@ -33,7 +33,7 @@ class Reader(ABC):
     """As `--format` takes it."""
     title: ClassVar[str]
     """Completes "this file looks like ..."."""
-    why_barren: ClassVar[str]
+    why_no_actions: ClassVar[str]
     """Why a file in this format might give no action."""
 
     def __init__(self, settings: Settings, tenant: str, tally: Tally) -> None:
@@ -43,7 +43,7 @@ class Reader(ABC):
 
     @staticmethod
     @abstractmethod
-    def likeness(content: Content) -> Likeness:
+    def confidence(content: Content) -> Confidence:
         """Judge by `content.head` or `content.sample`, consuming nothing."""
 
     @abstractmethod

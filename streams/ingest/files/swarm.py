@@ -9,11 +9,11 @@ from xxhash import xxh3_64_hexdigest
 
 from fleetpulse.schemas.actions import Action
 from fleetpulse.schemas.refusal import Refused
-from fleetpulse.streams.ingest.files.batch import Batch
+from fleetpulse.streams.ingest.files.buffer import ActionBuffer
 from fleetpulse.streams.ingest.files.content import Content
-from fleetpulse.streams.ingest.files.endings import ending_idle
+from fleetpulse.streams.ingest.files.idle import with_final_idle
 from fleetpulse.streams.ingest.files.json_records import json_records, looks_like_json
-from fleetpulse.streams.ingest.files.reader import Likeness, Reader
+from fleetpulse.streams.ingest.files.reader import Confidence, Reader
 
 _EVENT_TYPE = re.compile(
     rb'"event_type"\s*:\s*"(?:payoff_computed|interaction_\w+|simulation_started|agent_created)"'
@@ -51,13 +51,13 @@ class _Event(_Kind):
 class SwarmReader(Reader):
     name = "swarm"
     title = "a SWARM event log"
-    why_barren = "no interaction was scored, or SWARM has changed its format"
+    why_no_actions = "no interaction was scored, or SWARM has changed its format"
 
     @staticmethod
-    def likeness(content: Content) -> Likeness:
+    def confidence(content: Content) -> Confidence:
         if not (_EVENT_TYPE.search(content.sample) and _OWN_KEY.search(content.sample)):
-            return Likeness.NONE
-        return Likeness.CERTAIN if looks_like_json(content.sample) else Likeness.FAINT
+            return Confidence.NONE
+        return Confidence.CERTAIN if looks_like_json(content.sample) else Confidence.WEAK
 
     def read(self, content: Content) -> Iterator[Action]:
         scored: dict[str, tuple[int, _Event]] = {}
@@ -78,10 +78,10 @@ class SwarmReader(Reader):
             if key not in scored or (_has_payoff(event) and not _has_payoff(scored[key][1])):
                 scored[key] = line, event
 
-        batch = Batch(content, self.settings, self.tenant)
+        buffer = ActionBuffer(content, self.settings, self.tenant)
         for key, (line, event) in scored.items():
-            batch.add(line, _interaction(key, event))
-        yield from ending_idle(batch.close())
+            buffer.add(line, _interaction(key, event))
+        yield from with_final_idle(buffer.close())
 
 
 def _scoring_event(record: bytes) -> _Event | None:

@@ -38,9 +38,9 @@ class Tally:
     warnings: list[Problem] = field(default_factory=list)
     unreadable: list[Problem] = field(default_factory=list)
     """Files that should have been read, and were not, or not to their end."""
-    passed_over: list[str] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
     """Files in a folder that are in no known format."""
-    barren: dict[str, list[str]] = field(default_factory=dict)
+    without_actions: dict[str, list[str]] = field(default_factory=dict)
     """Files that were recognised and gave no action, by the format's name."""
 
     def refuse(self, code: str, problem: Problem) -> None:

@@ -18,10 +18,10 @@ from fleetpulse.schemas.times import MINUTE_MS
 from fleetpulse.streams.ingest.files.charsets import mend_utf8
 from fleetpulse.streams.ingest.files.content import MAX_RECORD_BYTES
 from fleetpulse.streams.ingest.files.tally import Problem, Tally
+from fleetpulse.streams.ingest.follow.detection import NotFollowable, detect_format
 from fleetpulse.streams.ingest.follow.position import Position
-from fleetpulse.streams.ingest.follow.sniffing import NotFollowable, sniff
 from fleetpulse.streams.ingest.follow.state import State
-from fleetpulse.streams.ingest.follow.watch import Stamp, Watch
+from fleetpulse.streams.ingest.follow.watch import FileStat, Watch
 from fleetpulse.streams.ingest.transcripts.claude_code import ClaudeCodeReader
 from fleetpulse.streams.ingest.transcripts.transcript import Transcript
 
@@ -53,20 +53,20 @@ class Follower:
         self._sent = set(state.sent)
         self._cancelled_before = self._transcript.cancelled
         self._counted: set[bytes] = set()
-        self._complained: set[bytes] = set()
+        self._warned: set[bytes] = set()
 
     def poll(self, now_ms: int, stopped: Callable[[], bool] = lambda: False) -> list[Action]:
         """The new actions, oldest first. A backlog comes in several batches."""
         files, positions = self._watch.survey(), self.state.positions
-        changed = [p for p in files if p not in positions or positions[p].stamp != files[p]]
-        by_inode = {p.stamp.inode: p for p in positions.values() if p.stamp} if changed else {}
+        changed = [p for p in files if p not in positions or positions[p].stat != files[p]]
+        by_inode = {p.stat.inode: p for p in positions.values() if p.stat} if changed else {}
         actions: list[Action] = []
 
         def enough() -> bool:
             return len(actions) >= MAX_BATCH or stopped()
 
         for path in self._watch.denied:
-            self._complain(path, "Permission denied")
+            self._warn_once(path, "Permission denied")
         self.moved = False
         for path in sorted(changed, key=lambda path: (files[path].modified_ns, path)):
             if enough():
@@ -77,16 +77,16 @@ class Follower:
                     position = self._resume(path, file, known)
                     for action in self._read(path, file, position, enough):
                         actions.append(action)
-                    position.stamp = None if enough() else files[path]
+                    position.stat = None if enough() else files[path]
             except FileNotFoundError:
                 continue
             except OSError as error:
-                self._complain(path, error.strerror or str(error))
+                self._warn_once(path, error.strerror or str(error))
         if not enough():
             actions += self._end_unreported(files, now_ms)
         actions = self._unsent(actions)
         if self.moved:
-            self._forget(files)
+            self._evict(files)
         return actions
 
     def summary(self) -> Tally:
@@ -96,16 +96,18 @@ class Follower:
 
     def _resume(self, path: bytes, file: BinaryIO, known: list[Position | None]) -> Position:
         """Go on from this name's position or, after a rename, this inode's. Else start again."""
-        fitting = next((each for each in known if each and each.fits(file)), None)
-        position = structs.replace(fitting, stamp=None) if fitting else Position()
+        matching = next((each for each in known if each and each.matches(file)), None)
+        position = structs.replace(matching, stat=None) if matching else Position()
         self.state.positions.pop(path, None)
         self.state.positions[path] = position
         self.moved = True
         if position.format_name is None:
             try:
-                position.format_name = sniff(file, self._format_name, path in self._watch.paths)
+                position.format_name = detect_format(
+                    file, self._format_name, path in self._watch.paths
+                )
             except NotFollowable as why:
-                self._complain(path, str(why))
+                self._warn_once(path, str(why))
         return position
 
     def _read(
@@ -124,7 +126,7 @@ class Follower:
                 self.tally.refuse(refusal.code, problem)
             if enough():
                 break
-        position.reseal(file)
+        position.update_checksum(file)
         earlier = self.state.unreported
         self.state.unreported = {t: earlier.get(t, path) for t in self._transcript.unreported}
 
@@ -147,7 +149,7 @@ class Follower:
         action.id = action.id or f"line:{position.chain.hex()}"
         return [action]
 
-    def _end_unreported(self, files: dict[bytes, Stamp], now_ms: int) -> Iterator[Action]:
+    def _end_unreported(self, files: dict[bytes, FileStat], now_ms: int) -> Iterator[Action]:
         """A followed file has no end, so one that has gone quiet is taken to be finished."""
         for task_id, path in list(self.state.unreported.items()):
             if path not in files or now_ms - files[path].modified_ns // 10**6 >= REPORT_WAIT_MS:
@@ -171,7 +173,7 @@ class Follower:
         self.repeats += len(actions) - len(fresh)
         return fresh
 
-    def _forget(self, files: dict[bytes, Stamp]) -> None:
+    def _evict(self, files: dict[bytes, FileStat]) -> None:
         state = self.state
         self._sent.difference_update(state.sent[:-MAX_SENT_IDS])
         del state.sent[:-MAX_SENT_IDS]
@@ -179,9 +181,9 @@ class Follower:
         for path in [path for path in state.positions if path not in files][:-MAX_REMEMBERED]:
             del state.positions[path]
         self._counted &= files.keys()
-        self._complained &= files.keys() | self._watch.denied
+        self._warned &= files.keys() | self._watch.denied
 
-    def _complain(self, path: bytes, reason: str) -> None:
-        if path not in self._complained:
-            self._complained.add(path)
+    def _warn_once(self, path: bytes, reason: str) -> None:
+        if path not in self._warned:
+            self._warned.add(path)
             self.tally.warn(Problem(os.fsdecode(path), None, reason))

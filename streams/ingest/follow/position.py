@@ -8,9 +8,9 @@ from typing import BinaryIO
 from msgspec import Struct
 
 from fleetpulse.streams.ingest.files.content import CHUNK_BYTES, MAX_RECORD_BYTES
-from fleetpulse.streams.ingest.follow.watch import Stamp
+from fleetpulse.streams.ingest.follow.watch import FileStat
 
-_SEALED_BYTES = 4096
+_CHECKED_BYTES = 4096
 
 
 class Position(Struct, array_like=True):
@@ -19,19 +19,19 @@ class Position(Struct, array_like=True):
     """Always between two records, so no part of a line has to be kept."""
     line: int = 0
     """The number of the last line that was taken."""
-    seal: bytes = b""
+    checksum: bytes = b""
     """A hash of the first and the last bytes before `offset`."""
     chain: bytes = b""
     """A hash of all the actions so far."""
-    stamp: Stamp | None = None
+    stat: FileStat | None = None
     """The file's, when it was last read to its end."""
 
-    def fits(self, file: BinaryIO) -> bool:
+    def matches(self, file: BinaryIO) -> bool:
         """Whether this is still what was read. Size and inode can both be the same in another."""
-        return self.offset > 0 and self.seal == _seal(file, self.offset)
+        return self.offset > 0 and self.checksum == _checksum(file, self.offset)
 
-    def reseal(self, file: BinaryIO) -> None:
-        self.seal = _seal(file, self.offset)
+    def update_checksum(self, file: BinaryIO) -> None:
+        self.checksum = _checksum(file, self.offset)
 
     def advance(self, file: BinaryIO) -> Iterator[bytes | None]:
         """Move past each whole line and yield it, or None for one that is too long."""
@@ -48,8 +48,8 @@ class Position(Struct, array_like=True):
             yield None if oversized else line
 
 
-def _seal(file: BinaryIO, offset: int) -> bytes:
-    size = min(offset, _SEALED_BYTES)
+def _checksum(file: BinaryIO, offset: int) -> bytes:
+    size = min(offset, _CHECKED_BYTES)
     digest = blake2b(digest_size=12)
     for start in (0, offset - size):
         file.seek(start)

@@ -3,7 +3,7 @@
 from msgspec import Struct, field
 
 from fleetpulse.streams.ingest.follow.position import Position
-from fleetpulse.streams.ingest.transcripts.transcript import Memory
+from fleetpulse.streams.ingest.transcripts.transcript import TranscriptState
 
 FORMAT_VERSION = 1
 
@@ -16,7 +16,7 @@ class State(Struct, kw_only=True):
     """As the user gave them, made absolute."""
     positions: dict[bytes, Position] = field(default_factory=dict)
     """By path, least recently read first. A file that has gone may come back, or be renamed."""
-    transcripts: Memory = field(default_factory=Memory)
+    transcripts: TranscriptState = field(default_factory=TranscriptState)
     unreported: dict[str, bytes] = field(default_factory=dict)
     """By task id, the file in which a finished task's report may yet appear."""
     sent: list[int] = field(default_factory=list)

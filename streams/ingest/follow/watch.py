@@ -11,7 +11,7 @@ from fleetpulse.streams.errors import Failure, UsageFailure
 _SKIPPED_FOLDERS = frozenset({b".git", b".venv", b"node_modules", b"__pycache__"})
 
 
-class Stamp(NamedTuple):
+class FileStat(NamedTuple):
     """While this stays the same, a file is not opened."""
 
     inode: int
@@ -42,13 +42,13 @@ class Watch:
                 raise Failure(f"No file or folder matches {argument or 'an empty name'}.")
             self.paths.append(path)
 
-    def survey(self) -> dict[bytes, Stamp]:
+    def survey(self) -> dict[bytes, FileStat]:
         """Each regular file once, however many names it has."""
-        found: dict[tuple[int, int], tuple[bytes, Stamp]] = {}
+        found: dict[tuple[int, int], tuple[bytes, FileStat]] = {}
         self.denied.clear()
         for path, status in self._entries():
             if stat.S_ISREG(status.st_mode):
-                stamp = Stamp(status.st_ino, status.st_size, status.st_mtime_ns)
+                stamp = FileStat(status.st_ino, status.st_size, status.st_mtime_ns)
                 found.setdefault((status.st_dev, status.st_ino), (path, stamp))
         return dict(found.values())
 
@@ -66,8 +66,8 @@ class Watch:
                 return
             with os.scandir(path) as entries:
                 for entry in entries:
-                    shunned = entry.is_symlink() or entry.name in _SKIPPED_FOLDERS
-                    if not (shunned and entry.is_dir()):
+                    skipped = entry.is_symlink() or entry.name in _SKIPPED_FOLDERS
+                    if not (skipped and entry.is_dir()):
                         yield from self._under(entry.path)
         except PermissionError:
             self.denied.add(path)

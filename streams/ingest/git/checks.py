@@ -7,11 +7,11 @@ from datetime import UTC, datetime, timedelta
 from fleetpulse.schemas.actions import Signals
 from fleetpulse.schemas.times import DAY_MS, format_time
 from fleetpulse.streams.errors import Failure
+from fleetpulse.streams.ingest.git.exclusions import ruled_out
 from fleetpulse.streams.ingest.git.facts import YEAR, Facts, Signal
 from fleetpulse.streams.ingest.git.git import Git
 from fleetpulse.streams.ingest.git.history import History
 from fleetpulse.streams.ingest.git.signals import PHASES
-from fleetpulse.streams.ingest.git.standing import ruled_out
 from fleetpulse.streams.ingest.git.trees import read_trees
 
 

@@ -70,13 +70,13 @@ class Git:
             raise self._failure(done.stderr.decode(errors="replace"))
         return done.stdout
 
-    def _failure(self, complaint: str) -> Failure:
-        if "not a git repository" in complaint:
+    def _failure(self, stderr: str) -> Failure:
+        if "not a git repository" in stderr:
             return Failure(f"{self.path} is not a git repository, nor inside one.")
-        if "promisor" in complaint or "lazy fetching" in complaint:
+        if "promisor" in stderr or "lazy fetching" in stderr:
             return Failure(
                 f"{self.path} is a partial clone that lacks files which scan needs: "
                 "clone it again without --filter."
             )
-        reason = complaint.strip().partition("\n")[0].removeprefix("fatal: ").rstrip(".")
+        reason = stderr.strip().partition("\n")[0].removeprefix("fatal: ").rstrip(".")
         return Failure(f"git cannot read {self.path}: {reason or 'it gave no reason'}.")

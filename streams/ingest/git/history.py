@@ -32,18 +32,18 @@ class History:
         self._git = git
         self.commits: list[Commit] = []
         """In the order in which they reached the current branch."""
-        self._landings: list[tuple[int, int]] = []  # When the branch moved, and its length then.
-        self._land(self._log(now_ms))
+        self._moves: list[tuple[int, int]] = []  # When the branch moved, and its length then.
+        self._order(self._log(now_ms))
         self.branches, self.tags = self._refs()
 
     @property
     def start(self) -> int:
-        return self._landings[0][0]
+        return self._moves[0][0]
 
     def until(self, time: int) -> list[Commit]:
         """What the branch held then, ending in its tip. Work that was merged later is not in it."""
-        moves = bisect_right(self._landings, time, key=lambda landing: landing[0])
-        return self.commits[: self._landings[moves - 1][1]] if moves else []
+        moves = bisect_right(self._moves, time, key=lambda move: move[0])
+        return self.commits[: self._moves[moves - 1][1]] if moves else []
 
     def load_paths(self, since: int) -> None:
         recent = [commit for commit in self.commits if commit.time >= since and not commit.merge]
@@ -75,7 +75,7 @@ class History:
             commits[id] = Commit(id, parents.split(), time, name, email.casefold(), subject)
         return commits
 
-    def _land(self, waiting: dict[str, Commit]) -> None:
+    def _order(self, waiting: dict[str, Commit]) -> None:
         line = [waiting[self._git.head]]
         while line[-1].parents:
             line.append(waiting[line[-1].parents[0]])
@@ -88,7 +88,7 @@ class History:
                     stack += commit.parents
             self.commits += reversed(brought)
             time = max(time, tip.time)
-            self._landings.append((time, len(self.commits)))
+            self._moves.append((time, len(self.commits)))
 
     def _refs(self) -> tuple[list[Ref], list[Ref]]:
         branches, tags = [], []

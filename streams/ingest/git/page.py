@@ -8,7 +8,7 @@ from fleetpulse.schemas.settings import Settings
 from fleetpulse.scorers.lifecycle import phase_scores
 from fleetpulse.scorers.replay import replay
 from fleetpulse.streams.ingest.git.checks import Check
-from fleetpulse.streams.ingest.git.signals import UNSEEN
+from fleetpulse.streams.ingest.git.signals import NOT_IN_GIT
 from fleetpulse.streams.reports.document import Block, Cell, Line, Section, Table
 from fleetpulse.streams.reports.text import counted
 
@@ -23,7 +23,7 @@ def scan_page(name: str, checks: list[Check], darwin: list[Action], settings: Se
     card = replay(actions, settings).tenants[_TENANT]["lifecycle"]
 
     blocks: list[Block] = [_phase(check, phase, score) for phase, score in scores.items()]
-    blocks.append(Section("What git cannot show", [*_unseen()]))
+    blocks.append(Section("What git cannot show", [*_not_in_git()]))
     if darwin:
         kinds = Counter(action.kind for action in darwin)
         entries = counted(kinds["journal"], "journal entry", "journal entries")
@@ -46,20 +46,20 @@ def scan_page(name: str, checks: list[Check], darwin: list[Action], settings: Se
 
 
 def _phase(check: Check, phase: str, score: float) -> Section:
-    objection = check.ruled_out.get(phase)
-    yes = Cell("yes", "quiet" if objection else "good")
+    exclusion = check.ruled_out.get(phase)
+    yes = Cell("yes", "quiet" if exclusion else "good")
     rows: list[list[Cell | str]] = [
         [name, yes if signal else Cell("no", "quiet"), signal.evidence]
         for name, signal in check.signals[phase].items()
     ]
-    note: list[Block] = [Line(f"Not counted: {objection}.", "warn")] if objection else []
+    note: list[Block] = [Line(f"Not counted: {exclusion}.", "warn")] if exclusion else []
     return Section(
         f"{phase}: {score:.2f}", [*note, Table.of(["Signal", "Holds", "Evidence"], rows)]
     )
 
 
-def _unseen() -> Iterator[Line]:
-    for name, why in UNSEEN.items():
+def _not_in_git() -> Iterator[Line]:
+    for name, why in NOT_IN_GIT.items():
         yield Line(f"{name} is left out: {why}.")
     yield Line("archived, ci_off and reviews_rising are inferred: only the host knows for sure.")
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 
+from fleetpulse.streams.ingest.git.exclusions import abandoned, deploys, releases
 from fleetpulse.streams.ingest.git.facts import (
     HALF_YEAR,
     MONTH,
@@ -13,12 +14,11 @@ from fleetpulse.streams.ingest.git.facts import (
     in_days,
     some,
 )
-from fleetpulse.streams.ingest.git.standing import abandoned, deploys, releases
 from fleetpulse.streams.reports.text import counted
 
 Signals = dict[str, Signal]
 
-UNSEEN = {"wontfix_rising": "issues are not kept in git"}
+NOT_IN_GIT = {"wontfix_rising": "issues are not kept in git"}
 
 _TESTS = r"tests?|pytest|tox|nox|jest|vitest|rspec|ctest"
 _LINTERS = r"lint|ruff|flake8|pylint|eslint|biome|clippy|rubocop|pre-commit|vet|checkstyle"

@@ -17,7 +17,7 @@ class _Envelope(TypedDict):
     session: str | None
 
 
-def signs_of_work(span: Span, agent: Agent, time: int) -> Iterator[Action]:
+def activity(span: Span, agent: Agent, time: int) -> Iterator[Action]:
     """Each of these arms the agent's dormancy timer."""
     envelope = _envelope(span, agent, time)
     if span.is_step:

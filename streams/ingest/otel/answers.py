@@ -11,8 +11,8 @@ _ANSWER_KEYS = (
     *("messages", "update", "data", "kwargs", "parts", "content", "text", "message"),
     *("final_output", "final_answer", "output", "result", "answer", "response"),
 )
-_OTHER_SPEAKERS = ("user", "human", "system", "developer", "tool", "function")
-_NOT_SPEECH = ("tool_call", "tool_use", "thinking", "reasoning")
+_OTHER_ROLES = ("user", "human", "system", "developer", "tool", "function")
+_NOT_ANSWERS = ("tool_call", "tool_use", "thinking", "reasoning")
 _OUTPUT_TEXT = re.compile(
     r"llm\.output_messages\.\d+\.message\.(?:content|contents\.\d+\.message_content\.text)"
 )
@@ -51,25 +51,25 @@ def _text(output: object) -> str | None:
     if not isinstance(output, str):
         return None
     parsed = parse_json(output) if output.lstrip().startswith(("{", "[", '"')) else None
-    return output if parsed is None else _last_words(parsed, _MAX_DEPTH) or None
+    return output if parsed is None else _last_message(parsed, _MAX_DEPTH) or None
 
 
-def _last_words(value: object, depth: int) -> str | None:
+def _last_message(value: object, depth: int) -> str | None:
     match value:
         case _ if not depth:
             return None
         case str():
             return value
-        case [str(speaker), _] if speaker in _OTHER_SPEAKERS:
+        case [str(speaker), _] if speaker in _OTHER_ROLES:
             return None
         case [*_, last]:
-            return _last_words(last, depth - 1)
-        case dict() if _is_speech(value):
-            found = (_last_words(value.get(key), depth - 1) for key in _ANSWER_KEYS)
+            return _last_message(last, depth - 1)
+        case dict() if _is_answer(value):
+            found = (_last_message(value.get(key), depth - 1) for key in _ANSWER_KEYS)
             return next(filter(None, found), None)
     return None
 
 
-def _is_speech(message: dict[str, object]) -> bool:
+def _is_answer(message: dict[str, object]) -> bool:
     kind = message.get("role") or message.get("type")
-    return kind not in (*_OTHER_SPEAKERS, *_NOT_SPEECH) and not message.get("tool_calls")
+    return kind not in (*_OTHER_ROLES, *_NOT_ANSWERS) and not message.get("tool_calls")

@@ -28,7 +28,7 @@ _SESSION_NAMES = ("session.id", "gen_ai.conversation.id")
 _OPENAI_AGENTS = "openinference.instrumentation.openai_agents"
 
 # Exceptions that steer a run, and are no failure.
-_STEERING = {
+_CONTROL_FLOW = {
     **dict.fromkeys(("GraphInterrupt", "NodeInterrupt"), Judgement("clean", "paused")),
     **dict.fromkeys(("ApprovalRequired", "CallDeferred"), Judgement("clean", "paused")),
     "ParentCommand": Judgement("clean", "handoff"),
@@ -67,7 +67,7 @@ def interpret(raw: RawSpan, settings: Settings, tenant: str, arrival_ms: int | N
         answer=_answer(raw, role, settings),
         verdicts=verdicts(raw, settings),
         writes_memory=writes_memory and not raw.failed,
-        stand_in=_stand_in(raw) if nameless else None,
+        fallback_name=_fallback_name(raw) if nameless else None,
         fingerprint=_fingerprint(raw) if nameless and role == "model" else None,
     )
 
@@ -117,8 +117,8 @@ def _ending(raw: RawSpan) -> Judgement | None:
     ]
     if raw.failed and any(_TRIPPED.match(text[:200]) for text in (raw.status_message, *raised)):
         return GUARDRAIL
-    if raised and raised[-1] in _STEERING:
-        return _STEERING[raised[-1]]
+    if raised and raised[-1] in _CONTROL_FLOW:
+        return _CONTROL_FLOW[raised[-1]]
     return Judgement("errored", "span_status") if raw.failed else None
 
 
@@ -129,7 +129,7 @@ def _answer(raw: RawSpan, role: Role, settings: Settings) -> Judgement | None:
     return None if text is None else judge(text, settings)
 
 
-def _stand_in(raw: RawSpan) -> str:
+def _fallback_name(raw: RawSpan) -> str:
     service = _first(["service.name"], raw.resource) or "unknown_service"
     return f"unnamed agent of {service}"[:MAX_NAME_CHARS].strip()
 

@@ -8,10 +8,10 @@ from fleetpulse.schemas.refusal import Refused
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.streams.ingest.files.content import MAX_RECORD_BYTES, Content
 from fleetpulse.streams.ingest.files.json_records import json_records, looks_like_json
-from fleetpulse.streams.ingest.files.reader import Likeness, Reader
+from fleetpulse.streams.ingest.files.reader import Confidence, Reader
 from fleetpulse.streams.ingest.files.tally import Tally
 from fleetpulse.streams.ingest.otel import wire
-from fleetpulse.streams.ingest.otel.batch import Encoding, read_batch
+from fleetpulse.streams.ingest.otel.decoding import Encoding, decode_spans
 from fleetpulse.streams.ingest.otel.mapper import Mapper
 from fleetpulse.streams.ingest.otel.span import Span
 from fleetpulse.streams.ingest.otel.trace import Trace
@@ -26,19 +26,19 @@ _NO_AGENT = "no agent's run or step"
 class OtlpReader(Reader):
     name = "otlp"
     title = "OpenTelemetry traces"
-    why_barren = "no span is an agent's, by the GenAI or the OpenInference conventions"
+    why_no_actions = "no span is an agent's, by the GenAI or the OpenInference conventions"
 
     def __init__(self, settings: Settings, tenant: str, tally: Tally) -> None:
         super().__init__(settings, tenant, tally)
         self._spans: list[Span] = []
 
     @staticmethod
-    def likeness(content: Content) -> Likeness:
+    def confidence(content: Content) -> Confidence:
         if _PROTOBUF_START.match(content.head) and _PROTOBUF_IDS.search(content.head):
-            return Likeness.CERTAIN
+            return Confidence.CERTAIN
         if _JSON_REQUEST.search(content.sample):
-            return Likeness.CERTAIN if looks_like_json(content.sample) else Likeness.FAINT
-        return Likeness.NONE
+            return Confidence.CERTAIN if looks_like_json(content.sample) else Confidence.WEAK
+        return Confidence.NONE
 
     def read(self, content: Content) -> Iterator[Action]:
         """Only gathers, because a run's spans may lie in several files, in any order."""
@@ -54,12 +54,12 @@ class OtlpReader(Reader):
         for span in self._spans:
             traces.setdefault(span.trace_id, Trace()).add(span)
         for trace in traces.values():
-            unclaimed = len(trace.unclaimed())
-            self.tally.mapped -= unclaimed
-            if not trace.is_over:
-                self.tally.pending += unclaimed
-            elif unclaimed:
-                self.tally.ignored[_NO_AGENT] += unclaimed
+            unattributed = len(trace.unattributed())
+            self.tally.mapped -= unattributed
+            if not trace.has_ended:
+                self.tally.pending += unattributed
+            elif unattributed:
+                self.tally.ignored[_NO_AGENT] += unattributed
         yield from Mapper(self.settings).feed(self._spans)
 
     def _read_protobuf(self, content: Content) -> None:
@@ -75,7 +75,7 @@ class OtlpReader(Reader):
 
     def _gather(self, content: Content, line: int, request: bytes, encoding: Encoding) -> None:
         try:
-            batch = read_batch(request, encoding, self.settings, tenant=self.tenant)
+            decoded = decode_spans(request, encoding, self.settings, tenant=self.tenant)
         except Refused as refusal:
             self.tally.read += 1
             if line == content.unfinished_line and line > 1 and refusal.code == "undecodable":
@@ -83,11 +83,11 @@ class OtlpReader(Reader):
             else:
                 content.refuse(line, refusal)
             return
-        self._spans += batch.spans
-        self.tally.read += len(batch.spans) + batch.refused.total()
-        for code in batch.refused.elements():
-            content.refuse(line, batch.examples[code])
-        for span in batch.spans:
+        self._spans += decoded.spans
+        self.tally.read += len(decoded.spans) + decoded.refused.total()
+        for code in decoded.refused.elements():
+            content.refuse(line, decoded.examples[code])
+        for span in decoded.spans:
             if span.gives_actions:
                 self.tally.mapped += 1
             else:

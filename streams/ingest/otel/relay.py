@@ -16,7 +16,7 @@ from fleetpulse.schemas.refusal import Refused
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.streams.clock import now_ms
 from fleetpulse.streams.errors import Failure
-from fleetpulse.streams.ingest.otel.batch import Batch, Encoding, read_batch
+from fleetpulse.streams.ingest.otel.decoding import DecodedSpans, Encoding, decode_spans
 from fleetpulse.streams.ingest.otel.mapper import Mapper
 from fleetpulse.streams.ingest.otel.span import Span
 from fleetpulse.streams.kafka.connection import client_options, explained
@@ -79,17 +79,17 @@ class TraceRelay:
         if letters:
             self._post(letters)
 
-    def _read(self, record: Any) -> Batch:
+    def _read(self, record: Any) -> DecodedSpans:
         data = record.value or b""
         arrival_ms = max(record.timestamp, now_ms())
         try:
             encoding: Encoding = "json" if _JSON_START.match(data) else "protobuf"
-            return read_batch(data, encoding, self._settings, arrival_ms=arrival_ms)
+            return decode_spans(data, encoding, self._settings, arrival_ms=arrival_ms)
         except Refused as error:
             refusal = error
         except Exception as error:  # One record must not stop the topic, and with it the clock.
             refusal = Refused("internal", f"fleetpulse failed on it with {type(error).__name__}")
-        return Batch(examples={refusal.code: refusal})
+        return DecodedSpans(examples={refusal.code: refusal})
 
     def _letter(self, record: Any, refusal: Refused) -> DeadLetter:
         """Without the record's bytes, which may hold prompts."""

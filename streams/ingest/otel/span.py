@@ -36,7 +36,7 @@ class Span(Struct, kw_only=True, frozen=True, gc=False):
     """What its output says."""
     verdicts: tuple[Verdict, ...] = ()
     writes_memory: bool = False
-    stand_in: str | None = None
+    fallback_name: str | None = None
     """What to call the agent of a step that surely has one, if its run never ends to name it."""
     fingerprint: int | None = None
     """Of a model's instructions and tools, which tend to be one agent's own."""

@@ -52,12 +52,12 @@ class Trace:
                     parents.append(child.span_id)
                     yield child
 
-    def unclaimed(self) -> list[Span]:
+    def unattributed(self) -> list[Span]:
         """The spans that would give actions, if their agent were known."""
         nameless = (span for span in self.spans.values() if span.gives_actions and not span.agent)
         return [span for span in nameless if not self.run_of(span)]
 
     @property
-    def is_over(self) -> bool:
+    def has_ended(self) -> bool:
         """Whether the root has arrived."""
         return b"" in self.children

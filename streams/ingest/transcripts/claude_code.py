@@ -7,9 +7,9 @@ from fleetpulse.schemas.actions import Action, Dispatch
 from fleetpulse.schemas.refusal import Refused
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.streams.ingest.files.content import Content
-from fleetpulse.streams.ingest.files.endings import idle_after
+from fleetpulse.streams.ingest.files.idle import idle_after
 from fleetpulse.streams.ingest.files.json_records import looks_like_json
-from fleetpulse.streams.ingest.files.reader import Likeness, Reader
+from fleetpulse.streams.ingest.files.reader import Confidence, Reader
 from fleetpulse.streams.ingest.files.tally import Tally
 from fleetpulse.streams.ingest.transcripts.transcript import Transcript
 
@@ -24,7 +24,7 @@ _COMMON_KEY = re.compile(rb'"sessionId"\s*:|"message"\s*:\s*\{')
 class ClaudeCodeReader(Reader):
     name = "claude-code"
     title = "Claude Code transcripts"
-    why_barren = "no sub-agent ran to its end, or Claude Code has changed its format"
+    why_no_actions = "no sub-agent ran to its end, or Claude Code has changed its format"
 
     def __init__(self, settings: Settings, tenant: str, tally: Tally) -> None:
         super().__init__(settings, tenant, tally)
@@ -32,14 +32,14 @@ class ClaudeCodeReader(Reader):
         self._quiet_lines = 0
 
     @staticmethod
-    def likeness(content: Content) -> Likeness:
+    def confidence(content: Content) -> Confidence:
         if _OWN_KEY.search(content.sample):
-            likeness = Likeness.CERTAIN
+            confidence = Confidence.CERTAIN
         elif _LINE_TYPE.search(content.sample) and _COMMON_KEY.search(content.sample):
-            likeness = Likeness.LIKELY
+            confidence = Confidence.LIKELY
         else:
-            return Likeness.NONE
-        return likeness if looks_like_json(content.sample) else Likeness.FAINT
+            return Confidence.NONE
+        return confidence if looks_like_json(content.sample) else Confidence.WEAK
 
     def read(self, content: Content) -> Iterator[Action]:
         latest: dict[str, Dispatch] = {}

@@ -56,7 +56,7 @@ class _Ending:
     duration_ms: int | None
 
 
-class Memory(msgspec.Struct):
+class TranscriptState(msgspec.Struct):
     """All that a `Transcript` knows, oldest first. A follower stores it, so its shape is fixed."""
 
     runs: dict[str, _Run] = msgspec.field(default_factory=dict)
@@ -86,10 +86,12 @@ class Transcript:
     instance, in any order: an agent launched in one session can report back in the next.
     """
 
-    def __init__(self, settings: InputSettings, tenant: str, memory: Memory | None = None) -> None:
+    def __init__(
+        self, settings: InputSettings, tenant: str, memory: TranscriptState | None = None
+    ) -> None:
         self._settings = settings
         self._tenant = tenant
-        memory = memory or Memory()
+        memory = memory or TranscriptState()
         self._runs, self._launched = memory.runs, memory.launched
         self._notices, self._ended = memory.notices, memory.ended
 

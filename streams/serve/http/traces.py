@@ -15,7 +15,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from fleetpulse.schemas.actions import Action
 from fleetpulse.schemas.refusal import Refused
 from fleetpulse.streams.clock import now_ms
-from fleetpulse.streams.ingest.otel.batch import Batch, Encoding, read_batch
+from fleetpulse.streams.ingest.otel.decoding import DecodedSpans, Encoding, decode_spans
 from fleetpulse.streams.ingest.otel.mapper import Mapper
 from fleetpulse.streams.kafka.connection import BrokerAway
 from fleetpulse.streams.serve.http.bodies import read_body
@@ -50,8 +50,10 @@ async def _traces(request: web.Request) -> web.Response:
     app, settings = request.app, request.app[LOCAL_STATE].settings
     try:
         body = await read_body(request)
-        batch = await asyncio.to_thread(read_batch, body, encoding, settings, arrival_ms=now_ms())
-        await app[SINK].send(await asyncio.to_thread(app[MAPPER].feed, batch.spans, now_ms()))
+        decoded = await asyncio.to_thread(
+            decode_spans, body, encoding, settings, arrival_ms=now_ms()
+        )
+        await app[SINK].send(await asyncio.to_thread(app[MAPPER].feed, decoded.spans, now_ms()))
     except web.HTTPClientError as error:
         return _failure(request, error.status, msgspec.json.decode(error.text or "")["error"])
     except Refused as refusal:
@@ -61,18 +63,18 @@ async def _traces(request: web.Request) -> web.Response:
         return _failure(request, status, f"The body was refused: {refusal.reason}.")
     except BrokerAway as away:
         return _failure(request, HTTPStatus.SERVICE_UNAVAILABLE, str(away))
-    app[LOCAL_STATE].counters.refused.update(batch.refused)
-    receipt = _receipt(batch)
+    app[LOCAL_STATE].counters.refused.update(decoded.refused)
+    receipt = _receipt(decoded)
     if encoding == "json":
         return web.Response(body=msgspec.json.encode(MessageToDict(receipt)), content_type=_JSON)
     return web.Response(body=receipt.SerializeToString(), content_type=request.content_type)
 
 
-def _receipt(batch: Batch) -> Message:
+def _receipt(decoded: DecodedSpans) -> Message:
     receipt = ExportTraceServiceResponse()
-    if batch.refused:
-        receipt.partial_success.rejected_spans = batch.refused.total()
-        receipt.partial_success.error_message = "; ".join(map(str, batch.examples.values()))
+    if decoded.refused:
+        receipt.partial_success.rejected_spans = decoded.refused.total()
+        receipt.partial_success.error_message = "; ".join(map(str, decoded.examples.values()))
     return receipt
 
 

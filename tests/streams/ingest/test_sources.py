@@ -24,7 +24,7 @@ def folder(tmp_path: Path) -> Path:
 def test_a_folder_gives_its_logs_and_passes_over_the_rest(folder: Path) -> None:
     actions, tally = read(folder)
     assert [action.id for action in actions] == ["h", "t1", "t1:idle"]
-    assert [Path(name).name for name in tally.passed_over] == ["README.md", "picture.png"]
+    assert [Path(name).name for name in tally.skipped] == ["README.md", "picture.png"]
     assert not tally.refused
 
 

@@ -102,4 +102,4 @@ def test_a_bad_row_loses_nothing_else(tmp_path: Path, bad: str) -> None:
 def test_other_tables_in_a_folder_are_passed_over(tmp_path: Path) -> None:
     (tmp_path / "costs.csv").write_text("time,agent,dollars\n1,a,3\n")
     (tmp_path / "README.md").write_text("Like so:\n```\ntime,agent,kind\n1,a,heartbeat\n```\n")
-    assert len(read(tmp_path)[1].passed_over) == 2
+    assert len(read(tmp_path)[1].skipped) == 2

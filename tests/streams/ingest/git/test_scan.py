@@ -7,7 +7,7 @@ import pytest
 from fleetpulse.schemas.vocabulary import PHASE_SIGNALS
 from fleetpulse.streams.cli.main import run
 from fleetpulse.streams.ingest.git.commits import Commit
-from fleetpulse.streams.ingest.git.signals import UNSEEN
+from fleetpulse.streams.ingest.git.signals import NOT_IN_GIT
 from tests.support.repositories import CHECKS, CI, NOW, Past, git
 
 
@@ -69,7 +69,7 @@ def test_the_phase_is_sensible(scan, past, verdict):
 def test_every_signal_is_shown_or_said_to_be_unseen(scan):
     [action], evidence = scan(young(), "--tenant", "acme")
     names = {name for signals in PHASE_SIGNALS.values() for name in signals}
-    assert action["signals"].keys() == names - UNSEEN.keys()
+    assert action["signals"].keys() == names - NOT_IN_GIT.keys()
     assert action["tenant"] == "acme"
     assert all(name in evidence for name in names)
 

@@ -37,7 +37,7 @@ def test_each_form(tmp_path, form):
     actions, tally = read_bytes(tmp_path, FORMS[form])
     assert [each.kind for each in actions] == ["heartbeat", "dispatch", "status"]
     assert (actions[1].outcome, actions[1].duration_ms) == ("errored", 2000)
-    assert not (tally.refused or tally.barren)
+    assert not (tally.refused or tally.without_actions)
     assert MARKER not in repr(actions)
 
 
@@ -50,7 +50,7 @@ def test_a_run_split_over_files_and_the_summary(tmp_path):
 
 
 def test_traces_of_no_agent_are_called_out(tmp_path):
-    assert "otlp" in read_bytes(tmp_path, as_json(span(1, 0, 0, 1)))[1].barren
+    assert "otlp" in read_bytes(tmp_path, as_json(span(1, 0, 0, 1)))[1].without_actions
 
 
 DAMAGED = {

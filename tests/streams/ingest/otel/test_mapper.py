@@ -7,7 +7,7 @@ import pytest
 
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.scorers.liveness import Liveness
-from fleetpulse.streams.ingest.otel.batch import read_batch
+from fleetpulse.streams.ingest.otel.decoding import decode_spans
 from fleetpulse.streams.ingest.otel.mapper import Mapper
 from tests.support.spans import MARKER, START_MS, as_json, attributes, run, span, step
 
@@ -22,7 +22,7 @@ class Monitor:
         self.actions = []
 
     def send(self, *spans, **options):
-        batch = read_batch(as_json(*spans, **options), "json", self.settings)
+        batch = decode_spans(as_json(*spans, **options), "json", self.settings)
         assert not batch.refused
         self.actions += (made := self.mapper.feed(batch.spans))
         assert MARKER not in repr(batch) + repr(made)

@@ -12,7 +12,7 @@ from fleetpulse.schemas.actions import Journal
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.streams.kafka.connection import BrokerAway
 from fleetpulse.streams.kafka.courier import Courier
-from fleetpulse.streams.serve.http import batch, sink
+from fleetpulse.streams.serve.http import posted_actions, sink
 from fleetpulse.streams.serve.http.bodies import MAX_BODY_BYTES
 from fleetpulse.streams.serve.http.server import make_app
 from fleetpulse.streams.stages.local_state import LocalState
@@ -58,7 +58,7 @@ REFUSED = {
     "deep line": (b"[" * 50_000, "", 400, "nested too deeply"),
     "deep array": (b'[{"a":' + b"[" * 2**20, "", 400, "nested too deeply"),
     "long line": (b'{"a":"' + b"x" * 2**20 + b'"}', "", 400, "64 KiB"),
-    "endless faults": (b"1\n" * (batch.MAX_REFUSALS + 1), "", 400, "records are wrong"),
+    "endless faults": (b"1\n" * (posted_actions.MAX_REFUSALS + 1), "", 400, "records are wrong"),
     "undeclared gzip": (gzip.compress(LINE), "", 400, "Content-Encoding"),
     "not gzip": (LINE, "gzip", 400, "not gzip"),
     "cut gzip": (gzip.compress(LINE)[:-9], "gzip", 400, "cut short"),

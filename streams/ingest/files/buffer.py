@@ -8,18 +8,18 @@ from fleetpulse.schemas.refusal import Refused
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.schemas.validation import action_from_mapping, typo_hints
 from fleetpulse.streams.ingest.files.content import Content
-from fleetpulse.streams.ingest.files.convention import Undecided
+from fleetpulse.streams.ingest.files.convention import Ambiguous
 from fleetpulse.streams.ingest.files.dates import Dates
-from fleetpulse.streams.ingest.files.fields import FIELDS, kind_name, respell
+from fleetpulse.streams.ingest.files.fields import FIELDS, kind_name, normalise
 from fleetpulse.streams.ingest.files.numbers import Numbers
 
 
-class _Waiting(NamedTuple):
+class _Deferred(NamedTuple):
     line: int
     record: dict[str, Any]
 
 
-class Batch:
+class ActionBuffer:
     """Holds a file's actions to its end, since its last line may settle how to read its first.
 
     A file that stays ambiguous gives nothing, so that a second try with a flag repeats nothing.
@@ -32,10 +32,10 @@ class Batch:
         self._tenant = tenant
         self._dates = Dates(settings.date_order)
         self._numbers = Numbers(settings.decimal_mark, usual_mark)
-        self._held: list[Action | _Waiting] = []
+        self._held: list[Action | _Deferred] = []
 
     def keep(self, action: Action) -> None:
-        """Take an action that needed no respelling."""
+        """Take an action that needed no normalising."""
         self._held.append(action)
 
     def add(self, line: int, record: Mapping[str, Any]) -> None:
@@ -46,9 +46,11 @@ class Batch:
         try:
             if action := self._action(line, record):
                 self.keep(action)
-        except Undecided:
+        except Ambiguous:
             wanted = ("kind", "time", *_fields_of(record))
-            self._held.append(_Waiting(line, {key: record[key] for key in wanted if key in record}))
+            self._held.append(
+                _Deferred(line, {key: record[key] for key in wanted if key in record})
+            )
 
     def close(self) -> list[Action]:
         """The actions in file order, counted as mapped."""
@@ -56,40 +58,42 @@ class Batch:
         self._numbers.close()
         actions = []
         for held in self._held:
-            if not isinstance(held, _Waiting):
+            if not isinstance(held, _Deferred):
                 actions.append(held)
                 continue
             try:
                 if action := self._action(*held):
                     actions.append(action)
-            except Undecided as doubt:
-                self._content.give_up(held.line, str(doubt))
+            except Ambiguous as ambiguity:
+                self._content.mark_unreadable(held.line, str(ambiguity))
                 return []
         self._content.tally.mapped += len(actions)
         return actions
 
     def _action(self, line: int, record: dict[str, Any]) -> Action | None:
         try:
-            return action_from_mapping(self._respelt(record), tenant=self._tenant)
+            return action_from_mapping(self._normalised(record), tenant=self._tenant)
         except Refused as refusal:
             self._content.refuse(line, refusal)
             return None
 
-    def _respelt(self, record: dict[str, Any]) -> dict[str, Any]:
-        respelt, doubts = dict(record), []
+    def _normalised(self, record: dict[str, Any]) -> dict[str, Any]:
+        normalised, ambiguities = dict(record), []
         for name, field in _fields_of(record).items():
             if (value := record.get(name)) is None or value == "":
                 continue
             try:
                 if name == "time":
-                    respelt[name] = self._dates.respell(value)
+                    normalised[name] = self._dates.normalise(value)
                 else:
-                    respelt[name] = respell(name, value, field.type, self._numbers)
-            except Undecided as doubt:  # The other fields may hold evidence, so they are read too.
-                doubts.append(doubt)
-        if doubts:
-            raise doubts[0]
-        return respelt
+                    normalised[name] = normalise(name, value, field.type, self._numbers)
+            except (
+                Ambiguous
+            ) as ambiguity:  # The other fields may hold evidence, so they are read too.
+                ambiguities.append(ambiguity)
+        if ambiguities:
+            raise ambiguities[0]
+        return normalised
 
 
 def _fields_of(record: Mapping[str, Any]) -> dict[str, Any]:

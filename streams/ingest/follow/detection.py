@@ -5,7 +5,7 @@ from typing import BinaryIO
 
 from fleetpulse.streams.ingest.files.content import HEAD_BYTES, Content
 from fleetpulse.streams.ingest.files.json_actions import JsonActionsReader
-from fleetpulse.streams.ingest.files.reader import Likeness
+from fleetpulse.streams.ingest.files.reader import Confidence
 from fleetpulse.streams.ingest.files.tally import Tally
 from fleetpulse.streams.ingest.formats import FORMATS, recognise
 from fleetpulse.streams.ingest.transcripts.claude_code import ClaudeCodeReader
@@ -20,7 +20,7 @@ class NotFollowable(Exception):
     """The user expects this file to be read, and the message says why it is not."""
 
 
-def sniff(file: BinaryIO, wanted: str | None, named: bool) -> str | None:
+def detect_format(file: BinaryIO, wanted: str | None, named: bool) -> str | None:
     """The format's name, or None while what has been written does not tell."""
     file.seek(0)
     head = file.read(HEAD_BYTES)
@@ -30,9 +30,9 @@ def sniff(file: BinaryIO, wanted: str | None, named: bool) -> str | None:
     if not content.sample.strip():
         return None
     if wanted:
-        name = wanted if named or FORMATS[wanted].likeness(content) > Likeness.FAINT else None
+        name = wanted if named or FORMATS[wanted].confidence(content) > Confidence.WEAK else None
     else:
-        name = recognise(content, Likeness.FAINT if named else Likeness.LIKELY)
+        name = recognise(content, Confidence.WEAK if named else Confidence.LIKELY)
     if name is None:
         if named and b"\n" in head:
             raise NotFollowable("it is in no known format so far; --format forces one")

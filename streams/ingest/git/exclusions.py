@@ -47,7 +47,7 @@ def ruled_out(f: Facts) -> dict[str, str]:
     def younger_than(days: int) -> Signal:
         return Signal(f.age < days, f"it is {in_days(f.age)} old")
 
-    objections = {
+    exclusions = {
         "genesis": [gone, Signal(past_its_start, "it is past its start")],
         "active_build": [gone, quiet, barely_begun],
         "stabilization": [gone, quiet, younger_than(MONTH), barely_begun, shipping],
@@ -61,6 +61,6 @@ def ruled_out(f: Facts) -> dict[str, str]:
     }
     return {
         phase: next(filter(None, signals)).evidence
-        for phase, signals in objections.items()
+        for phase, signals in exclusions.items()
         if any(signals)
     }

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from fleetpulse.schemas.actions import Action, AgentAction, Status
 
 
-def ending_idle(actions: Iterable[Action]) -> Iterator[Action]:
+def with_final_idle(actions: Iterable[Action]) -> Iterator[Action]:
     """The actions, and then an idle status for each agent."""
     latest: dict[str, AgentAction] = {}
     for action in actions:

@@ -17,7 +17,7 @@ Encoding = Literal["json", "protobuf"]
 
 
 @dataclass
-class Batch:
+class DecodedSpans:
     spans: list[Span] = field(default_factory=list)
     refused: Counter[str] = field(default_factory=Counter)
     """How many spans were refused, by code."""
@@ -25,25 +25,25 @@ class Batch:
     """The first refusal with each code."""
 
 
-def read_batch(
+def decode_spans(
     data: bytes,
     encoding: Encoding,
     settings: Settings,
     *,
     tenant: str = DEFAULT_TENANT,
     arrival_ms: int | None = None,
-) -> Batch:
+) -> DecodedSpans:
     """A bad span costs only itself. Raises Refused when the request as a whole is no use."""
-    batch = Batch()
+    decoded = DecodedSpans()
     for index, raw in enumerate(_decode(data, encoding)):
         if index == MAX_SPANS:
             raise too_many_parts()
         try:
-            batch.spans.append(interpret(raw, settings, tenant, arrival_ms))
+            decoded.spans.append(interpret(raw, settings, tenant, arrival_ms))
         except Refused as refusal:
-            batch.refused[refusal.code] += 1
-            batch.examples.setdefault(refusal.code, refusal)
-    return batch
+            decoded.refused[refusal.code] += 1
+            decoded.examples.setdefault(refusal.code, refusal)
+    return decoded
 
 
 def _decode(data: bytes, encoding: Encoding) -> Iterator[RawSpan]:

@@ -30,7 +30,7 @@ class Refusal:
 
 
 @dataclass
-class Batch:
+class PostedActions:
     actions: list[Action] = field(default_factory=list)
     refused: Counter[str] = field(default_factory=Counter)
     """By the refusal's code."""
@@ -44,25 +44,25 @@ class Batch:
         self.refused[code] += 1
 
 
-def read_batch(body: bytes, arrival_ms: int) -> Batch:
+def decode_actions(body: bytes, arrival_ms: int) -> PostedActions:
     """Read one action, an array or JSON Lines. Raises Refused for the body as a whole."""
     # `Content` would unpack it, past any limit.
     if body.startswith(_GZIP_MAGIC):
         raise Refused("undecodable", "it is gzip data that Content-Encoding does not declare")
     _check_depth(body)
     chunks = (body[start : start + CHUNK_BYTES] for start in range(0, len(body), CHUNK_BYTES))
-    batch, tally = Batch(), Tally()
+    posted, tally = PostedActions(), Tally()
     for line, record in json_records(Content("body", chunks, tally)):
         try:
-            batch.actions.append(decode_json_action(record, arrival_ms=arrival_ms))
+            posted.actions.append(decode_json_action(record, arrival_ms=arrival_ms))
         except Refused as refusal:
-            batch.refuse(line, refusal.code, refusal.reason)
-            if batch.refused.total() > MAX_REFUSALS:
+            posted.refuse(line, refusal.code, refusal.reason)
+            if posted.refused.total() > MAX_REFUSALS:
                 cause = f"over {MAX_REFUSALS:,} records are wrong, such as line {line}: {refusal}"
                 raise Refused(refusal.code, cause) from None
     for problem in tally.refusals:  # A line can outgrow the limit on its way to UTF-8.
-        batch.refuse(problem.line or 1, "too_large", problem.reason)
-    return batch
+        posted.refuse(problem.line or 1, "too_large", problem.reason)
+    return posted
 
 
 def _check_depth(body: bytes) -> None:
