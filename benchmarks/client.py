@@ -14,8 +14,9 @@ from pathlib import Path
 from kafka import KafkaProducer
 
 from fleetpulse.schemas.actions import Dispatch
+from fleetpulse.schemas.encoding import encode_action
+from fleetpulse.schemas.keys import action_key
 from fleetpulse.streams.client import Client
-from fleetpulse.streams.kafka.courier import Record
 from fleetpulse.streams.tools.local.broker import LocalKafka
 
 # How many calls, and the pause after each. Back to back, the sending thread competes for the GIL.
@@ -42,8 +43,10 @@ def main() -> None:
         if not client.flush(60):
             raise SystemExit("Kafka did not take the first action.")
         producer = KafkaProducer(bootstrap_servers=kafka.address)
-        key, value = Record.of(Dispatch(time=0, agent="builder", outcome="clean", task="Fix it"))
-        send = partial(producer.send, "fleetpulse.actions", value, key)
+        action = Dispatch(time=0, agent="builder", outcome="clean", task="Fix it")
+        send = partial(
+            producer.send, "fleetpulse.actions", encode_action(action), action_key(action)
+        )
         send().get(60)
 
         print("| Broker | Calls | `Client.dispatch` | `KafkaProducer.send` |\n|---|---|---|---|")

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Unpack
+from typing import Any, Unpack
 
 from fleetpulse.schemas import vocabulary as words
 from fleetpulse.streams.client.envelope import AgentEnvelope
@@ -10,15 +10,16 @@ from fleetpulse.streams.client.envelope import AgentEnvelope
 
 class AgentKinds(ABC):
     @abstractmethod
-    def _of_agent(self, kind: str, envelope: AgentEnvelope, /, **fields: object) -> None: ...
+    def _of_agent(self, kind: str, arguments: Mapping[str, Any]) -> None:
+        """Report a method's `locals()`: its parameters are named as the action's fields are."""
 
     def heartbeat(self, **envelope: Unpack[AgentEnvelope]) -> None:
         """The agent is making progress."""
-        self._of_agent("heartbeat", envelope)
+        self._of_agent("heartbeat", locals())
 
     def status(self, state: words.AgentStatus, **envelope: Unpack[AgentEnvelope]) -> None:
         """The agent started work, finished it, or was taken out of service."""
-        self._of_agent("status", envelope, state=state)
+        self._of_agent("status", locals())
 
     def task(
         self,
@@ -30,14 +31,7 @@ class AgentKinds(ABC):
         **envelope: Unpack[AgentEnvelope],
     ) -> None:
         """A piece of work went through a review gate."""
-        self._of_agent(
-            "task",
-            envelope,
-            verdict=verdict,
-            iterations=iterations,
-            p0_blocks=p0_blocks,
-            task_type=task_type,
-        )
+        self._of_agent("task", locals())
 
     def memory_write(
         self,
@@ -47,7 +41,7 @@ class AgentKinds(ABC):
         **envelope: Unpack[AgentEnvelope],
     ) -> None:
         """The agent wrote to shared memory."""
-        self._of_agent("memory_write", envelope, rules_broken=rules_broken, flagged=flagged)
+        self._of_agent("memory_write", locals())
 
     def receipt(
         self,
@@ -58,11 +52,11 @@ class AgentKinds(ABC):
         **envelope: Unpack[AgentEnvelope],
     ) -> None:
         """A link in the agent's audit chain."""
-        self._of_agent("receipt", envelope, faults=faults, hash=hash, prev=prev)
+        self._of_agent("receipt", locals())
 
     def decision(self, score: float, **envelope: Unpack[AgentEnvelope]) -> None:
         """A choice, from -1 (against the fleet's rules) to 1 (coherent with them)."""
-        self._of_agent("decision", envelope, score=score)
+        self._of_agent("decision", locals())
 
     def dispatch(
         self,
@@ -76,16 +70,7 @@ class AgentKinds(ABC):
         **envelope: Unpack[AgentEnvelope],
     ) -> None:
         """One run of the agent has returned."""
-        self._of_agent(
-            "dispatch",
-            envelope,
-            outcome=outcome,
-            task=task,
-            task_type=task_type,
-            model=model,
-            duration_ms=duration_ms,
-            reason=reason,
-        )
+        self._of_agent("dispatch", locals())
 
     def interaction(
         self,
@@ -97,24 +82,17 @@ class AgentKinds(ABC):
         **envelope: Unpack[AgentEnvelope],
     ) -> None:
         """An exchange with another agent; `p` is the chance that it was beneficial."""
-        self._of_agent(
-            "interaction",
-            envelope,
-            p=p,
-            accepted=accepted,
-            counterparty=counterparty,
-            payoff=payoff,
-        )
+        self._of_agent("interaction", locals())
 
     def prediction(
         self, predicted: float, observed: float, **envelope: Unpack[AgentEnvelope]
     ) -> None:
         """What the agent expected, beside what happened."""
-        self._of_agent("prediction", envelope, predicted=predicted, observed=observed)
+        self._of_agent("prediction", locals())
 
     def surprise(self, level: float, **envelope: Unpack[AgentEnvelope]) -> None:
         """How surprised the agent says it was."""
-        self._of_agent("surprise", envelope, level=level)
+        self._of_agent("surprise", locals())
 
     def retrospective(
         self,
@@ -125,13 +103,7 @@ class AgentKinds(ABC):
         **envelope: Unpack[AgentEnvelope],
     ) -> None:
         """The agent looked back over its own errors."""
-        self._of_agent(
-            "retrospective",
-            envelope,
-            errors_found=errors_found,
-            errors_corrected=errors_corrected,
-            errors_repeated=errors_repeated,
-        )
+        self._of_agent("retrospective", locals())
 
     def belief_update(
         self,
@@ -144,19 +116,11 @@ class AgentKinds(ABC):
         **envelope: Unpack[AgentEnvelope],
     ) -> None:
         """The agent moved a belief towards an observation."""
-        self._of_agent(
-            "belief_update",
-            envelope,
-            prior=prior,
-            observation=observation,
-            posterior=posterior,
-            model_uncertainty=model_uncertainty,
-            observation_uncertainty=observation_uncertainty,
-        )
+        self._of_agent("belief_update", locals())
 
     def journal(self, **envelope: Unpack[AgentEnvelope]) -> None:
         """The agent wrote down what it learnt."""
-        self._of_agent("journal", envelope)
+        self._of_agent("journal", locals())
 
     def replay(
         self,
@@ -167,17 +131,15 @@ class AgentKinds(ABC):
         **envelope: Unpack[AgentEnvelope],
     ) -> None:
         """The agent's answer when a decision was put to it again."""
-        self._of_agent(
-            "replay", envelope, decision_id=decision_id, decision=decision, expected=expected
-        )
+        self._of_agent("replay", locals())
 
     def feedback(self, sentiment: words.Sentiment, **envelope: Unpack[AgentEnvelope]) -> None:
         """Somebody's opinion of the agent's work."""
-        self._of_agent("feedback", envelope, sentiment=sentiment)
+        self._of_agent("feedback", locals())
 
     def skill_update(self, **envelope: Unpack[AgentEnvelope]) -> None:
         """The agent's definition was updated."""
-        self._of_agent("skill_update", envelope)
+        self._of_agent("skill_update", locals())
 
     def profile(
         self,
@@ -189,11 +151,4 @@ class AgentKinds(ABC):
         **envelope: Unpack[AgentEnvelope],
     ) -> None:
         """What the agent is for. A field that is given replaces the stored one."""
-        self._of_agent(
-            "profile",
-            envelope,
-            dominant_phases=dominant_phases,
-            supporting_phases=supporting_phases,
-            type_affinity=type_affinity,
-            silence_seconds=silence_seconds,
-        )
+        self._of_agent("profile", locals())

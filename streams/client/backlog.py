@@ -9,7 +9,7 @@ MAX_BYTES = 64 * 1024 * 1024
 
 
 class Backlog:
-    """A bounded queue that lets its oldest go, since the newest say what the agent does now.
+    """A bounded queue that drops its oldest records, since the newest show the current state.
 
     Records are numbered as they come, and stay until they are confirmed. It holds no lock.
     """

@@ -29,7 +29,7 @@ class Checked(NamedTuple):
 def check(fields: Mapping[str, Any]) -> Checked:
     """Read an action as a worker would, giving it an id and a time. Raises ValueError."""
     time_ms = now_ms()
-    checked = _strictly(fields, time_ms) or _forgivingly(fields, time_ms)
+    checked = _check_fast(fields, time_ms) or _check_with_coercion(fields, time_ms)
     if checked.size > MAX_ACTION_BYTES:
         raise too_large(checked.size)
     if checked.action.id is None:
@@ -37,23 +37,23 @@ def check(fields: Mapping[str, Any]) -> Checked:
     return checked
 
 
-def _strictly(fields: Mapping[str, Any], time_ms: int) -> Checked | None:
+def _check_fast(fields: Mapping[str, Any], time_ms: int) -> Checked | None:
     """The ordinary call, checked in C as the decoders do it."""
     if "time" in fields:
         return None
     try:
         action = msgspec.convert({**fields, "time": time_ms}, KINDS[fields["kind"]])
-        return _measured(action) if is_canonical(action) else None
+        return _with_size(action) if is_canonical(action) else None
     except (msgspec.ValidationError, UnicodeError):
         return None
 
 
-def _forgivingly(fields: Mapping[str, Any], time_ms: int) -> Checked:
+def _check_with_coercion(fields: Mapping[str, Any], time_ms: int) -> Checked:
     if isinstance(moment := fields.get("time"), datetime):
         fields = {**fields, "time": moment.astimezone(UTC).isoformat()}
-    return _measured(action_from_mapping(fields, arrival_ms=time_ms))
+    return _with_size(action_from_mapping(fields, arrival_ms=time_ms))
 
 
-def _measured(action: Action) -> Checked:
+def _with_size(action: Action) -> Checked:
     # A subclass of str, such as NumPy's, is the one thing left that msgspec cannot write.
     return Checked(action, len(msgspec.json.encode(action, enc_hook=str)))

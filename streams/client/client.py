@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Set
-from typing import Self
+from typing import Any, Self
 from weakref import WeakSet
 
 from fleetpulse.schemas.actions import DEFAULT_TENANT
@@ -89,13 +89,19 @@ class Client(AgentKinds, TenantKinds):
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _of_agent(self, kind: str, envelope: AgentEnvelope, /, **fields: object) -> None:
-        _check_keywords(kind, envelope.keys() - AgentEnvelope.__optional_keys__)
-        self._report({"kind": kind, **self._filled_in(envelope), **fields})
+    def _of_agent(self, kind: str, arguments: Mapping[str, Any]) -> None:
+        self._report_call(kind, arguments, AgentEnvelope.__optional_keys__)
 
-    def _of_tenant(self, kind: str, envelope: TenantEnvelope, /, **fields: object) -> None:
-        _check_keywords(kind, envelope.keys() - TenantEnvelope.__optional_keys__)
-        self._report({"kind": kind, **self._filled_in(envelope), **fields})
+    def _of_tenant(self, kind: str, arguments: Mapping[str, Any]) -> None:
+        self._report_call(kind, arguments, TenantEnvelope.__optional_keys__)
+
+    def _report_call(self, kind: str, arguments: Mapping[str, Any], keywords: Set[str]) -> None:
+        envelope = arguments["envelope"]
+        if unknown := envelope.keys() - keywords:
+            raise TypeError(f"{kind}() got an unexpected keyword argument {min(unknown)!r}")
+        fields = {"kind": kind, **self._filled_in(envelope), **arguments}
+        del fields["self"], fields["envelope"]
+        self._report(fields)
 
     def _filled_in(self, envelope: Mapping[str, object]) -> Mapping[str, object]:
         if not envelope:
@@ -108,11 +114,6 @@ class Client(AgentKinds, TenantKinds):
     def _start_empty(self) -> None:
         self._outbox = Outbox(self._settings, self._buffer_size)
         self._workload = Workload(self._report)
-
-
-def _check_keywords(kind: str, unknown: Set[str]) -> None:
-    if unknown:
-        raise TypeError(f"{kind}() got an unexpected keyword argument {min(unknown)!r}")
 
 
 _clients: WeakSet[Client] = WeakSet()

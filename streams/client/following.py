@@ -20,16 +20,16 @@ from fleetpulse.streams.kafka.reading import (
     TopicMissing,
     committed_consumer,
     decoded,
-    finish_joining,
     partitions_of,
+    poll_group,
 )
 from fleetpulse.streams.kafka.topics import Topics
 
 log = logging.getLogger("fleetpulse.client")
 
 _POLL_MS = 200
-_PATIENCE_MS = 5000
-_RETRY_SECONDS = 1
+_TIMEOUT_MS = 5000
+_BACKOFF_SECONDS = 1
 # The group has moved on, so the record may come again, here or to another member.
 _REBALANCED = (
     errors.CommitFailedError,
@@ -55,44 +55,42 @@ def transitions(
     """
     chosen = settings_from(broker=broker, prefix=prefix, **settings)
     group_id = f"{chosen.prefix}.consumers.{as_name('group', group)}"
-    return _through_outages(chosen, group_id, stop or (lambda: False))
+    return _consume_with_retries(chosen, group_id, stop or (lambda: False))
 
 
-def _through_outages(
+def _consume_with_retries(
     settings: Settings, group_id: str, stop: Stop
 ) -> Generator[Transition, None, None]:
-    complaint = None
+    last_error = None
     while not stop():
         try:
-            yield from _as_member(settings, group_id, stop)
+            yield from _consume(settings, group_id, stop)
             return
-        except (BrokerAway, TopicMissing) as absence:
-            if complaint != (complaint := str(absence)):
-                log.warning("%s Waiting for it.", complaint)
-        time.sleep(_RETRY_SECONDS)
+        except (BrokerAway, TopicMissing) as error:
+            if last_error != (last_error := str(error)):
+                log.warning("%s Waiting for it.", last_error)
+        time.sleep(_BACKOFF_SECONDS)
 
 
-def _as_member(settings: Settings, group_id: str, stop: Stop) -> Iterator[Transition]:
-    topics = Topics(settings.prefix)
-    names = [topics.transitions, topics.dormancy]
+def _consume(settings: Settings, group_id: str, stop: Stop) -> Iterator[Transition]:
+    names = Topics(settings.prefix).events
     partitions_of(settings, names)  # Subscribing to a missing topic would wait in silence.
     with explained(settings):
         consumer = committed_consumer(settings, group_id=group_id, session_timeout_ms=10_000)
         try:
             consumer.subscribe(names)
             while not stop():
-                finish_joining(consumer)
                 # One at a time, so that the group waits for one call of a slow caller at most.
-                for [record] in consumer.poll(timeout_ms=_POLL_MS, max_records=1).values():
+                for record in poll_group(consumer, _POLL_MS, max_records=1):
                     yield from decoded(record, decode_transition)
                     _commit(consumer, record)
         finally:
             if not sys.is_finalizing():  # By then the consumer's thread no longer runs.
                 with suppress(errors.KafkaError):
-                    consumer.close(autocommit=False, timeout_ms=_PATIENCE_MS)
+                    consumer.close(autocommit=False, timeout_ms=_TIMEOUT_MS)
 
 
 def _commit(consumer: Any, record: Any) -> None:
     partition = TopicPartition(record.topic, record.partition)
     with suppress(*_REBALANCED):
-        consumer.commit({partition: OffsetAndMetadata(record.offset + 1, "", -1)}, _PATIENCE_MS)
+        consumer.commit({partition: OffsetAndMetadata(record.offset + 1, "", -1)}, _TIMEOUT_MS)

@@ -1,4 +1,4 @@
-"""The thread that takes a client's records to Kafka, so that its caller never waits."""
+"""A client's sender thread, which keeps its caller from ever waiting for Kafka."""
 
 import logging
 import math
@@ -10,17 +10,17 @@ from multiprocessing.util import Finalize
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.streams.client.backlog import Backlog
 from fleetpulse.streams.client.checking import Checked
-from fleetpulse.streams.kafka.courier import Courier, Record
+from fleetpulse.streams.kafka.producer import ActionProducer
 
 log = logging.getLogger("fleetpulse.client")
 
 EXIT_SECONDS = 5.0
 # A failed batch is sent again whole, and a worker remembers an agent's last 1,024 ids.
 _BATCH_RECORDS = 500
-# The thread looks for records by itself: waking it would cost the caller a system call.
-_LOOK_SECONDS = 0.05
-_RETRY_SECONDS = 1
-_REMIND_SECONDS = 60
+# The thread polls for records: waking it would cost the caller a system call.
+_POLL_SECONDS = 0.05
+_BACKOFF_SECONDS = 1
+_WARN_EVERY_SECONDS = 60
 
 
 class Outbox:
@@ -28,7 +28,7 @@ class Outbox:
 
     def __init__(self, settings: Settings, limit: int) -> None:
         self.backlog = Backlog(limit)
-        self._courier = Courier(settings)
+        self._producer = ActionProducer(settings)
         self._changed = threading.Condition()
         self._exit_hook: Finalize | None = None
         self._closed = False
@@ -45,7 +45,7 @@ class Outbox:
                 self._start()
             if self.backlog.dropped == dropped or time.monotonic() < self._quiet_until:
                 return
-            self._quiet_until = time.monotonic() + _REMIND_SECONDS
+            self._quiet_until = time.monotonic() + _WARN_EVERY_SECONDS
         cause = "The client is closed" if self._closed else "The buffer is full"
         log.warning("%s, so actions are dropped: %d so far.", cause, self.backlog.dropped)
 
@@ -89,31 +89,31 @@ class Outbox:
         self.close(timeout=0)
 
     def _run(self) -> None:
-        complaint = None
-        with closing(self._courier):
+        last_error = None
+        with closing(self._producer):
             while True:
                 with self._changed:
                     while not (self.backlog or self._closed):
-                        self._changed.wait(_LOOK_SECONDS)
+                        self._changed.wait(_POLL_SECONDS)
                     if self._closed:
                         return
                     first, batch = self.backlog.first, self.backlog.peek(_BATCH_RECORDS)
                 try:
-                    self._courier.deliver([Record.of(action) for action, _ in batch])
+                    self._producer.send(action for action, _ in batch)
                 except Exception as error:  # Whatever it was, this thread must outlive it.
-                    if complaint != (complaint := str(error)):
-                        log.warning("Actions wait in the buffer. %s", complaint)
-                    self._pause()
+                    if last_error != (last_error := str(error)):
+                        log.warning("Actions wait in the buffer. %s", last_error)
+                    self._back_off()
                 else:
-                    complaint = None
+                    last_error = None
                     with self._changed:
                         self.backlog.confirm(first, len(batch))
                         self._changed.notify_all()
                         if len(batch) < _BATCH_RECORDS:  # Let the next batch gather.
-                            self._changed.wait(_LOOK_SECONDS)
+                            self._changed.wait(_POLL_SECONDS)
 
-    def _pause(self) -> None:
+    def _back_off(self) -> None:
         with self._changed:
             self._failures += 1
             self._changed.notify_all()
-            self._changed.wait(_RETRY_SECONDS)
+            self._changed.wait(_BACKOFF_SECONDS)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Unpack
+from typing import Any, Unpack
 
 from fleetpulse.schemas import vocabulary as words
 from fleetpulse.streams.client.envelope import TenantEnvelope
@@ -10,7 +10,8 @@ from fleetpulse.streams.client.envelope import TenantEnvelope
 
 class TenantKinds(ABC):
     @abstractmethod
-    def _of_tenant(self, kind: str, envelope: TenantEnvelope, /, **fields: object) -> None: ...
+    def _of_tenant(self, kind: str, arguments: Mapping[str, Any]) -> None:
+        """Report a method's `locals()`: its parameters are named as the action's fields are."""
 
     def project(
         self,
@@ -22,22 +23,15 @@ class TenantKinds(ABC):
         **envelope: Unpack[TenantEnvelope],
     ) -> None:
         """What the project is. A field that is given replaces the stored one."""
-        self._of_tenant(
-            "project",
-            envelope,
-            project_type=project_type,
-            topology=topology,
-            health_score=health_score,
-            weekly_invocation_target=weekly_invocation_target,
-        )
+        self._of_tenant("project", locals())
 
     def signals(self, signals: Mapping[str, float], **envelope: Unpack[TenantEnvelope]) -> None:
         """One lifecycle check."""
-        self._of_tenant("signals", envelope, signals=signals)
+        self._of_tenant("signals", locals())
 
     def need(self, task_type: str, **envelope: Unpack[TenantEnvelope]) -> None:
         """Work that came up, whether or not an agent took it."""
-        self._of_tenant("need", envelope, task_type=task_type)
+        self._of_tenant("need", locals())
 
     def chain(
         self,
@@ -47,15 +41,15 @@ class TenantKinds(ABC):
         **envelope: Unpack[TenantEnvelope],
     ) -> None:
         """A run of several agents ended."""
-        self._of_tenant("chain", envelope, success=success, failure=failure)
+        self._of_tenant("chain", locals())
 
     def handoff(self, quality: float, **envelope: Unpack[TenantEnvelope]) -> None:
         """Work passed from one agent to the next."""
-        self._of_tenant("handoff", envelope, quality=quality)
+        self._of_tenant("handoff", locals())
 
     def uqs(self, score: float, **envelope: Unpack[TenantEnvelope]) -> None:
         """The quality score of one review cycle."""
-        self._of_tenant("uqs", envelope, score=score)
+        self._of_tenant("uqs", locals())
 
     def finding(
         self,
@@ -65,17 +59,15 @@ class TenantKinds(ABC):
         **envelope: Unpack[TenantEnvelope],
     ) -> None:
         """A review finding. The latest for an id stands."""
-        self._of_tenant(
-            "finding", envelope, finding_id=finding_id, severity=severity, status=status
-        )
+        self._of_tenant("finding", locals())
 
     def gap(self, gap_id: str, *, filled: bool = False, **envelope: Unpack[TenantEnvelope]) -> None:
         """A missing capability. The latest for an id stands."""
-        self._of_tenant("gap", envelope, gap_id=gap_id, filled=filled)
+        self._of_tenant("gap", locals())
 
     def affinity_update(self, **envelope: Unpack[TenantEnvelope]) -> None:
         """The fleet's routing preferences were updated."""
-        self._of_tenant("affinity_update", envelope)
+        self._of_tenant("affinity_update", locals())
 
     def maturity(
         self,
@@ -88,15 +80,7 @@ class TenantKinds(ABC):
         **envelope: Unpack[TenantEnvelope],
     ) -> None:
         """An assessment of the harness around one family of tasks."""
-        self._of_tenant(
-            "maturity",
-            envelope,
-            family=family,
-            scores=scores,
-            critical=critical,
-            conditions=conditions,
-            self_governed=self_governed,
-        )
+        self._of_tenant("maturity", locals())
 
     def harness_change(
         self,
@@ -106,4 +90,4 @@ class TenantKinds(ABC):
         **envelope: Unpack[TenantEnvelope],
     ) -> None:
         """The harness changed, for one family or for all."""
-        self._of_tenant("harness_change", envelope, reason=reason, family=family)
+        self._of_tenant("harness_change", locals())

@@ -62,7 +62,7 @@ class Work:
     def progress(self) -> None:
         """Say that the work has moved on. Nothing else sends a heartbeat, so a hang shows."""
         now = time.monotonic()
-        # A straggler's heartbeat after `idle` would start the silence timer again.
+        # A late heartbeat after `idle` would start the silence timer again.
         if self._open and now - self._last_beat >= self._heartbeat_seconds:
             self._last_beat = now
             self._workload.report({**self._who, "kind": "heartbeat"})

@@ -1,9 +1,10 @@
-"""Following the topics that workers write."""
+"""Consuming committed records, with or without a consumer group."""
 
 import heapq
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
+from operator import attrgetter
 from typing import Any, TypeVar
 
 from kafka import KafkaConsumer, TopicPartition, errors
@@ -38,9 +39,7 @@ def read_transitions(
     the starting offsets are fixed. Order holds for one key within one topic. No group is joined,
     and an outage after the start is waited out.
     """
-    topics = Topics(settings.prefix)
-    names = [topics.transitions, topics.dormancy]
-    return _read(settings, names, decode_transition, from_start, stop)
+    return _read(settings, Topics(settings.prefix).events, decode_transition, from_start, stop)
 
 
 def read_dead_letters(
@@ -65,7 +64,8 @@ def _read(
         for partition, offset in starts(partitions).items():
             consumer.seek(partition, offset)
         while not (stop and stop()):
-            for record in _poll(consumer):
+            batches = consumer.poll(timeout_ms=_POLL_MS, max_records=10_000).values()
+            for record in heapq.merge(*batches, key=attrgetter("timestamp")):
                 yield from decoded(record, decode)
 
 
@@ -112,15 +112,12 @@ def committed_consumer(settings: Settings, **options: object) -> Any:
     )
 
 
-def _poll(consumer: Any) -> list[Any]:
-    """One fetch, with its partitions merged in the order of writing."""
-    batches = consumer.poll(timeout_ms=_POLL_MS, max_records=10_000).values()
-    return list(heapq.merge(*batches, key=lambda record: record.timestamp))
-
-
-def finish_joining(consumer: Any) -> None:
-    """kafka-python can forget a join that outlasts one poll, and is then never assigned a thing."""
+def poll_group(consumer: Any, timeout_ms: int, max_records: int) -> list[Any]:
+    """The next records for a member of a consumer group."""
+    # kafka-python can forget a join that outlasts one poll, and then gets no assignment.
     coordinator = consumer._coordinator
     if coordinator.rejoining:
         coordinator.request_rejoin()
         coordinator.ensure_active_group(timeout_ms=_JOIN_MS)
+    batches = consumer.poll(timeout_ms=timeout_ms, max_records=max_records).values()
+    return [record for batch in batches for record in batch]

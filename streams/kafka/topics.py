@@ -1,6 +1,5 @@
 """The names of fleetpulse's topics, and creating those that are missing."""
 
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
@@ -19,62 +18,27 @@ _CHANGELOG_CONFIG = {
 }
 
 
-@dataclass(frozen=True)
 class Topics:
-    """The names that one installation uses."""
+    """The names of one installation's topics and consumer groups."""
 
-    prefix: str
+    def __init__(self, prefix: str) -> None:
+        self.prefix = prefix
+        self.actions = f"{prefix}.actions"
+        self.transitions = f"{prefix}.transitions"
+        self.dormancy = f"{prefix}.dormancy"
+        self.dead_letters = f"{prefix}.dead-letters"
+        self.tenant_feed = f"{prefix}.tenant-feed"
+        self.agent_changelog = f"{prefix}.agents-changelog"
+        self.tenant_changelog = f"{prefix}.tenants-changelog"
 
-    @property
-    def actions(self) -> str:
-        return f"{self.prefix}.actions"
+        self.events = (self.transitions, self.dormancy)
+        self.changelogs = (self.agent_changelog, self.tenant_changelog)
+        # State is laid out by these, so they need equal partition counts.
+        self.copartitioned = (self.actions, self.tenant_feed, *self.changelogs)
+        self.all = (*self.copartitioned, *self.events, self.dead_letters)
 
-    @property
-    def transitions(self) -> str:
-        return f"{self.prefix}.transitions"
-
-    @property
-    def dormancy(self) -> str:
-        return f"{self.prefix}.dormancy"
-
-    @property
-    def dead_letters(self) -> str:
-        return f"{self.prefix}.dead-letters"
-
-    @property
-    def tenant_feed(self) -> str:
-        return f"{self.prefix}.tenant-feed"
-
-    @property
-    def agent_changelog(self) -> str:
-        return f"{self.prefix}.agents-changelog"
-
-    @property
-    def tenant_changelog(self) -> str:
-        return f"{self.prefix}.tenants-changelog"
-
-    @property
-    def group(self) -> str:
-        """The workers' consumer group."""
-        return f"{self.prefix}.workers"
-
-    @property
-    def otlp_group(self) -> str:
-        """The consumer group that reads the OpenTelemetry Collector's topic."""
-        return f"{self.prefix}.otlp"
-
-    @property
-    def changelogs(self) -> tuple[str, ...]:
-        return (self.agent_changelog, self.tenant_changelog)
-
-    @property
-    def copartitioned(self) -> tuple[str, ...]:
-        """The topics that state is laid out by, which need equal partition counts."""
-        return (self.actions, self.tenant_feed, *self.changelogs)
-
-    @property
-    def all(self) -> tuple[str, ...]:
-        return (*self.copartitioned, self.transitions, self.dormancy, self.dead_letters)
+        self.group = f"{prefix}.workers"
+        self.otlp_group = f"{prefix}.otlp"  # It reads the OpenTelemetry Collector's topic.
 
 
 def ensure_topics(settings: Settings) -> int:
@@ -87,7 +51,7 @@ def ensure_topics(settings: Settings) -> int:
         counts = _partition_counts(admin, topics.all)
         partitions = _agreed_count(topics, counts) or settings.partitions
         if topics.actions not in counts:
-            # Alone and first, so that racers with different settings all follow the winner.
+            # Alone and first, so that processes with different settings all adopt one count.
             _create(admin, settings, [topics.actions], partitions)
             partitions = _partition_counts(admin, topics.all)[topics.actions]
         if missing := [name for name in topics.all if name not in {*counts, topics.actions}]:

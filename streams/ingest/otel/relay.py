@@ -7,8 +7,6 @@ import time
 from contextlib import closing
 from typing import Any
 
-from kafka import KafkaConsumer, KafkaProducer
-
 from fleetpulse.schemas import catalog
 from fleetpulse.schemas.encoding import encode_dead_letter
 from fleetpulse.schemas.events import DeadLetter
@@ -19,9 +17,9 @@ from fleetpulse.streams.errors import Failure
 from fleetpulse.streams.ingest.otel.decoding import DecodedSpans, Encoding, decode_spans
 from fleetpulse.streams.ingest.otel.mapper import Mapper
 from fleetpulse.streams.ingest.otel.span import Span
-from fleetpulse.streams.kafka.connection import client_options, explained
-from fleetpulse.streams.kafka.courier import Courier, Record
-from fleetpulse.streams.kafka.reading import finish_joining
+from fleetpulse.streams.kafka.connection import explained
+from fleetpulse.streams.kafka.producer import ActionProducer
+from fleetpulse.streams.kafka.reading import committed_consumer, poll_group
 from fleetpulse.streams.kafka.registry import SchemaRegistry
 from fleetpulse.streams.kafka.topics import Topics, ensure_topics
 
@@ -29,8 +27,8 @@ log = logging.getLogger("fleetpulse.otlp")
 
 _POLL_MS = 500
 _TIMEOUT_MS = 10_000
-_RETRY_SECONDS = 1
-_REMIND_SECONDS = 60
+_BACKOFF_SECONDS = 1
+_WARN_EVERY_SECONDS = 60
 # Protobuf starts with a line feed, and its next byte, a length, can be a brace.
 _JSON_START = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*(?:"|\}\s*$)')
 
@@ -40,7 +38,7 @@ class TraceRelay:
 
     def __init__(self, settings: Settings, topic: str, mapper: Mapper) -> None:
         self._settings, self._topic, self._mapper = settings, topic, mapper
-        self._courier = Courier(settings)
+        self._producer = ActionProducer(settings)
         self._quiet_until: dict[str, float] = {}
 
     def start(self) -> None:
@@ -56,28 +54,27 @@ class TraceRelay:
                 # A foreign error's text might quote a record.
                 cause = str(error) if isinstance(error, Failure) else f"{type(error).__name__}."
                 self._warn("stalled", f"Traces in {self._topic} have to wait: {cause}")
-            time.sleep(_RETRY_SECONDS)
+            time.sleep(_BACKOFF_SECONDS)
 
     def _follow(self, consumer: Any) -> None:
+        consumer.subscribe([self._topic])
         while True:
-            finish_joining(consumer)
-            batches = consumer.poll(timeout_ms=_POLL_MS, max_records=100).values()
-            self._pass_on([record for batch in batches for record in batch])
+            self._forward(poll_group(consumer, _POLL_MS, max_records=100))
             # Also when nothing came: a transaction's marker moves the position too.
             if consumer.assignment():
                 consumer.commit(timeout_ms=_TIMEOUT_MS)
 
-    def _pass_on(self, records: list[Any]) -> None:
+    def _forward(self, records: list[Any]) -> None:
         spans: list[Span] = []
         letters: list[DeadLetter] = []
         for record in records:
             batch = self._read(record)
             spans += batch.spans
-            letters += [self._letter(record, refusal) for refusal in batch.examples.values()]
+            letters += [self._dead_letter(record, refusal) for refusal in batch.examples.values()]
         if actions := self._mapper.feed(spans, now_ms()):
-            self._courier.deliver([Record.of(action) for action in actions])
+            self._producer.send(actions)
         if letters:
-            self._post(letters)
+            self._send_dead_letters(letters)
 
     def _read(self, record: Any) -> DecodedSpans:
         data = record.value or b""
@@ -91,7 +88,7 @@ class TraceRelay:
             refusal = Refused("internal", f"fleetpulse failed on it with {type(error).__name__}")
         return DecodedSpans(examples={refusal.code: refusal})
 
-    def _letter(self, record: Any, refusal: Refused) -> DeadLetter:
+    def _dead_letter(self, record: Any, refusal: Refused) -> DeadLetter:
         """Without the record's bytes, which may hold prompts."""
         place = f"{record.topic}[{record.partition}] at offset {record.offset}"
         self._warn(refusal.code, f"Refused traces in {place}: {refusal.reason}.")
@@ -106,39 +103,26 @@ class TraceRelay:
             value=None,
         )
 
-    def _post(self, letters: list[DeadLetter]) -> None:
+    def _send_dead_letters(self, letters: list[DeadLetter]) -> None:
         settings, schema_id = self._settings, None
         topic = Topics(settings.prefix).dead_letters
         if settings.schema_registry and settings.output_format == "confluent":
             registry = SchemaRegistry(settings.schema_registry)
             schema_id = registry.register(f"{topic}-value", catalog.DEAD_LETTER.text)
         values = [encode_dead_letter(each, settings.output_format, schema_id) for each in letters]
-        producer = KafkaProducer(
-            **client_options(settings), max_block_ms=_TIMEOUT_MS, metrics_enabled=False
-        )
-        try:
-            for sent in [producer.send(topic, value) for value in values]:
-                sent.get(timeout=_TIMEOUT_MS / 1000)
-        finally:
-            producer.close(timeout=1)
+        self._producer.send_records(topic, ((None, value) for value in values))
 
     def _consumer(self) -> Any:
         session_ms = round(self._settings.session_timeout_seconds * 1000)
-        return KafkaConsumer(
-            self._topic,
-            **client_options(self._settings),
+        return committed_consumer(
+            self._settings,
             group_id=Topics(self._settings.prefix).otlp_group,
             session_timeout_ms=session_ms,
             heartbeat_interval_ms=session_ms // 4,
-            isolation_level="read_committed",
-            enable_auto_commit=False,
-            auto_offset_reset="earliest",
-            allow_auto_create_topics=False,
             metadata_max_age_ms=2000,  # The topic may be created later.
-            metrics_enabled=False,
         )
 
     def _warn(self, subject: str, message: str) -> None:
         if (now := time.monotonic()) >= self._quiet_until.get(subject, 0):
-            self._quiet_until[subject] = now + _REMIND_SECONDS
+            self._quiet_until[subject] = now + _WARN_EVERY_SECONDS
             log.warning("%s", message)

@@ -1,8 +1,10 @@
-"""The way from an HTTP handler to the actions topic."""
+"""Lets HTTP handlers produce actions without blocking the event loop."""
 
 import asyncio
+from collections import deque
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain
 
 from aiohttp import web
 
@@ -10,23 +12,20 @@ from fleetpulse.schemas.actions import Action
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.streams.errors import Failure
 from fleetpulse.streams.kafka.connection import BrokerAway
-from fleetpulse.streams.kafka.courier import Courier, Record
+from fleetpulse.streams.kafka.producer import ActionProducer
 
 MAX_HELD_ACTIONS = 500_000
 _SLICE_ACTIONS = 1000  # A large request goes in slices, so that small ones get their turn.
-_PATIENCE_SECONDS = 10
-
-_Slice = tuple[Sequence[Action], asyncio.Future[None]]
+_TIMEOUT_SECONDS = 10
 
 
 class Sink:
-    """One for a worker. Requests that wait at the same time share a trip to the broker."""
+    """One for a worker. Requests that wait at the same time are sent as one batch."""
 
     def __init__(self, settings: Settings) -> None:
-        self._courier = Courier(settings)
+        self._producer = ActionProducer(settings)
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="sink")
-        self._waiting: list[_Slice] = []
-        self._pump: asyncio.Task[None] | None = None
+        self._waiting: deque[tuple[Sequence[Action], Future[None]]] = deque()
         self._held = 0
 
     async def send(self, actions: Sequence[Action]) -> None:
@@ -41,7 +40,7 @@ class Sink:
         try:
             for start in range(0, len(actions), _SLICE_ACTIONS):
                 sent = self._queue(actions[start : start + _SLICE_ACTIONS])
-                await asyncio.wait_for(sent, _PATIENCE_SECONDS)
+                await asyncio.wait_for(sent, _TIMEOUT_SECONDS)
         except TimeoutError:
             raise BrokerAway("Kafka did not take the actions in time.") from None
         except Failure as failure:
@@ -51,34 +50,29 @@ class Sink:
             self._held -= len(actions)
 
     def close(self) -> None:
-        self._thread.submit(self._courier.close)
+        self._thread.submit(self._producer.close)
         self._thread.shutdown(wait=False)
 
     def _queue(self, actions: Sequence[Action]) -> asyncio.Future[None]:
-        sent: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        sent: Future[None] = Future()
         self._waiting.append((actions, sent))
-        if self._pump is None or self._pump.done():
-            self._pump = asyncio.create_task(self._drain())
-        return sent
+        # Not at once, so that the requests of this turn of the loop can join the batch.
+        asyncio.get_running_loop().call_soon(self._thread.submit, self._send_waiting)
+        return asyncio.wrap_future(sent)
 
-    async def _drain(self) -> None:
-        while trip := [(actions, sent) for actions, sent in self._waiting if not sent.done()]:
-            self._waiting = []
-            [error] = await asyncio.gather(
-                asyncio.wrap_future(self._thread.submit(self._deliver, trip)),
-                return_exceptions=True,
-            )
-            for _, sent in trip:
-                if sent.done():  # Its request gave up.
-                    continue
-                if error:
-                    sent.set_exception(error)
-                else:
-                    sent.set_result(None)
-        self._waiting = []
-
-    def _deliver(self, trip: list[_Slice]) -> None:
-        self._courier.deliver([Record.of(action) for actions, _ in trip for action in actions])
+    def _send_waiting(self) -> None:
+        """Runs on the thread. A request that has timed out has cancelled its future."""
+        waiting = [self._waiting.popleft() for _ in range(len(self._waiting))]
+        batch = {sent: actions for actions, sent in waiting if sent.set_running_or_notify_cancel()}
+        try:
+            if batch:
+                self._producer.send(chain.from_iterable(batch.values()))
+        except Exception as error:
+            for sent in batch:
+                sent.set_exception(error)
+        else:
+            for sent in batch:
+                sent.set_result(None)
 
 
 SINK = web.AppKey("sink", Sink)

@@ -11,7 +11,7 @@ from aiohttp.test_utils import TestClient, TestServer
 from fleetpulse.schemas.actions import Journal
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.streams.kafka.connection import BrokerAway
-from fleetpulse.streams.kafka.courier import Courier
+from fleetpulse.streams.kafka.producer import ActionProducer
 from fleetpulse.streams.serve.http import posted_actions, sink
 from fleetpulse.streams.serve.http.bodies import MAX_BODY_BYTES
 from fleetpulse.streams.serve.http.server import make_app
@@ -23,10 +23,10 @@ LINE = json.dumps(ACTION).encode()
 
 @pytest.fixture
 def delivered(monkeypatch):
-    """Each trip to a broker that is not there."""
-    trips = []
-    monkeypatch.setattr(Courier, "deliver", lambda _, records: trips.append(records))
-    return trips
+    """Each batch given to the producer. Nothing is sent."""
+    batches = []
+    monkeypatch.setattr(ActionProducer, "send", lambda _, actions: batches.append(list(actions)))
+    return batches
 
 
 def post(body, encoding="", chunked=None):
@@ -105,7 +105,7 @@ def test_only_the_first_refusals_are_listed(delivered):
     assert (status, answer["refused"], len(answer["refusals"])) == (202, 1500, 1000)
 
 
-def test_waiting_requests_share_a_trip_up_to_a_limit(delivered, monkeypatch):
+def test_waiting_requests_share_a_batch_up_to_a_limit(delivered, monkeypatch):
     monkeypatch.setattr(sink, "MAX_HELD_ACTIONS", 2)
 
     async def three_at_once():
