@@ -51,7 +51,7 @@ class Process:
 
     def terminate(self) -> int:
         """Send SIGTERM, and return its exit status."""
-        children.stop(self._child, patience_seconds=60)
+        children.stop(self._child, timeout_seconds=60)
         return self._child.returncode
 
     def close(self) -> None:

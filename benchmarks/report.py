@@ -12,7 +12,7 @@ import psutil
 from benchmarks.contenders.lineup import CONTENDERS
 from benchmarks.contenders.quix import QUIX_VERSION
 from benchmarks.result import Result
-from fleetpulse.streams.tools.local.jars import KAFKA_VERSION
+from fleetpulse.streams.tools.local.downloads import KAFKA_VERSION
 
 _HEADINGS = (
     "Agents",

@@ -12,9 +12,12 @@ from benchmarks.whole_agent import WholeAgent
 from benchmarks.workload import Workload
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.scorers.wscore.channels import CHANNELS
-from fleetpulse.streams.tools.local.cache import cached_folder
-from fleetpulse.streams.tools.local.jars import KAFKA_VERSION, kafka_class_path
-from fleetpulse.streams.tools.local.java import find_java
+from fleetpulse.streams.tools.local.downloads import (
+    KAFKA_VERSION,
+    cached_folder,
+    find_java,
+    kafka_class_path,
+)
 
 _SOURCE = Path(__file__).with_name("WOnly.java")
 # The broker's jars have the rest: the Kafka clients, Jackson and a logger.

@@ -14,7 +14,7 @@ from benchmarks.result import Result
 from benchmarks.workload import Workload
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.streams.errors import Failure
-from fleetpulse.streams.tools.local.cache import cached_folder
+from fleetpulse.streams.tools.local.downloads import cached_folder
 
 QUIX_VERSION = "3.28.1"
 

@@ -13,10 +13,10 @@ import click
 
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.streams.cli.options import with_settings
-from fleetpulse.streams.cli.up import STACK_SETTINGS
+from fleetpulse.streams.cli.up import STACK_SETTINGS, print_addresses
 from fleetpulse.streams.errors import Failure
 from fleetpulse.streams.serve.http.exposure import check_exposure
-from fleetpulse.streams.tools.demo.show import run_show
+from fleetpulse.streams.tools.demo.run import run_demo
 from fleetpulse.streams.tools.local.ports import LOOPBACK, require_free
 from fleetpulse.streams.tools.local.stack import DEFAULT_KAFKA_PORT, data_folder, running_stack
 
@@ -60,13 +60,10 @@ def command(settings: Settings, seconds: float | None, kafka_port: int | None) -
             settings, kafka_port or None, folder, worker_log=folder / "worker.log"
         ) as stack,
     ):
-        click.echo(f"Kafka      {stack.settings.broker}")
-        click.echo(f"Page       {stack.url}/")
-        click.echo(f"Scorecard  {stack.url}/v1/scorecard")
-        click.echo(f"Metrics    {stack.url}/metrics")
+        print_addresses(stack)
         if seconds is None:
             click.echo("Ctrl-C stops it.", err=True)
-        run_show(stack, math.inf if seconds is None else seconds)
+        run_demo(stack, math.inf if seconds is None else seconds)
 
 
 def _unless_chosen(settings: Settings, **values: Any) -> Settings:

@@ -9,15 +9,13 @@ import msgspec
 
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.schemas.settings.loading import SettingsError
-from fleetpulse.streams.cli.fetch import own_url
 from fleetpulse.streams.cli.options import Callback, with_settings
 from fleetpulse.streams.errors import Failure
 from fleetpulse.streams.reports.figures import listed
 from fleetpulse.streams.reports.text import stdout_console
 from fleetpulse.streams.tools.doctor.check import Check
-from fleetpulse.streams.tools.doctor.examine import examine, without_settings
-from fleetpulse.streams.tools.doctor.machine import bad_settings
-from fleetpulse.streams.tools.doctor.page import print_checks
+from fleetpulse.streams.tools.doctor.examine import examine, examine_bad_settings
+from fleetpulse.streams.tools.doctor.output import print_checks
 
 
 def _diagnosing_settings(command: Callback) -> Callback:
@@ -28,7 +26,7 @@ def _diagnosing_settings(command: Callback) -> Callback:
         try:
             command(as_json=as_json, **rest)
         except SettingsError as error:
-            _conclude(without_settings(bad_settings(error)), as_json)
+            _conclude(examine_bad_settings(error), as_json)
 
     return attempt
 
@@ -43,7 +41,7 @@ def command(settings: Settings, as_json: bool) -> None:
     Give it the settings that your workers have. It changes nothing, and exits with status 1 if a
     check failed.
     """
-    _conclude(examine(settings, own_url(settings)), as_json)
+    _conclude(examine(settings), as_json)
 
 
 def _conclude(checks: list[Check], as_json: bool) -> None:

@@ -10,7 +10,7 @@ import click
 from fleetpulse.schemas.actions import DEFAULT_TENANT
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.scorers.model import Card
-from fleetpulse.streams.cli.fetch import fetch_scorecard, own_url
+from fleetpulse.streams.cli.fetch import fetch_scorecard
 from fleetpulse.streams.cli.inputs import Inputs, format_option, tenant_name
 from fleetpulse.streams.cli.options import Callback, with_settings
 from fleetpulse.streams.cli.scoring import at_option, days_option, score_files
@@ -21,6 +21,7 @@ from fleetpulse.streams.reports.markdown import to_markdown
 from fleetpulse.streams.reports.snapshot import Snapshot
 from fleetpulse.streams.reports.terminal import print_document
 from fleetpulse.streams.reports.text import stdout_console
+from fleetpulse.streams.tools.http_client import own_url
 
 
 def prints_document(write: Callable[..., Section]) -> Callback:

@@ -1,19 +1,16 @@
 """Asking a running worker for its scorecard."""
 
-from contextlib import closing
-from http.client import HTTPConnection, HTTPException, HTTPSConnection
-from urllib.parse import SplitResult, quote, urlencode, urlsplit
+from http.client import HTTPException
+from urllib.parse import urlencode, urlsplit
 
 import msgspec
 
-from fleetpulse.schemas.settings import Settings
 from fleetpulse.scorers.model import Card
 from fleetpulse.streams.errors import Failure, UsageFailure
+from fleetpulse.streams.tools.http_client import get
 
 _ROUTE = "/v1/scorecard"
 _TIMEOUT_SECONDS = 60
-_CONNECTIONS = {"http": HTTPConnection, "https": HTTPSConnection}
-_LOOPBACK_OF_WILDCARD = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
 class _Tenant(msgspec.Struct):
@@ -27,21 +24,17 @@ class _Outline(msgspec.Struct):
     tenants: dict[str, _Tenant]
 
 
-def own_url(settings: Settings) -> str:
-    """Where a worker with these settings can be reached from its own machine."""
-    host = _LOOPBACK_OF_WILDCARD.get(settings.host, settings.host)
-    return f"http://[{host}]:{settings.port}" if ":" in host else f"http://{host}:{settings.port}"
-
-
 def fetch_scorecard(url: str, token: str | None, agent: str | None = None) -> Card:
     """With only the agents of one name, if that is given.
 
-    Raises Failure, with a sentence for the user. Follows no redirect: the token stays here.
+    Raises Failure, with a sentence for the user.
     """
-    address = _parse(url)
-    where = address.geturl()
+    where = _base_url(url)
+    if token and not token.isprintable():
+        raise UsageFailure("The token holds a line break or another control character.")
+    query = "?" + urlencode({"agent": agent}, errors="replace") if agent else ""
     try:
-        status, body = _get(address, token, agent)
+        status, body, _ = get(where, _ROUTE + query, _TIMEOUT_SECONDS, token)
     except (OSError, HTTPException) as error:
         why = getattr(error, "strerror", None) or (
             "timed out" if isinstance(error, TimeoutError) else "no HTTP answer"
@@ -63,28 +56,16 @@ def fetch_scorecard(url: str, token: str | None, agent: str | None = None) -> Ca
     return scorecard
 
 
-def _parse(url: str) -> SplitResult:
+def _base_url(url: str) -> str:
     """The URL is never quoted in a refusal, since it may hold a password."""
     try:
         address = urlsplit(url if "://" in url else f"http://{url}")
         host = (address.hostname or "").encode("idna").decode()
-        usable = address.scheme in _CONNECTIONS and address.port != 0 and host.isprintable()
+        usable = address.scheme in ("http", "https") and address.port != 0 and host.isprintable()
     except ValueError:
         usable = False
     if not usable or not host or " " in host:
         raise UsageFailure("--url takes an address like http://127.0.0.1:6066.")
     if "@" in address.netloc:
         raise UsageFailure("--url takes no user or password: set FLEETPULSE_TOKEN instead.")
-    return address._replace(path=address.path.rstrip("/").removesuffix(_ROUTE), query="")
-
-
-def _get(address: SplitResult, token: str | None, agent: str | None) -> tuple[int, bytes]:
-    if token and not token.isprintable():
-        raise UsageFailure("The token holds a line break or another control character.")
-    headers = {"Authorization": f"Bearer {token}".encode()} if token else {}
-    query = "?" + urlencode({"agent": agent}, errors="replace") if agent else ""
-    connect = _CONNECTIONS[address.scheme]
-    with closing(connect(address.netloc, timeout=_TIMEOUT_SECONDS)) as connection:
-        connection.request("GET", quote(address.path, safe="/%") + _ROUTE + query, headers=headers)
-        response = connection.getresponse()
-        return response.status, response.read()
+    return address._replace(path=address.path.rstrip("/").removesuffix(_ROUTE), query="").geturl()

@@ -49,16 +49,16 @@ def command(settings: Settings, kafka_port: int) -> None:
         suppress(KeyboardInterrupt),
         running_stack(settings, kafka_port or None, data_folder(settings)) as stack,
     ):
-        _announce(stack)
+        print_addresses(stack)
+        click.echo(f"Data       {stack.settings.data_dir}")
+        click.echo("Ready for `fleetpulse send` and `fleetpulse tail`. Ctrl-C stops it.", err=True)
         while True:
             stack.check()
             time.sleep(0.5)
 
 
-def _announce(stack: Stack) -> None:
+def print_addresses(stack: Stack) -> None:
     click.echo(f"Kafka      {stack.settings.broker}")
     click.echo(f"Page       {stack.url}/")
     click.echo(f"Scorecard  {stack.url}/v1/scorecard")
     click.echo(f"Metrics    {stack.url}/metrics")
-    click.echo(f"Data       {stack.settings.data_dir}")
-    click.echo("Ready for `fleetpulse send` and `fleetpulse tail`. Ctrl-C stops it.", err=True)

@@ -15,9 +15,9 @@ from deploy.grafana import generate
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.streams.kafka.sending import send_actions
 from fleetpulse.streams.tools.demo import script
-from fleetpulse.streams.tools.demo.characters import CAST
 from fleetpulse.streams.tools.demo.history import TENANT
-from fleetpulse.streams.tools.demo.sender import Sender
+from fleetpulse.streams.tools.demo.personas import PERSONAS
+from fleetpulse.streams.tools.demo.run import sending
 from fleetpulse.streams.tools.local.broker import LocalKafka
 from tests.support.actions import tasks
 from tests.support.prometheus import Server, running_prometheus
@@ -62,7 +62,7 @@ def prometheus(kafka: LocalKafka, tmp_path_factory: pytest.TempPathFactory) -> I
         odd = [tasks("green", 12, now_ms(), tenant=ODD_TENANT, agent=name) for name in ODD_AGENTS]
         send_actions(settings, [action for each in odd for action in each])
         cluster.settle()
-        with Sender(settings, []), running_prometheus(folder, [worker.url], rules=None) as server:
+        with sending(settings, []), running_prometheus(folder, [worker.url], rules=None) as server:
             wait_for(lambda: server.query("count_over_time(up[1m]) > 3"), what="some scrapes")
             yield server
 
@@ -82,7 +82,7 @@ def test_compose_mounts_the_dashboards_where_grafana_looks() -> None:
 def test_every_query_returns_rows(prometheus: Server) -> None:
     def has_rows(query: str) -> bool:
         # No one agent has every figure: a quality gap needs a rejection this week.
-        return any(map(prometheus.query, {filled(query, agent=each.name) for each in CAST}))
+        return any(map(prometheus.query, {filled(query, agent=each.name) for each in PERSONAS}))
 
     def empty() -> list[tuple[str, ...]]:
         return [key for key, query in QUERIES.items() if not has_rows(query)]

@@ -8,7 +8,7 @@ from fleetpulse.schemas import actions as kinds
 from fleetpulse.schemas.actions import Signals, TenantAction
 from fleetpulse.schemas.times import DAY_MS
 from fleetpulse.schemas.vocabulary import DIMENSIONS, PHASE_SIGNALS, Phase
-from fleetpulse.streams.tools.demo.actor import TASK_TYPES
+from fleetpulse.streams.tools.demo.agent import TASK_TYPES
 
 PROJECT_TYPE = "saas"
 PAST_PHASES: tuple[Phase, ...] = ("genesis", "active_build", "stabilization")

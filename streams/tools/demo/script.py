@@ -1,4 +1,4 @@
-"""The demo's story: a past, and a present in which three things happen."""
+"""The demo's actions: a history, and then live ones that cause three incidents."""
 
 from collections.abc import Iterator
 from itertools import count, cycle
@@ -7,9 +7,9 @@ from random import Random
 from fleetpulse.schemas.actions import Action
 from fleetpulse.schemas.times import HOUR_MS, SECOND_MS
 from fleetpulse.schemas.vocabulary import Phase
-from fleetpulse.streams.tools.demo.actor import Actor
-from fleetpulse.streams.tools.demo.characters import CAST
+from fleetpulse.streams.tools.demo.agent import SimulatedAgent
 from fleetpulse.streams.tools.demo.history import TENANT, simulate
+from fleetpulse.streams.tools.demo.personas import PERSONAS
 from fleetpulse.streams.tools.demo.project import check
 
 PAST_DAYS = 110
@@ -24,7 +24,7 @@ _ONE_OF_EACH_CHANNEL = ("task", "memory_write", "receipt", "decision")
 
 # Seconds into the present.
 _FALLS_SILENT = 4
-_FRANTIC = range(1, 13)  # W remembers dozens of actions a channel, so a quick fall takes many
+_BURST = range(1, 13)  # W remembers dozens of actions a channel, so a quick fall takes many
 _PHASE_CHANGES = 18
 
 
@@ -36,17 +36,17 @@ def past(start_ms: int) -> list[Action]:
 def present(start_ms: int) -> Iterator[Action]:
     """Actions from `start_ms` on, in time order and without end."""
     rng = Random(_SEED)
-    actors = {each.name: Actor(TENANT, each.name, each, rng) for each in CAST}
+    agents = {each.name: SimulatedAgent(TENANT, each.name, each, rng) for each in PERSONAS}
     kinds = cycle(_ONE_OF_EACH_CHANNEL)
-    yield actors[SILENT].say("profile", start_ms, silence_seconds=float(SILENCE_SECONDS))
-    yield actors[SILENT].say("status", start_ms, state="working")
+    yield agents[SILENT].action("profile", start_ms, silence_seconds=float(SILENCE_SECONDS))
+    yield agents[SILENT].action("status", start_ms, state="working")
     for second in count():
         time = start_ms + second * SECOND_MS
         for name in HEALTHY:
-            yield actors[name].work(time, _GOOD)
+            yield agents[name].work(time, _GOOD)
         if second <= _FALLS_SILENT:
-            yield actors[SILENT].say("heartbeat", time)
-        for _ in range(12 if second in _FRANTIC else 1):
-            yield actors[DECLINER].work(time, _BAD, next(kinds))
+            yield agents[SILENT].action("heartbeat", time)
+        for _ in range(12 if second in _BURST else 1):
+            yield agents[DECLINER].work(time, _BAD, next(kinds))
         if second == _PHASE_CHANGES:
             yield check(TENANT, time, NEW_PHASE, rng)

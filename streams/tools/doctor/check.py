@@ -6,7 +6,7 @@ from msgspec import Struct
 
 Status = Literal["ok", "warning", "failed", "skipped"]
 
-PATIENCE_SECONDS = 2
+TIMEOUT_SECONDS = 2
 """How long a server gets to answer."""
 
 

@@ -1,7 +1,7 @@
 """How far other clocks are from this machine's.
 
-Redis and a worker tell their time when asked. All others are known only by what they stamped:
-a stamp in the future proves a fast clock, while one in the past may just be old.
+Redis and a worker report their time. Other clocks are known only from record timestamps: one in
+the future proves a fast clock, while one in the past may just be an old record.
 """
 
 from collections.abc import Iterator, Sequence
@@ -26,7 +26,8 @@ _UNKNOWN = "Kafka does not tell its time, and a slow sender looks like a late on
 
 def stamps(records: Records, topics: Topics) -> list[Skew]:
     """How far ahead each of the newest records was stamped, and by whom."""
-    newest = records.newest(_OFFSETS, topics.actions, topics.transitions, topics.dormancy)
+    held = records.offsets(topics.actions, *topics.events)
+    newest = records.read({partition: offsets[-_OFFSETS:] for partition, offsets in held.items()})
     read_ms, decoder = now_ms(), ActionDecoder()
     found = []
     for record in newest:
@@ -42,10 +43,10 @@ def stamps(records: Records, topics: Topics) -> list[Skew]:
     return found
 
 
-def check_clocks(told: Sequence[Skew], stamped: Sequence[Skew]) -> Check:
-    if not (told or stamped):
+def check_clocks(reported: Sequence[Skew], stamped: Sequence[Skew]) -> Check:
+    if not (reported or stamped):
         return Check("clocks", "skipped", "There is no other clock or record to compare with.")
-    if wrong := list(_wrong(told, stamped)):
+    if wrong := list(_wrong(reported, stamped)):
         return Check(
             "clocks",
             "warning",
@@ -54,8 +55,8 @@ def check_clocks(told: Sequence[Skew], stamped: Sequence[Skew]) -> Check:
             "check the time zone of its `time` field.",
         )
     sentences = []
-    if told:
-        whom = listed(skew.whose for skew in told)
+    if reported:
+        whom = listed(skew.whose for skew in reported)
         sentences.append(f"This machine is within {_TOLERANCE_SECONDS} s of {whom}.")
     if stamped:
         sentences.append(f"None of {counted(len(stamped), 'recent stamp')} is in the future.")
@@ -73,8 +74,8 @@ def _claim(record: Any, decoder: ActionDecoder) -> tuple[str, int] | None:
     return f"the sender of {action.tenant}{agent}", stated
 
 
-def _wrong(told: Sequence[Skew], stamped: Sequence[Skew]) -> Iterator[str]:
-    for whose, ahead in told:
+def _wrong(reported: Sequence[Skew], stamped: Sequence[Skew]) -> Iterator[str]:
+    for whose, ahead in reported:
         if abs(ahead) > _TOLERANCE_SECONDS:
             way = "ahead" if ahead > 0 else "behind"
             yield f"{whose} is {format_duration(round(abs(ahead)))} {way}"

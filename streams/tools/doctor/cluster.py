@@ -1,4 +1,4 @@
-"""The checks that go through Kafka, each run only if what it rests on is sound."""
+"""The checks that go through Kafka, each skipped if one that it depends on has failed."""
 
 from contextlib import closing
 from typing import Any
@@ -38,7 +38,7 @@ def check_cluster(settings: Settings) -> tuple[list[Check], list[Skew]]:
             explained(settings),
             KafkaAdminClient(**client_options(settings), request_timeout_ms=_TIMEOUT_MS) as admin,
         ):
-            return checks, _look_inside(admin, settings, checks)
+            return checks, _run_checks(admin, settings, checks)
     except Failure as error:
         if not (undone := [name for name in NAMES if all(c.name != name for c in checks)]):
             return checks, []
@@ -46,7 +46,7 @@ def check_cluster(settings: Settings) -> tuple[list[Check], list[Skew]]:
         return [*checks, failed, *skipped(f"Needs the {failed.name} check.", *undone[1:])], []
 
 
-def _look_inside(admin: Any, settings: Settings, checks: list[Check]) -> list[Skew]:
+def _run_checks(admin: Any, settings: Settings, checks: list[Check]) -> list[Skew]:
     """Adds to `checks` as it goes, so that an error half-way loses none of them."""
     topics = Topics(settings.prefix)
     brokers = len(admin.describe_cluster()["brokers"])

@@ -18,7 +18,7 @@ _OFFSETS = 500
 
 
 def check_dead_letters(records: Records, topics: Topics) -> Check:
-    held = records.held(topics.dead_letters)
+    held = records.offsets(topics.dead_letters)
     newest = records.read({partition: offsets[-_OFFSETS:] for partition, offsets in held.items()})
     since = now_ms() - DAY_MS
     letters = []

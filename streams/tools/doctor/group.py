@@ -33,8 +33,8 @@ def check_workers(admin: Any, topics: Topics) -> Check:
 
 
 def check_lag(admin: Any, records: Records, topics: Topics) -> Check:
-    """A busy topic always has some lag, so this asks if workers soon pass where it ends now."""
-    held = records.held(topics.actions, topics.tenant_feed)
+    """A busy topic always has some lag, so this asks whether workers soon reach the end offsets."""
+    held = records.offsets(topics.actions, topics.tenant_feed)
 
     def unapplied() -> dict[Any, range]:
         done = admin.list_group_offsets({topics.group: list(held)})[topics.group]

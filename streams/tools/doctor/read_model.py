@@ -8,7 +8,7 @@ from redis import Redis, exceptions
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from fleetpulse.streams.tools.doctor.check import PATIENCE_SECONDS, Check, Skew
+from fleetpulse.streams.tools.doctor.check import TIMEOUT_SECONDS, Check, Skew
 
 
 def check_redis(url: str | None) -> tuple[Check, list[Skew]]:
@@ -37,15 +37,15 @@ def check_redis(url: str | None) -> tuple[Check, list[Skew]]:
 def _address(url: str) -> str:
     parts = urlsplit(url)
     if "@" in parts.path + parts.query + parts.fragment:
-        raise ValueError("an unescaped password has spilt out of its place")
+        raise ValueError("the password has an unescaped / ? or #")
     return parts.netloc.rpartition("@")[2] or parts.path
 
 
 def _client(url: str) -> Redis:
     return Redis.from_url(
         url,
-        socket_timeout=PATIENCE_SECONDS,
-        socket_connect_timeout=PATIENCE_SECONDS,
+        socket_timeout=TIMEOUT_SECONDS,
+        socket_connect_timeout=TIMEOUT_SECONDS,
         retry=Retry(NoBackoff(), 0),
     )
 

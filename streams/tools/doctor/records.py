@@ -1,4 +1,4 @@
-"""A short look into topics, from outside any group."""
+"""Reading ranges of offsets, without joining a consumer group."""
 
 import time
 from collections.abc import Mapping
@@ -17,7 +17,7 @@ class Records:
     def __init__(self, consumer: Any) -> None:
         self._consumer = consumer
 
-    def held(self, *topics: str) -> dict[Any, range]:
+    def offsets(self, *topics: str) -> dict[Any, range]:
         """The offsets that each partition holds, up to its oldest open transaction."""
         consumer = self._consumer
         held: dict[Any, range] = {}
@@ -28,12 +28,8 @@ class Records:
             held |= {each: range(starts[each], ends[each]) for each in partitions}
         return held
 
-    def newest(self, most: int, *topics: str) -> list[Any]:
-        """The records in each partition's last `most` offsets."""
-        return self.read({each: held[-most:] for each, held in self.held(*topics).items()})
-
     def read(self, offsets: Mapping[Any, range]) -> list[Any]:
-        """The records at these offsets. Never just some: an empty answer would pass for health."""
+        """All records at these offsets, or an error: a partial answer would look healthy."""
         consumer = self._consumer
         unread = {partition: wanted for partition, wanted in offsets.items() if wanted}
         if not unread:

@@ -33,7 +33,7 @@ def check_topics(admin: Any, topics: Topics, brokers: int) -> list[Check]:
     problems = [
         *_unequal(layout, topics),
         *_not_compacted(admin, topics),
-        *_poorly_replicated(layout, brokers),
+        *_under_replicated(layout, brokers),
     ]
     partitions = counted(len(layout[topics.actions]), "partition")
     replicas = counted(min(map(_replicas, layout.values())), "replica")
@@ -66,7 +66,7 @@ def _not_compacted(admin: Any, topics: Topics) -> Iterator[Check]:
             )
 
 
-def _poorly_replicated(layout: Layout, brokers: int) -> Iterator[Check]:
+def _under_replicated(layout: Layout, brokers: int) -> Iterator[Check]:
     if leaderless := [name for name, ps in layout.items() if any(p["leader_id"] < 0 for p in ps)]:
         found = f"A partition has no leader in {some(leaderless)}."
         yield _failed(found, "Start the brokers that are down.")
@@ -74,11 +74,11 @@ def _poorly_replicated(layout: Layout, brokers: int) -> Iterator[Check]:
         found = f"A replica is out of sync in {some(lagging)}."
         yield Check("topics", "warning", found, "Look for a broker that is down or overloaded.")
     wanted = min(brokers, _SAFE_REPLICAS)
-    if thin := [name for name, partitions in layout.items() if _replicas(partitions) < wanted]:
+    if few := [name for name, partitions in layout.items() if _replicas(partitions) < wanted]:
         yield Check(
             "topics",
             "warning",
-            f"With {brokers} brokers, there are under {wanted} replicas of {some(thin)}.",
+            f"With {brokers} brokers, there are under {wanted} replicas of {some(few)}.",
             "Add replicas with kafka-reassign-partitions.sh, so that one lost disk loses nothing.",
         )
 

@@ -11,7 +11,7 @@ from typing import IO, Self
 
 from fleetpulse.streams.errors import Failure
 from fleetpulse.streams.tools.local import children
-from fleetpulse.streams.tools.local.java import find_java
+from fleetpulse.streams.tools.local.downloads import find_java
 from fleetpulse.streams.tools.local.node import Node
 from fleetpulse.streams.tools.local.ports import LOOPBACK, require_free
 from fleetpulse.streams.tools.local.properties import Ports, node_properties
@@ -69,8 +69,8 @@ class LocalKafka:
     def stop(self) -> None:
         with self._cleanup:
             # Several nodes leaving together lose their quorum, and would wait for it in vain.
-            patience_seconds = 15 if len(self._nodes) == 1 else 3
-            children.stop(*self._processes(), patience_seconds=patience_seconds)
+            timeout_seconds = 15 if len(self._nodes) == 1 else 3
+            children.stop(*self._processes(), timeout_seconds=timeout_seconds)
 
     def kill(self, node: int = 0) -> None:
         """End one node as `kill -9` does."""

@@ -11,9 +11,9 @@ from typing import IO, Any
 Child = subprocess.Popen[bytes]
 Output = IO[Any] | int | None
 
-_TETHER = Path(__file__).with_name("tether.py")
+_PDEATHSIG = Path(__file__).with_name("pdeathsig.py")
 
-# Linux kills a tethered child when the *thread* that started it ends, so all of them start
+# Linux kills such a child when the *thread* that started it ends, so all of them start
 # from one thread that lasts as long as the process.
 _spawner = ThreadPoolExecutor(max_workers=1, thread_name_prefix="spawner")
 
@@ -31,7 +31,7 @@ def spawn(
     It has its own session, so Ctrl-C reaches only the parent, which chooses the order of stopping.
     """
     if sys.platform == "linux":
-        command = [sys.executable, "-I", "-S", _TETHER, str(getpid()), *command]
+        command = [sys.executable, "-I", "-S", _PDEATHSIG, str(getpid()), *command]
 
     def start() -> Child:
         return subprocess.Popen(
@@ -47,13 +47,13 @@ def spawn(
     return _spawner.submit(start).result()
 
 
-def stop(*children: Child, patience_seconds: float = 15) -> None:
+def stop(*children: Child, timeout_seconds: float = 15) -> None:
     """Ask children to end. Kill those that take too long, or all when the wait is interrupted."""
     try:
         for child in children:
             child.terminate()
         for child in children:
-            child.wait(patience_seconds)
+            child.wait(timeout_seconds)
     except subprocess.TimeoutExpired:
         pass
     finally:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from fleetpulse.streams.errors import Failure
 from fleetpulse.streams.tools.local import children
-from fleetpulse.streams.tools.local.jars import kafka_class_path
+from fleetpulse.streams.tools.local.downloads import kafka_class_path
 from fleetpulse.streams.tools.local.properties import render
 
 _START_SECONDS = 120
@@ -60,14 +60,11 @@ class Node:
             time.sleep(0.1)
 
     def _run(self, java: Path, main_class: str, *arguments: str) -> children.Child:
-        command = [java, *_JVM_FLAGS, "-cp", kafka_class_path(), main_class, *arguments]
+        command = [str(java), *_JVM_FLAGS, "-cp", kafka_class_path(), main_class, *arguments]
         if self.log.exists():
             self.log.replace(self.log.with_name("kafka.previous.log"))
         with self.log.open("wb") as log:
             self.process = children.spawn(
-                [str(word) for word in command],
-                stdout=log,
-                stderr=subprocess.STDOUT,
-                cwd=self._folder,
+                command, stdout=log, stderr=subprocess.STDOUT, cwd=self._folder
             )
         return self.process

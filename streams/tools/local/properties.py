@@ -15,7 +15,7 @@ class Ports:
     controller: int = field(default_factory=free_port)
 
 
-_SMALL_AND_PROMPT = {
+_SMALL_AND_FAST = {
     "num.network.threads": 2,
     "num.io.threads": 4,
     "background.threads": 2,
@@ -54,7 +54,7 @@ def node_properties(node: int, cluster: Sequence[Ports]) -> dict[str, object]:
         "offsets.topic.replication.factor": replicas,
         "transaction.state.log.replication.factor": replicas,
         "transaction.state.log.min.isr": max(replicas - 1, 1),
-        **_SMALL_AND_PROMPT,
+        **_SMALL_AND_FAST,
     }
 
 

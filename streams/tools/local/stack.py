@@ -5,10 +5,10 @@ import signal
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, fields, replace
 from http import HTTPStatus
-from http.client import HTTPConnection, HTTPException
+from http.client import HTTPException
 from pathlib import Path
 
 import msgspec
@@ -17,9 +17,10 @@ from platformdirs import user_data_path
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.schemas.settings.loading import ENV_PREFIX
 from fleetpulse.streams.errors import Failure
+from fleetpulse.streams.tools.http_client import get, own_url
 from fleetpulse.streams.tools.local import children
 from fleetpulse.streams.tools.local.broker import LocalKafka
-from fleetpulse.streams.tools.local.ports import LOOPBACK, free_port, require_free
+from fleetpulse.streams.tools.local.ports import free_port, require_free
 
 DEFAULT_KAFKA_PORT = 9092
 WORKER_COMMAND = (sys.executable, "-m", "fleetpulse.streams", "worker")
@@ -37,7 +38,7 @@ class Stack:
 
     @property
     def url(self) -> str:
-        return f"http://{_http_address(self.settings)}"
+        return own_url(self.settings)
 
     def check(self) -> None:
         """Raise `Failure` if Kafka or the worker has died."""
@@ -113,23 +114,15 @@ def _signals_interrupt() -> Iterator[None]:
 
 def _wait_until_ready(stack: Stack) -> None:
     deadline = time.monotonic() + _READY_SECONDS
-    while not _is_ready(stack.settings):
+    while not _is_ready(stack.url):
         stack.check()
         if time.monotonic() > deadline:
             raise Failure(f"The worker was not ready within {_READY_SECONDS} s.")
         time.sleep(0.1)
 
 
-def _is_ready(settings: Settings) -> bool:
-    # Not urllib, which would send this through the user's HTTP proxy.
-    with closing(HTTPConnection(_http_address(settings), timeout=2)) as connection:
-        try:
-            connection.request("GET", "/readyz")
-            return connection.getresponse().status == HTTPStatus.OK
-        except (OSError, HTTPException):
-            return False
-
-
-def _http_address(settings: Settings) -> str:
-    host = {"": LOOPBACK, "0.0.0.0": LOOPBACK, "::": "::1"}.get(settings.host, settings.host)
-    return f"[{host}]:{settings.port}" if ":" in host else f"{host}:{settings.port}"
+def _is_ready(url: str) -> bool:
+    try:
+        return get(url, "/readyz", timeout=2, max_bytes=0).status == HTTPStatus.OK
+    except (OSError, HTTPException):
+        return False

@@ -10,9 +10,9 @@ import pytest
 
 from fleetpulse.schemas.encoding import action_to_json
 from fleetpulse.schemas.settings import Settings
-from fleetpulse.streams.cli.fetch import own_url
 from fleetpulse.streams.cli.main import run
 from fleetpulse.streams.kafka.sending import send_actions
+from fleetpulse.streams.tools.http_client import own_url
 from tests.support.actions import T0, act, tasks
 from tests.support.documents import by_hand
 from tests.support.transcripts import SAMPLES, jsonl, needs_samples

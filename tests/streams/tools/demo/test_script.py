@@ -8,7 +8,7 @@ from fleetpulse.schemas.events import Transition
 from fleetpulse.schemas.times import HOUR_MS, MINUTE_MS, SECOND_MS
 from fleetpulse.scorers.replay import replay
 from fleetpulse.streams.tools.demo import script
-from fleetpulse.streams.tools.demo.narrator import Narrator
+from fleetpulse.streams.tools.demo.output import TransitionPrinter
 from tests.support.actions import DEFAULTS, T0
 
 START = T0 + 12 * HOUR_MS
@@ -34,10 +34,10 @@ def test_the_story_happens_at_once_and_nothing_else_does(transitions: list[Trans
 
 def test_the_past_takes_one_line_before_the_news(transitions: list[Transition]) -> None:
     screen = StringIO()
-    narrator = Narrator(Console(file=screen, width=1000), START)
+    printer = TransitionPrinter(Console(file=screen, width=1000), START)
     for transition in transitions:
-        narrator.hear(transition)
-    narrator.sum_up_past()
+        printer.print(transition)
+    printer.summarise_past()
     past, *news = filter(None, screen.getvalue().splitlines())
     earlier = sum(each.time < START for each in transitions)
     assert past.startswith(f"The past raised {earlier} transitions: ")

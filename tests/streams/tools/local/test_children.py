@@ -45,5 +45,5 @@ def test_a_child_outlives_the_thread_that_asked_for_it() -> None:
 
 def test_a_child_that_will_not_stop_is_killed() -> None:
     child = started("trap '' TERM")
-    children.stop(child, patience_seconds=0.1)
+    children.stop(child, timeout_seconds=0.1)
     assert child.returncode == -signal.SIGKILL

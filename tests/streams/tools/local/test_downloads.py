@@ -6,15 +6,20 @@ from pathlib import Path
 import pytest
 
 from fleetpulse.streams.errors import Failure
-from fleetpulse.streams.tools.local.cache import cached_folder
-from fleetpulse.streams.tools.local.jars import kafka_class_path
-from fleetpulse.streams.tools.local.java import find_java, installed_java
+from fleetpulse.streams.tools.local.downloads import (
+    cached_folder,
+    find_java,
+    installed_java,
+    kafka_class_path,
+)
 from fleetpulse.streams.tools.local.ports import free_port
 
 
 @pytest.fixture(autouse=True)
 def _empty_machine(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
-    monkeypatch.setattr("fleetpulse.streams.tools.local.cache.user_cache_path", tmp_path.joinpath)
+    monkeypatch.setattr(
+        "fleetpulse.streams.tools.local.downloads.user_cache_path", tmp_path.joinpath
+    )
     monkeypatch.delenv("JAVA_HOME", raising=False)
     monkeypatch.setenv("PATH", str(tmp_path / "on-path" / "bin"))
 

@@ -12,7 +12,7 @@ _QUALITY_IN_A_SLUMP = 0.2
 
 
 @dataclass(frozen=True)
-class Character:
+class Persona:
     name: str
     best_phase: Phase
     quality: float = 0.92
@@ -37,19 +37,19 @@ class Character:
 
 
 # The most eventful come first, so that a small fleet has them too.
-CAST = (
-    Character("builder", "active_build", pace=1.5),
-    Character("migrator", "active_build", slump=(0.3, 0.6)),
-    Character("crawler", "active_build", hangs=0.08),
-    Character("deployer", "production", blocks=0.25),
-    Character("prototyper", "genesis", slump=(0.1, 1), away=(0.35, 1)),  # its low W lapses
-    Character("archivist", "maintenance", slump=(0.2, 0.5), away=(0.45, 0.75), retires=True),
-    Character("fuzzer", "stabilization", crashes=0.6),
-    Character("translator", "production", away=(0, 1)),  # has a profile and nothing else
-    Character("reviewer", "stabilization", quality=0.97),
-    Character("planner", "genesis", quality=0.85, pace=0.4),
-    Character("tester", "stabilization", slump=(0.7, 0.76)),
-    Character("scribe", "maintenance", pace=0.6, away=(0.55, 0.9)),
+PERSONAS = (
+    Persona("builder", "active_build", pace=1.5),
+    Persona("migrator", "active_build", slump=(0.3, 0.6)),
+    Persona("crawler", "active_build", hangs=0.08),
+    Persona("deployer", "production", blocks=0.25),
+    Persona("prototyper", "genesis", slump=(0.1, 1), away=(0.35, 1)),  # its low W lapses
+    Persona("archivist", "maintenance", slump=(0.2, 0.5), away=(0.45, 0.75), retires=True),
+    Persona("fuzzer", "stabilization", crashes=0.6),
+    Persona("translator", "production", away=(0, 1)),  # has a profile and nothing else
+    Persona("reviewer", "stabilization", quality=0.97),
+    Persona("planner", "genesis", quality=0.85, pace=0.4),
+    Persona("tester", "stabilization", slump=(0.7, 0.76)),
+    Persona("scribe", "maintenance", pace=0.6, away=(0.55, 0.9)),
 )
 
 

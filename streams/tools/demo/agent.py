@@ -6,7 +6,7 @@ from typing import Any
 from fleetpulse.schemas import actions as kinds
 from fleetpulse.schemas.actions import AgentAction
 from fleetpulse.schemas.vocabulary import Outcome, Verdict
-from fleetpulse.streams.tools.demo.characters import Character
+from fleetpulse.streams.tools.demo.personas import Persona
 
 TASK_TYPES = ("feature", "bugfix", "review", "release")
 _TASKS = ("Fix the flaky checkout test", "Roll out the price service", "Update the search index")
@@ -33,16 +33,16 @@ _MIX = {
 }
 
 
-class Actor:
-    def __init__(self, tenant: str, name: str, character: Character, rng: Random) -> None:
+class SimulatedAgent:
+    def __init__(self, tenant: str, name: str, persona: Persona, rng: Random) -> None:
         self.tenant = tenant
         self.name = name
-        self.character = character
+        self.persona = persona
         self.rng = rng
         self.session: str | None = None
         self._receipts = 0
 
-    def say(self, kind: str, time: int, **fields: Any) -> AgentAction:
+    def action(self, kind: str, time: int, **fields: Any) -> AgentAction:
         """An action with exactly these fields."""
         record = kinds.KINDS[kind]
         assert issubclass(record, AgentAction)
@@ -53,7 +53,7 @@ class Actor:
     def work(self, time: int, quality: float, kind: str | None = None) -> AgentAction:
         """An action of this kind or of any, which is good with the chance `quality`."""
         kind = kind or self.rng.choices(list(_MIX), list(_MIX.values()))[0]
-        return self.say(kind, time, **self._fields(kind, good=self.rng.random() < quality))
+        return self.action(kind, time, **self._fields(kind, good=self.rng.random() < quality))
 
     def _fields(self, kind: str, good: bool) -> dict[str, Any]:
         rng = self.rng
@@ -122,8 +122,8 @@ class Actor:
 
     def _outcome(self, good: bool) -> Outcome:
         luck = self.rng.random()
-        if luck < self.character.blocks:
+        if luck < self.persona.blocks:
             return "blocked"
-        if luck < self.character.blocks + self.character.crashes:
+        if luck < self.persona.blocks + self.persona.crashes:
             return "errored"
         return "clean" if good else "partial"

@@ -1,4 +1,4 @@
-"""`tether.py PARENT_PID COMMAND...` becomes COMMAND, which Linux kills when the parent dies.
+"""`pdeathsig.py PARENT_PID COMMAND...` becomes COMMAND, which Linux kills when the parent dies.
 
 This is a script, not a `preexec_fn`, because those can deadlock a parent that has threads.
 """

@@ -1,4 +1,4 @@
-"""What the demo says."""
+"""What the demo prints."""
 
 from collections import Counter
 
@@ -11,7 +11,7 @@ from fleetpulse.streams.reports.events import transition_line
 from fleetpulse.streams.reports.text import counted
 from fleetpulse.streams.tools.demo import script
 
-_HEADLINES = (
+_EXPECTED = (
     ("w.low", script.DECLINER),
     ("agent.dormant", script.SILENT),
     ("lifecycle.transition", None),
@@ -19,7 +19,7 @@ _HEADLINES = (
 )
 
 
-def story(past_actions: int, settings: Settings) -> str:
+def introduction(past_actions: int, settings: Settings) -> str:
     usual = format_duration(settings.silence_seconds) if settings.silence_seconds else "no limit"
     return (
         f"A simulated fleet sends {script.PAST_DAYS} days of history "
@@ -33,33 +33,33 @@ def story(past_actions: int, settings: Settings) -> str:
     )
 
 
-class Narrator:
-    """Prints news line by line, and sums up the transitions dated before `start_ms`."""
+class TransitionPrinter:
+    """Prints each live transition, and one summary of those dated before `start_ms`."""
 
     def __init__(self, console: Console, start_ms: int) -> None:
         self._console = console
         self._start_ms = start_ms
         self._past: Counter[str] = Counter()
-        self._past_told = False
-        self._awaited = set(_HEADLINES)
+        self._summarised = False
+        self._awaited = set(_EXPECTED)
 
-    def hear(self, transition: Transition) -> None:
+    def print(self, transition: Transition) -> None:
         if transition.time < self._start_ms:
             self._past[transition.type] += 1
             return
-        self.sum_up_past()
+        self.summarise_past()
         self._console.print(transition_line(transition), soft_wrap=True)
-        headline = (transition.type, transition.agent)
-        if self._awaited == {headline}:
+        event = (transition.type, transition.agent)
+        if self._awaited == {event}:
             self._console.print(
                 "\nThat was the story. The fleet works on: try the scorecard and the metrics."
             )
-        self._awaited.discard(headline)
+        self._awaited.discard(event)
 
-    def sum_up_past(self) -> None:
-        """One line, once. Stragglers, which waited out the import's grace, are no news either."""
-        if self._past and not self._past_told:
-            self._past_told = True
+    def summarise_past(self) -> None:
+        """One line, once. Old transitions that come later, after the import's grace, get none."""
+        if self._past and not self._summarised:
+            self._summarised = True
             kinds = ", ".join(f"{count} {name}" for name, count in self._past.most_common())
             line = f"The past raised {counted(self._past.total(), 'transition')}: {kinds}.\n"
             self._console.print(line, style="dim")
