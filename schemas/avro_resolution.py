@@ -1,6 +1,11 @@
-"""Read a record written with another version of a schema, by the `avro` library's resolution."""
+"""Read a record that was written with another version of one of our schemas.
+
+Released versions have generated readers. Any other goes through `avro`'s schema resolution, whose
+work can be bounded; fastavro's cannot.
+"""
 
 import warnings
+from contextlib import suppress
 from typing import Any
 
 import avro.io
@@ -15,16 +20,17 @@ from fleetpulse.schemas.refusal import Refused, quote
 
 
 def reader_for(writer_text: str, ours: CatalogEntry) -> Reader:
-    """A reader of what was written with that schema. For a useless schema, it refuses all."""
+    """A reader for that writer's schema. If it is no version of ours, every record is refused."""
     try:
         with warnings.catch_warnings(action="ignore"):  # of logical types that `avro` lacks
             writer = avro.schema.parse(writer_text)
-        if canonical_form(writer, logical=True) == canonical_form(ours.parsed, logical=True):
-            return ours.read
     except Exception as error:  # `avro` raises many kinds for bad input
         return _refusing(f"the writer's schema is not Avro: {quote(str(error))}")
     if not isinstance(writer, RecordSchema) or writer.fullname != ours.parsed.fullname:
         return _refusing(f"the writer's schema is not a version of {ours.parsed.fullname}")
+    with suppress(Exception):  # No match, or a flaw such as a bad default that `avro` tolerates.
+        known = {canonical_form(each.parsed, logical=True): each for each in ours.versions.values()}
+        return known[canonical_form(writer, logical=True)].read
 
     def read(data: bytes, start: int) -> dict[str, Any]:
         decoder = _Decoder(data[start:])
@@ -45,6 +51,22 @@ def reader_for(writer_text: str, ours: CatalogEntry) -> Reader:
         return record
 
     return read
+
+
+def reader_for_any_version(ours: CatalogEntry) -> Reader:
+    """A reader for records that do not name their schema. It tries each released version."""
+    older = [version.read for version in ours.versions.values() if version is not ours]
+
+    def read(data: bytes, start: int) -> dict[str, Any]:
+        records = []
+        for read_version in (ours.read, *older):
+            with suppress(Refused):
+                records.append(read_version(data, start))
+        if any(repr(record) != repr(records[0]) for record in records[1:]):  # NaN != NaN
+            raise Refused("unknown_schema", "versions of the schema disagree: set schema_registry")
+        return records[0] if records else ours.read(data, start)  # which raises the reason
+
+    return read if older else ours.read
 
 
 def _refusing(reason: str) -> Reader:

@@ -1,81 +1,26 @@
-"""Write Avro from the shapes that `avro_reader` gives. It trusts the values to fit the schema."""
+"""Write Avro with fastavro, from the shapes that `avro_reader` gives."""
 
-import struct
+import json
+import re
 from collections.abc import Callable
+from io import BytesIO
 from typing import Any
 
 from avro import schema as avro
+from fastavro import parse_schema, schemaless_writer
+from fastavro.schema import to_parsing_canonical_form
 
 Writer = Callable[[Any], bytes]
 
 
 def compile_writer(schema: avro.Schema) -> Writer:
-    match schema:
-        case avro.RecordSchema():
-            fields = [(field.name, compile_writer(field.type)) for field in schema.fields]
-            return lambda record: b"".join([write(record.get(name)) for name, write in fields])
-        case avro.EnumSchema():
-            return {symbol: _long(index) for index, symbol in enumerate(schema.symbols)}.__getitem__
-        case avro.UnionSchema():
-            return _union(schema.schemas)
-        case avro.ArraySchema():
-            item = compile_writer(schema.items)
-            return lambda items: _block([item(value) for value in items])
-        case avro.MapSchema():
-            item = compile_writer(schema.values)
-            return lambda items: _block([_string(key) + item(items[key]) for key in items])
-    return _PRIMITIVES[schema.type]
+    # Without its namespace, the schema lets a record in a union be given as `(short name, dict)`.
+    form = to_parsing_canonical_form(json.loads(str(schema)))
+    parsed = parse_schema(json.loads(re.sub(r'"[\w.]+\.', '"', form)))
 
+    def write(value: Any) -> bytes:
+        out = BytesIO()
+        schemaless_writer(out, parsed, value)
+        return out.getvalue()
 
-def _union(branches: list[avro.Schema]) -> Writer:
-    if branches[0].type == "null":
-        (write,) = map(compile_writer, branches[1:])
-        return lambda value: b"\x00" if value is None else b"\x02" + write(value)
-    records = {
-        branch.name: (_long(index), compile_writer(branch))
-        for index, branch in enumerate(branches)
-        if isinstance(branch, avro.RecordSchema)
-    }
-
-    def write_named(value: tuple[str, Any]) -> bytes:
-        name, record = value
-        index, write_record = records[name]
-        return index + write_record(record)
-
-    return write_named
-
-
-_ONE_BYTE = [bytes([number << 1]) for number in range(64)]
-
-
-def _long(number: int) -> bytes:
-    if 0 <= number < 64:
-        return _ONE_BYTE[number]
-    if not -(2**63) <= number < 2**63:
-        raise ValueError(f"{number} does not fit an Avro long")
-    zigzag = (number << 1) ^ (number >> 63)
-    groups = []
-    while zigzag > 0x7F:
-        groups.append(zigzag & 0x7F | 0x80)
-        zigzag >>= 7
-    groups.append(zigzag)
-    return bytes(groups)
-
-
-def _string(text: str) -> bytes:
-    data = text.encode()
-    return _long(len(data)) + data
-
-
-def _block(items: list[bytes]) -> bytes:
-    return _long(len(items)) + b"".join(items) + b"\x00" if items else b"\x00"
-
-
-_PRIMITIVES: dict[str, Writer] = {
-    "boolean": lambda flag: b"\x01" if flag else b"\x00",
-    "int": _long,
-    "long": _long,
-    "double": struct.Struct("<d").pack,
-    "bytes": lambda data: _long(len(data)) + data,
-    "string": _string,
-}
+    return write

@@ -1,14 +1,17 @@
 """The Avro schemas that fleetpulse ships."""
 
 import json
+import re
 from functools import cached_property
 from importlib.resources import files
-from typing import Any
 
 from avro import schema as avro
+from fastavro.schema import fingerprint, to_parsing_canonical_form
 
 from fleetpulse.schemas.avro_reader import Reader, compile_reader
 from fleetpulse.schemas.avro_writer import Writer, compile_writer
+
+_FOLDER = files("fleetpulse.schemas") / "avsc"
 
 
 class CatalogEntry:
@@ -19,7 +22,7 @@ class CatalogEntry:
 
     @cached_property
     def text(self) -> str:
-        return (files("fleetpulse.schemas") / "avsc" / f"{self.name}.avsc").read_text("utf-8")
+        return (_FOLDER / f"{self.name}.avsc").read_text("utf-8")
 
     @cached_property
     def parsed(self) -> avro.RecordSchema:
@@ -30,7 +33,14 @@ class CatalogEntry:
     @cached_property
     def fingerprint(self) -> bytes:
         """CRC-64-AVRO, as the eight little-endian bytes of a single-object header."""
-        return _crc64(canonical_form(self.parsed).encode()).to_bytes(8, "little")
+        return bytes.fromhex(fingerprint(canonical_form(self.parsed), "CRC-64-AVRO"))
+
+    @cached_property
+    def versions(self) -> dict[bytes, "CatalogEntry"]:
+        """This schema and its released versions, `NAME-1.avsc` and so on, by fingerprint."""
+        names = (path.name.removesuffix(".avsc") for path in _FOLDER.iterdir())
+        released = [CatalogEntry(name) for name in names if re.fullmatch(rf"{self.name}-\d+", name)]
+        return {version.fingerprint: version for version in (*released, self)}
 
     @cached_property
     def read(self) -> Reader:
@@ -47,41 +57,10 @@ DEAD_LETTER = CatalogEntry("dead_letter")
 
 
 def canonical_form(schema: avro.Schema, *, logical: bool = False) -> str:
-    """Avro's Parsing Canonical Form; with `logical`, it also tells logical types apart.
+    """Avro's Parsing Canonical Form. With `logical`, the schema's logical types follow it.
 
-    `avro` has its own, but that writes a timestamp as `{"type":"long"}` where the specification
-    and Java write `"long"`, and so gives fingerprints that no other library knows.
+    `avro` has its own, but writes a timestamp as `{"type":"long"}` where Java writes `"long"`.
     """
-    seen: set[str] = set()
-
-    def strip(node: avro.Schema) -> Any:
-        if isinstance(node, avro.NamedSchema):
-            if node.fullname in seen:
-                return node.fullname
-            seen.add(node.fullname)
-        match node:
-            case avro.RecordSchema():
-                fields = [{"name": f.name, "type": strip(f.type)} for f in node.fields]
-                return {"name": node.fullname, "type": "record", "fields": fields}
-            case avro.EnumSchema():
-                return {"name": node.fullname, "type": "enum", "symbols": node.symbols}
-            case avro.FixedSchema():
-                return {"name": node.fullname, "type": "fixed", "size": node.size}
-            case avro.ArraySchema():
-                return {"type": "array", "items": strip(node.items)}
-            case avro.MapSchema():
-                return {"type": "map", "values": strip(node.values)}
-            case avro.UnionSchema():
-                return [strip(branch) for branch in node.schemas]
-        return [node.type, node.get_prop("logicalType")] if logical else node.type
-
-    return json.dumps(strip(schema), separators=(",", ":"))
-
-
-def _crc64(data: bytes) -> int:
-    crc = polynomial = 0xC15D213AA4D7A795
-    for byte in data:
-        crc ^= byte
-        for _ in range(8):
-            crc = (crc >> 1) ^ (polynomial if crc & 1 else 0)
-    return crc
+    text = str(schema)
+    logical_types = re.findall(r'"logicalType": ("[^"]*")', text) if logical else []
+    return " ".join([to_parsing_canonical_form(json.loads(text)), *logical_types])

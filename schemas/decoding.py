@@ -15,7 +15,7 @@ import msgspec
 from fleetpulse.schemas import framing
 from fleetpulse.schemas.actions import DEFAULT_TENANT, KINDS, Action, Name
 from fleetpulse.schemas.avro_reader import Reader
-from fleetpulse.schemas.avro_resolution import reader_for
+from fleetpulse.schemas.avro_resolution import reader_for, reader_for_any_version
 from fleetpulse.schemas.canonical import is_canonical
 from fleetpulse.schemas.catalog import ACTION
 from fleetpulse.schemas.coercion import as_name
@@ -32,13 +32,15 @@ class ActionDecoder:
     """Reads Kafka values: Avro single-object encoding, Confluent framing or JSON.
 
     `lookup` gives the text of a writer's schema from its id in a registry. Without it, a
-    Confluent-framed value is taken to be written with our own schema.
+    Confluent-framed value must be written with a released version of the action schema.
     """
 
     def __init__(self, lookup: Callable[[int], str] | None = None) -> None:
         @lru_cache(maxsize=MAX_CACHED_SCHEMAS)
         def reader(schema_id: int) -> Reader:
-            return ACTION.read if lookup is None else reader_for(lookup(schema_id), ACTION)
+            if lookup is None:
+                return reader_for_any_version(ACTION)
+            return reader_for(lookup(schema_id), ACTION)
 
         self._reader = reader
         self._our_header = framing.header(ACTION, "avro", None)
@@ -54,7 +56,8 @@ class ActionDecoder:
         if value[: framing.SINGLE_OBJECT_HEADER_BYTES] == self._our_header:
             return _from_avro(ACTION.read(value, framing.SINGLE_OBJECT_HEADER_BYTES), arrival_ms)
         if value.startswith(framing.SINGLE_OBJECT):
-            framing.check_fingerprint(value, ACTION)
+            read = framing.check_fingerprint(value, ACTION).read
+            return _from_avro(read(value, framing.SINGLE_OBJECT_HEADER_BYTES), arrival_ms)
         if value.startswith(framing.CONFLUENT):
             read = self._reader(framing.confluent_id(value))
             return _from_avro(read(value, framing.CONFLUENT_HEADER_BYTES), arrival_ms)

@@ -24,10 +24,11 @@ def header(schema: CatalogEntry, format: Format, schema_id: int | None) -> bytes
     return CONFLUENT + schema_id.to_bytes(4)
 
 
-def check_fingerprint(value: bytes, schema: CatalogEntry) -> None:
-    fingerprint = value[2:SINGLE_OBJECT_HEADER_BYTES]
-    if fingerprint == schema.fingerprint:
-        return
+def check_fingerprint(value: bytes, schema: CatalogEntry) -> CatalogEntry:
+    """The version of `schema` that a single-object value was written with. Raises Refused."""
+    fingerprint = bytes(value[2:SINGLE_OBJECT_HEADER_BYTES])
+    if version := schema.versions.get(fingerprint):
+        return version
     if len(value) < SINGLE_OBJECT_HEADER_BYTES:
         raise Refused("undecodable", "the Avro single-object header is cut short")
     raise Refused(

@@ -16,7 +16,14 @@ CODES = (
 )
 MAX_REASON_CHARS = 400
 
-_brief = reprlib.Repr()
+
+class _Brief(reprlib.Repr):
+    def repr_int(self, x: int, level: int) -> str:
+        str(x)  # Raises for a huge one, where newer Pythons would show its address.
+        return super().repr_int(x, level)
+
+
+_brief = _Brief()
 _brief.maxlevel = 2
 _brief.maxstring = _brief.maxlong = _brief.maxother = 60
 

@@ -88,6 +88,7 @@ def transition_types():
 
 
 def fingerprints():
+    """Of the schemas that are written now."""
     entries = (catalog.ACTION, catalog.TRANSITION, catalog.DEAD_LETTER)
     return {entry.name: entry.fingerprint.hex() for entry in entries}
 
@@ -111,7 +112,7 @@ def python_names():
 def parameters(value):
     """As in `def`, with `=` for a default and `*` before those that go by keyword alone."""
     ours = (getattr(value, "__module__", None) or "").startswith("fleetpulse.")
-    if not (ours and (inspect.isroutine(value) or isinstance(value, type))):
+    if not (ours and callable(value) and (inspect.isroutine(value) or isinstance(value, type))):
         return None
     marks = {"VAR_POSITIONAL": "*args:", "VAR_KEYWORD": "**", "KEYWORD_ONLY": "*"}
     try:

@@ -7,6 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from fleetpulse.schemas.actions import Heartbeat
+from fleetpulse.schemas.catalog import ACTION
+from fleetpulse.schemas.decoding import ActionDecoder
 from tests.released import surface
 
 RELEASES = sorted(Path(__file__).parent.glob("*.json"))
@@ -17,7 +20,7 @@ def released(request):
     return json.loads(request.param.read_text())
 
 
-@pytest.mark.parametrize("part", ["commands", "settings", "series", "fingerprints"])
+@pytest.mark.parametrize("part", ["commands", "settings", "series"])
 def test_what_was_released_is_unchanged(released, part):
     now = getattr(surface, part)()
     assert {name: now.get(name) for name in released[part]} == released[part]
@@ -26,6 +29,18 @@ def test_what_was_released_is_unchanged(released, part):
 @pytest.mark.parametrize("part", ["routes", "scorecard_keys", "transition_types"])
 def test_what_was_released_is_still_there(released, part):
     assert set(released[part]) - set(getattr(surface, part)()) == set()
+
+
+def test_the_released_action_fingerprint_is_accepted(released):
+    fingerprint = bytes.fromhex(released["fingerprints"]["action"])
+    fields = {"time": 5, "tenant": "acme", "agent": "builder"}
+    body = ACTION.versions[fingerprint].write(fields | {"payload": ("Heartbeat", {})})
+    assert ActionDecoder().decode(b"\xc3\x01" + fingerprint + body, 5) == Heartbeat(**fields)
+
+
+@pytest.mark.parametrize("schema", ["transition", "dead_letter"])
+def test_the_schemas_of_the_outputs_are_unchanged(released, schema):
+    assert surface.fingerprints()[schema] == released["fingerprints"][schema]
 
 
 def test_every_released_python_name_takes_the_calls_that_it_took(released):

@@ -30,6 +30,12 @@ def test_a_newer_writer_gives_the_same_actions():
         assert repr(decoder.decode(value, NOW)) == repr(action)
 
 
+def test_a_default_that_does_not_fit_its_type_is_tolerated():
+    text = ACTION.text.replace('"default": null', '"default": 5')
+    assert text != ACTION.text
+    assert ActionDecoder(lambda _: text).decode(encode_action(TASK, "confluent", 7), NOW) == TASK
+
+
 def test_a_writer_with_only_the_fields_that_it_needs():
     verdict = {"type": "enum", "name": "Verdict", "symbols": ["blocked", "green"]}
     task = {"type": "record", "name": "Task", "fields": [{"name": "verdict", "type": verdict}]}

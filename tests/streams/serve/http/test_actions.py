@@ -55,7 +55,7 @@ ACCEPTED = {
 REFUSED = {
     "empty": (b"", "", 400, "no usable action"),
     "prose": (b"hello", "", 400, "not valid JSON"),
-    "deep line": (b"[" * 50_000, "", 400, "nested too deeply"),
+    "deep line": (b"[" * 65_000, "", 400, "nested too deeply"),
     "deep array": (b'[{"a":' + b"[" * 2**20, "", 400, "nested too deeply"),
     "long line": (b'{"a":"' + b"x" * 2**20 + b'"}', "", 400, "64 KiB"),
     "endless faults": (b"1\n" * (posted_actions.MAX_REFUSALS + 1), "", 400, "records are wrong"),
