@@ -1,4 +1,4 @@
-"""The `avro` library's decoder, made safe for bytes from anywhere."""
+"""The `avro` library's decoder, made safe for untrusted bytes."""
 
 import io
 
@@ -6,11 +6,11 @@ import avro.io
 
 
 class EndlessNumber(ValueError):
-    """Not `Refused`, since a record and a block of a file each word that in their own way."""
+    """A varint of over ten bytes. Each caller turns it into its own `Refused`."""
 
 
 class Decoder(avro.io.BinaryDecoder):
-    """Reads from bytes, and gives up on a number that has no end."""
+    """Reads from bytes, and limits the length of a varint."""
 
     def __init__(self, data: bytes) -> None:
         super().__init__(io.BytesIO(data))

@@ -112,7 +112,7 @@ def _compile_record(
 
 
 class _Source:
-    """Writes the statements of one record's reader, and holds the values that they name."""
+    """Writes the statements of one record's reader, and holds the globals that they use."""
 
     def __init__(self) -> None:
         self.scope: dict[str, Any] = dict(_HELPERS)

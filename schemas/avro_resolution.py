@@ -90,7 +90,7 @@ class _Decoder(Decoder):
 
 
 class _Resolver(avro.io.DatumReader):
-    """Gives the shapes of `avro_reader`, for an amount of work bounded by the record's size."""
+    """Returns the same shapes as `avro_reader`, with work bounded by the record's size."""
 
     def __init__(self, writer: Schema, ours: RecordSchema, size: int) -> None:
         super().__init__(writer, ours)

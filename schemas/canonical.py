@@ -1,6 +1,6 @@
 """Whether a record that msgspec accepted is already what `action_from_mapping` would give.
 
-The fast decoders ask this, and take the forgiving path when the answer is no.
+If it is not, the fast decoders fall back on `action_from_mapping`.
 """
 
 from collections.abc import Callable
@@ -8,10 +8,8 @@ from operator import attrgetter
 from typing import Any
 from unicodedata import is_normalized
 
-from msgspec import inspect
-
 from fleetpulse.schemas.actions import KINDS, Action, MemoryWrite, Profile, Signals
-from fleetpulse.schemas.coercion import clean_name, is_name, without_none
+from fleetpulse.schemas.coercion import clean_name, declared_fields, is_name, without_none
 from fleetpulse.schemas.rules import RULES
 from fleetpulse.schemas.vocabulary import SIGNALS
 
@@ -32,9 +30,7 @@ def is_canonical(action: Action) -> bool:
 
 
 def _names_getter(record: type[Action]) -> Callable[[Action], tuple[str | None, ...]]:
-    declared = inspect.type_info(record)
-    assert isinstance(declared, inspect.StructType)
-    return attrgetter(*(f.name for f in declared.fields if is_name(without_none(f.type))))
+    return attrgetter(*(f.name for f in declared_fields(record) if is_name(without_none(f.type))))
 
 
 def _is_clean(name: str) -> bool:

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Collection, Mapping
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 from msgspec import inspect
 
@@ -25,6 +25,10 @@ def clean_name(text: str) -> str:
     if text.isascii():
         return text.strip()
     return unicodedata.normalize("NFC", _SURROGATE.sub("\ufffd", text)).strip()
+
+
+def declared_fields(record: type) -> tuple[inspect.Field, ...]:
+    return cast(inspect.StructType, inspect.type_info(record)).fields
 
 
 def is_name(declared: inspect.Type) -> bool:
@@ -67,7 +71,7 @@ def or_boolean(as_number: Coercer) -> Coercer:
 
 
 def as_text(field: str, value: object) -> str:
-    """Free text. Senders cut it short, at times through an emoji, so that is mended."""
+    """Free text. A lone surrogate, left when a sender truncates an emoji, becomes U+FFFD."""
     if isinstance(value, str):
         return value if value.isascii() else _SURROGATE.sub("\ufffd", value)
     if isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 1e100:
@@ -76,7 +80,7 @@ def as_text(field: str, value: object) -> str:
 
 
 def as_identifier(field: str, value: object) -> str:
-    """Text that tells things apart. Mending it could make two of them one."""
+    """An id or a name. A lone surrogate is refused: replacing it could merge two ids."""
     if isinstance(value, str) and _SURROGATE.search(value):
         raise _invalid(field, "valid Unicode", value)
     return as_text(field, value)

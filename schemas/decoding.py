@@ -1,7 +1,7 @@
 """From bytes to a valid action. This is the hot path.
 
 msgspec checks an ordinary action strictly, in C. Whatever it does not accept as it stands goes
-to `action_from_mapping`, which forgives it or says what is wrong.
+to `action_from_mapping`, which coerces it or says what is wrong.
 """
 
 import json
@@ -46,7 +46,7 @@ class ActionDecoder:
         self._our_header = framing.header(ACTION, "avro", None)
 
     def decode(self, value: bytes | None, arrival_ms: int) -> Action:
-        """Raises Refused, whatever the bytes, or else what `lookup` raised."""
+        """Raises Refused for any bad value. An error from `lookup` passes through."""
         if not value:
             raise Refused("undecodable", "the record has no value")
         if value[0] == _JSON_OBJECT:
@@ -81,13 +81,13 @@ def decode_json_action(
         action: Action = draft
         if is_canonical(action):
             return action
-    except (ValueError, msgspec.DecodeError, RecursionError):
+    except (ValueError, RecursionError):
         pass
     return action_from_mapping(_parse_json(data), arrival_ms=arrival_ms, tenant=tenant)
 
 
 def _parse_json(data: bytes) -> object:
-    """Python's parser lets NaN and lone surrogates by, so that a refusal can name their field."""
+    """Python's parser accepts NaN and lone surrogates, so a refusal can name their field."""
     try:
         return json.loads(data.decode("utf-8-sig"))
     except UnicodeDecodeError as error:

@@ -81,7 +81,7 @@ def decode_dead_letter(value: bytes) -> DeadLetter:
 
 
 def _writable(time_ms: int) -> int:
-    """A dead letter's time is the sender's Kafka timestamp, which may be the very fault."""
+    """Clamp a dead letter's time: it is the sender's Kafka timestamp, which may be invalid."""
     return min(max(time_ms, 0), MAX_TIME_MS)
 
 
@@ -103,7 +103,7 @@ def _decode(value: bytes, schema: CatalogEntry, record: type[_Event]) -> _Event:
         return msgspec.convert({"key": None, "value": None, **fields}, record)
     except Refused:
         raise
-    except (ValueError, msgspec.DecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise Refused("undecodable", f"not a {schema.name.replace('_', ' ')}: {error}") from None
 
 

@@ -31,7 +31,7 @@ DORMANCY_TYPES = frozenset({"agent.dormant", "agent.resumed"})
 
 
 class Transition(Struct, kw_only=True):
-    """Something became true of an agent, or of a tenant when `agent` is None."""
+    """A change in the state of an agent, or of a tenant when `agent` is None."""
 
     id: str
     time: int

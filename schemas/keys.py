@@ -1,4 +1,4 @@
-"""Kafka keys. A key only routes: names may hold a `/`, so it never identifies an agent."""
+"""Kafka keys. A key only routes: names may hold a `/`, so two agents can share one."""
 
 from fleetpulse.schemas.actions import Action, AgentAction
 

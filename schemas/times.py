@@ -52,7 +52,7 @@ def parse_time(value: object) -> int:
 
 
 def usual_time(text: str) -> int | None:
-    """`parse_time` for just the form that `format_time` writes, by look-up: five times faster."""
+    """A faster `parse_time` for the form that `format_time` writes. None for any other."""
     second, millisecond = _SECONDS.get(text[17:20]), _MILLISECONDS.get(text[20:])
     if second is None or millisecond is None or (minute := _minute(text[:17])) is None:
         return None

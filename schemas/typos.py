@@ -1,4 +1,4 @@
-"""Notice a misspelt field, which would otherwise be ignored without a word."""
+"""Notice a misspelt field, which would otherwise be silently ignored."""
 
 from collections.abc import Mapping
 from functools import lru_cache
@@ -13,7 +13,7 @@ _LONGEST_TYPO = 40
 
 
 def typo_hints(data: Mapping[Any, Any]) -> list[str]:
-    """A warning for each unknown field that is one slip away from a known one that is absent."""
+    """A warning for each unknown field that is one edit away from an absent, known one."""
     return [
         f"unknown field {quote(written)} is ignored; did you mean {meant!r}?"
         for meant, written in misspelt_fields(data).items()

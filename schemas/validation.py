@@ -1,8 +1,8 @@
-"""The forgiving way from loose data to an action, and the source of the reasons for refusal."""
+"""The slow path: coerce loosely written data to an action, or say why it is refused."""
 
 from collections.abc import Mapping
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from msgspec import inspect
 
@@ -32,9 +32,9 @@ def action_from_mapping(
     record = KINDS[coercion.as_word(KINDS, "kind", data["kind"])]
 
     values: dict[str, Any] = {}
-    for name, coerce, required, keeps_blank in _FIELDS[record]:
+    for name, coerce, required in _FIELDS[record]:
         value = data.get(name)
-        if value is not None and (keeps_blank or not _is_blank(value)):
+        if value is not None and (coerce is coercion.as_text or not _is_blank(value)):
             values[name] = coerce(name, value)
         elif required:
             raise _missing(name, data)
@@ -51,7 +51,7 @@ def action_from_mapping(
 
 
 def _is_blank(value: object) -> bool:
-    # Go and spreadsheets write "" for what is absent. As an id it would make all actions one.
+    # Go and spreadsheets write "" for what is absent. Kept as an id, it would drop actions.
     return value is None or (isinstance(value, str) and not value.strip())
 
 
@@ -59,13 +59,6 @@ def _missing(name: str, data: Mapping[Any, Any]) -> Refused:
     written = misspelt_fields(data).get(name)
     hint = f"; is {quote(written)} a typo?" if written else ""
     return Refused("missing_field", f"{name} is missing{hint}")
-
-
-class _Field(NamedTuple):
-    name: str
-    coerce: Coercer
-    required: bool
-    keeps_blank: bool
 
 
 def _coercer(record: type[Action], field: inspect.Field) -> Coercer:
@@ -79,15 +72,11 @@ def _coercer(record: type[Action], field: inspect.Field) -> Coercer:
     return coercion.coercer_for(field.type)
 
 
-def _fields(record: type[Action]) -> list[_Field]:
-    declared = inspect.type_info(record)
-    assert isinstance(declared, inspect.StructType)
-    coercers = [(field, _coercer(record, field)) for field in declared.fields]
-    return [
-        _Field(field.name, coerce, field.required, keeps_blank=coerce is coercion.as_text)
-        for field, coerce in coercers
+_FIELDS = {
+    record: [
+        (field.name, _coercer(record, field), field.required)
+        for field in coercion.declared_fields(record)
         if field.name != "time"
     ]
-
-
-_FIELDS = {record: _fields(record) for record in KINDS.values()}
+    for record in KINDS.values()
+}

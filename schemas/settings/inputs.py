@@ -15,7 +15,7 @@ class InputSettings:
     blocked_patterns: tuple[str, ...] = ()
     partial_patterns: tuple[str, ...] = ()
 
-    # How to read 03/04/2026 and 1,234. Without these, each file has to show it.
+    # How to read 03/04/2026 and 1,234. If unset, each is inferred from the file.
     date_order: Literal["dmy", "mdy"] | None = None
     decimal_mark: Literal["point", "comma"] | None = None
 

@@ -1,4 +1,4 @@
-"""Gather the settings from flags, the environment and a TOML file, in that order of rank."""
+"""Gather the settings from flags, the environment and a TOML file, in that precedence."""
 
 import dataclasses
 import math
@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, get_type_hints
 import msgspec
 from msgspec import inspect
 
+from fleetpulse.schemas.coercion import without_none
 from fleetpulse.schemas.refusal import quote, suggest
 from fleetpulse.schemas.settings import Settings
 
@@ -91,15 +92,13 @@ def _from_flags(flags: Mapping[str, object]) -> Iterator[_Given]:
 
 
 def _convert(given: _Given, annotation: Any, *, secret: bool) -> Any:
-    declared = inspect.type_info(annotation)
-    if isinstance(declared, inspect.UnionType):
-        declared = next(t for t in declared.types if not isinstance(t, inspect.NoneType))
+    declared = without_none(inspect.type_info(annotation))
     try:
         value = _from_text(given.value, declared) if isinstance(given.value, str) else given.value
         value = msgspec.convert(value, annotation, strict=False)
         if value is None or (isinstance(value, float) and not math.isfinite(value)):
             raise ValueError("expected a finite number")  # msgspec reads "null" and "nan"
-    except (ValueError, msgspec.DecodeError) as error:
+    except ValueError as error:
         shown = "the value given" if secret else quote(given.value)
         cause = "" if secret else f": {_expectation(declared, error)}"
         raise SettingsError(f"{given.name} ({given.source}) cannot be {shown}{cause}") from None
@@ -107,7 +106,7 @@ def _convert(given: _Given, annotation: Any, *, secret: bool) -> Any:
 
 
 def _from_text(text: str, declared: inspect.Type) -> object:
-    """Read what a variable or a flag can only give as text. msgspec reads the numbers."""
+    """Parse the text of a variable or a flag. Numbers are left to msgspec."""
     if isinstance(declared, inspect.StrType):
         return text
     text = text.strip()

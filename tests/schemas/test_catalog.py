@@ -27,6 +27,11 @@ def test_the_fingerprint_is_the_one_that_java_computes(schema):
     assert schema.fingerprint.hex() == FINGERPRINTS[schema]
 
 
+def test_every_version_has_its_fingerprint_pinned():
+    found = {fingerprint.hex() for schema in CURRENT for fingerprint in schema.versions}
+    assert found == set(FINGERPRINTS.values())
+
+
 @pytest.mark.parametrize("schema", CURRENT, ids=lambda schema: schema.name)
 def test_it_reads_every_released_version(schema):
     versions = list(RELEASED.glob(f"{schema.name}-*.avsc"))
