@@ -22,8 +22,13 @@ _READERS: tuple[type[Reader], ...] = (
 FORMATS = {reader.name: reader for reader in _READERS}
 
 
-def recognise(content: Content, at_least: Confidence) -> str | None:
-    """The name of the format that the content is most like."""
-    confidence = {name: reader.confidence(content) for name, reader in FORMATS.items()}
+def choose_format(content: Content, wanted: str | None, named: bool) -> str | None:
+    """The format to read in. A file that the user did not name has to look more like it."""
+    if wanted and named:
+        return wanted
+    # A folder's README is still no transcript, whatever --format says.
+    confidence = {
+        name: FORMATS[name].confidence(content) for name in ([wanted] if wanted else FORMATS)
+    }
     best = max(confidence, key=confidence.__getitem__)
-    return best if confidence[best] >= at_least else None
+    return best if confidence[best] >= (Confidence.WEAK if named else Confidence.LIKELY) else None

@@ -7,9 +7,8 @@ from fleetpulse.schemas.actions import DEFAULT_TENANT, Action
 from fleetpulse.schemas.refusal import Refused
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.streams.ingest.files.content import CHUNK_BYTES, Content
-from fleetpulse.streams.ingest.files.reader import Confidence
 from fleetpulse.streams.ingest.files.tally import Problem, Tally
-from fleetpulse.streams.ingest.formats import FORMATS, recognise
+from fleetpulse.streams.ingest.formats import FORMATS, choose_format
 from fleetpulse.streams.ingest.sources import Source
 
 
@@ -40,7 +39,7 @@ def read_actions(
         try:
             with source.open() as file:
                 content = Content(source.name, chunks(file), tally, settings)
-                if name := _choose_format(source, content, format_name):
+                if name := _format_of(source, content, format_name):
                     tally.files[name] += 1
                     mapped_before = tally.mapped
                     yield from readers[name].read(content)
@@ -52,21 +51,14 @@ def read_actions(
         yield from reader.finish()
 
 
-def _choose_format(source: Source, content: Content, wanted: str | None) -> str | None:
+def _format_of(source: Source, content: Content, wanted: str | None) -> str | None:
     """The format to read a file in; None, with a note in the tally, if there is none."""
-    if wanted:
-        # A folder's README is still no transcript, whatever --format says.
-        if source.named or FORMATS[wanted].confidence(content) > Confidence.WEAK:
-            return wanted
-    else:
-        at_least = Confidence.WEAK if source.named else Confidence.LIKELY
-        if name := recognise(content, at_least):
-            return name
-        if content.skip_long_first_line() and (name := recognise(content, at_least)):
-            content.tally.read += 1
-            content.refuse(1, Refused("too_large", "it is very long, and in no known format"))
-            return name
-
+    if name := choose_format(content, wanted, source.named):
+        return name
+    resampled = not wanted and content.skip_long_first_line()
+    if resampled and (name := choose_format(content, None, source.named)):
+        content.refuse_unread(1, Refused("too_large", "it is very long, and in no known format"))
+        return name
     if content.unreadable:
         return None
     if not source.named:

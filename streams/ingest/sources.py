@@ -1,4 +1,4 @@
-"""From what was typed (files, folders, globs, `-`) to the files to read."""
+"""Expands the arguments (files, folders, globs, `-`) into the files to read."""
 
 import glob
 import os
@@ -13,7 +13,7 @@ from fleetpulse.streams.errors import Failure
 from fleetpulse.streams.ingest.files.tally import Problem, Tally
 
 # Hidden folders are searched, since transcripts live in `.claude`. These never hold logs.
-_SKIPPED_FOLDERS = frozenset({".git", ".venv", "node_modules", "__pycache__"})
+SKIPPED_FOLDERS = frozenset({".git", ".venv", "node_modules", "__pycache__"})
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ def _walk(folder: Path, tally: Tally) -> Iterator[Source]:
         tally.unreadable.append(Problem(error.filename, None, error.strerror or str(error)))
 
     for parent, folders, names in os.walk(folder, onerror=report):
-        folders[:] = sorted(set(folders) - _SKIPPED_FOLDERS)
+        folders[:] = sorted(set(folders) - SKIPPED_FOLDERS)
         paths = (Path(parent, name) for name in sorted(names))
         # Only regular files: opening a named pipe would wait for ever.
         yield from (Source(path, named=False) for path in paths if path.is_file())

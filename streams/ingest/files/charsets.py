@@ -1,39 +1,37 @@
-"""Text as people save it, turned into UTF-8."""
+"""The encoding of text, found by charset-normalizer among the documented ones."""
 
-import codecs
-from collections.abc import Iterable, Iterator
+import math
+import re
 
-# UTF-32 first: its little-endian mark starts with UTF-16's.
-_WIDE = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
-_PROBE_BYTES = 64
+from charset_normalizer import CharsetMatch, from_bytes
 
+NARROW = ["utf_8", "cp1252", "latin_1"]
+"""In order of preference. Any bytes are Latin-1, so there is always a match."""
+_WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be"]
 
-def wide_encoding(head: bytes) -> str | None:
-    """UTF-16 or UTF-32, by the byte-order mark or else by where the zero bytes fall."""
-    for encoding in _WIDE:
-        if head.startswith("\ufeff".encode(encoding)):
-            return encoding
-    if b"\0" in head[:_PROBE_BYTES]:
-        for encoding in _WIDE:
-            probe = head[:_PROBE_BYTES].decode(encoding, errors="replace")
-            if 2 * sum("\t" <= char <= "~" for char in probe) > len(probe):
-                return encoding
-    return None
+# Up to 1 KiB that ends between two characters in each of those encodings.
+_WHOLE_CHARACTERS = re.compile(rb"(?:.{4}){0,255}..[\0-\x7f]{2}|.{0,1024}", re.DOTALL)
 
 
-def transcode(chunks: Iterable[bytes], encoding: str) -> Iterator[bytes]:
-    for text in codecs.iterdecode(chunks, encoding, errors="replace"):
-        yield text.encode()
+def file_encoding(head: bytes) -> str:
+    return decode(_WHOLE_CHARACTERS.findall(head[:1024])[0], NARROW + _WIDE).encoding
 
 
-def mend_utf8(data: bytes) -> bytes:
-    """Read whichever bytes are not UTF-8 as Windows-1252, and leave the rest alone."""
-    return data.decode(errors="fleetpulse.windows-1252").encode()
+def decode(data: bytes, encodings: list[str] = NARROW) -> CharsetMatch:
+    """The library ranks its matches as prose, and takes some valid UTF-8 for UTF-16.
+
+    Logs and tables are mostly ASCII, so the match with the most of that is the right one.
+    """
+    matches = from_bytes(
+        data,
+        steps=1,
+        chunk_size=16,
+        threshold=math.inf,
+        cp_isolation=encodings,
+        preemptive_behaviour=False,
+    )
+    return max(matches, key=lambda each: (_ascii_share(str(each)), -encodings.index(each.encoding)))
 
 
-def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
-    assert isinstance(error, UnicodeDecodeError)
-    return error.object[error.start : error.end].decode("cp1252", errors="replace"), error.end
-
-
-codecs.register_error("fleetpulse.windows-1252", _as_windows_1252)
+def _ascii_share(text: str) -> float:
+    return (len(text.encode("ascii", "ignore")) - text.count("\0")) / (len(text) or 1)

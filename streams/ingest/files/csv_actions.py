@@ -80,7 +80,9 @@ def _find_header(sample: bytes) -> _Header | None:
         for delimiter in declared[1] if declared else ",;\t|":
             for dialect in (Dialect(delimiter, '"'), Dialect(delimiter, "'")):
                 cells = dialect.row([line], strict=False)
-                if line.lstrip().startswith("'") == (dialect.quote == "'") and _is_header(cells):
+                if line.lstrip().startswith("'") == (dialect.quotechar == "'") and _is_header(
+                    cells
+                ):
                     known = sum(field_name(cell) is not None for cell in cells)
                     if known > most:
                         best, most = _Header(number, dialect, _columns(cells)), known

@@ -1,4 +1,4 @@
-"""Cutting CSV into rows, so that a stray quote costs only its own line."""
+"""Splitting CSV into rows. A quote that is never closed loses its own line, and no other."""
 
 import csv
 from collections import deque
@@ -14,37 +14,45 @@ from fleetpulse.streams.ingest.files.content import Content
 
 class Dialect(NamedTuple):
     delimiter: str
-    quote: str
+    quotechar: str
 
     def row(self, lines: Iterable[str], *, strict: bool, escape: str | None = None) -> list[str]:
         """The first row's cells, trimmed. Raises csv.Error."""
         rows = csv.reader(
-            lines,
-            delimiter=self.delimiter,
-            quotechar=self.quote,
-            escapechar=escape,
-            skipinitialspace=True,
-            strict=strict,
+            lines, **self._asdict(), escapechar=escape, skipinitialspace=True, strict=strict
         )
         return [visible(cell) for cell in next(rows, [])]
 
 
 def csv_rows(content: Content, dialect: Dialect) -> Iterator[tuple[int, list[str]]]:
     """Each row that holds anything, by its first line."""
-    lines = _Lines(content)
-    while first := lines.start():
-        number, text = first
+    unread = ((number, line.decode()) for number, line in content.lines(trim=b"\0\x1a"))
+    ahead: deque[tuple[int, str]] = deque()
+
+    def next_line() -> tuple[int, str] | None:
+        return ahead.popleft() if ahead else next(unread, None)
+
+    def row_text(row: list[tuple[int, str]]) -> Iterator[str]:
+        """Adds lines to `row` for as long as the parser asks for more."""
+        size = len(row[0][1])
+        yield row[0][1]
+        while size <= MAX_ACTION_BYTES and (line := next_line()):
+            row.append(line)
+            size += len(line[1])
+            yield line[1]
+
+    for number, text in iter(next_line, None):
+        row = [(number, text)]
         try:
-            if len(text) > MAX_ACTION_BYTES:
-                raise too_large(len(text))
+            if (size := len(text.removesuffix("\n"))) > MAX_ACTION_BYTES:
+                raise too_large(size)
             try:
-                cells = dialect.row(lines.continuing(text), strict=True)
+                cells = dialect.row(row_text(row), strict=True)
             except csv.Error:
-                lines.rewind()
-                cells = _loosely_quoted(text, dialect)
+                ahead.extendleft(reversed(row[1:]))
+                cells = _loosely_quoted(text.removesuffix("\n"), dialect)
         except Refused as refusal:
-            content.tally.read += 1
-            content.refuse(number, refusal)
+            content.refuse_unread(number, refusal)
         else:
             if any(cells):
                 yield number, cells
@@ -54,35 +62,6 @@ def _loosely_quoted(line: str, dialect: Dialect) -> list[str]:
     """A line with backslashes before its inner quotes, or with text after a closing quote."""
     with suppress(csv.Error):
         return dialect.row([line], strict=True, escape="\\")
-    if line.count(dialect.quote) % 2:
+    if line.count(dialect.quotechar) % 2:
         raise Refused("undecodable", "a quote is not closed within 64 KiB")
     return dialect.row([line], strict=False)
-
-
-class _Lines:
-    """Lines of text that can be read again, back to the start of the row."""
-
-    def __init__(self, content: Content) -> None:
-        self._fresh = ((n, line.decode()) for n, line in content.exact_lines())
-        self._again: deque[tuple[int, str]] = deque()
-        self._taken: list[tuple[int, str]] = []
-
-    def start(self) -> tuple[int, str] | None:
-        self._taken.clear()
-        while (line := self._next()) and not line[1]:
-            pass
-        return line
-
-    def continuing(self, first: str) -> Iterator[str]:
-        yield first + "\n"
-        size = len(first)
-        while size <= MAX_ACTION_BYTES and (line := self._next()):
-            self._taken.append(line)
-            size += len(line[1]) + 1
-            yield line[1] + "\n"
-
-    def rewind(self) -> None:
-        self._again.extendleft(reversed(self._taken))
-
-    def _next(self) -> tuple[int, str] | None:
-        return self._again.popleft() if self._again else next(self._fresh, None)

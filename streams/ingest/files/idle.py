@@ -1,4 +1,4 @@
-"""How a finished log ends: with nobody left to go dormant."""
+"""A finished log ends its agents as idle, so that none is reported as dormant."""
 
 from collections.abc import Iterable, Iterator
 
@@ -6,22 +6,18 @@ from fleetpulse.schemas.actions import Action, AgentAction, Status
 
 
 def with_final_idle(actions: Iterable[Action]) -> Iterator[Action]:
-    """The actions, and then an idle status for each agent."""
+    """The actions, and then an idle status for each agent. Its id is the same on every reading."""
     latest: dict[str, AgentAction] = {}
     for action in actions:
         yield action
         if isinstance(action, AgentAction) and action.time >= latest.get(action.agent, action).time:
             latest[action.agent] = action
-    yield from map(idle_after, latest.values())
-
-
-def idle_after(last: AgentAction) -> Status:
-    """The status that closes an agent's log. It is the same on every reading."""
-    return Status(
-        id=f"{last.id}:idle",
-        time=last.time,
-        tenant=last.tenant,
-        session=last.session,
-        agent=last.agent,
-        state="idle",
-    )
+    for last in latest.values():
+        yield Status(
+            id=f"{last.id}:idle",
+            time=last.time,
+            tenant=last.tenant,
+            session=last.session,
+            agent=last.agent,
+            state="idle",
+        )

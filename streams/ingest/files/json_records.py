@@ -1,12 +1,15 @@
-"""Cutting JSON into records without parsing it, so that a broken one costs only itself."""
+"""Splitting JSON into records without parsing it.
+
+A streaming parser stops at the first error. Here a broken record is skipped, and the rest are read.
+"""
 
 import re
 from collections.abc import Iterator
 
-from fleetpulse.streams.ingest.files.content import MAX_RECORD_BYTES, Content
+from fleetpulse.streams.ingest.files.content import MAX_RECORD_BYTES, Content, oversized
 
-# A quote opens a string only if the string ends where JSON allows one to. That finds the way
-# back after a missing quote, which would otherwise turn the rest of the line inside out.
+# A quote opens a string only if the string ends where JSON allows one to. Otherwise one missing
+# quote would swap strings and syntax for the rest of the line.
 _STRING = rb'"(?:[^"\\\n]++|\\.)*+"(?=\s*+[,:\]}])'
 _FLAT_OBJECT = re.compile(rb'\{(?:[^{}"]++|%s)*+\}' % _STRING)
 _TOKEN = re.compile(rb"%s|\\.|[{}\[\]]|:\s*+\{" % _STRING)
@@ -44,7 +47,7 @@ def without_trailing_commas(record: bytes) -> bytes:
 
 
 def _elements(content: Content) -> Iterator[tuple[int, bytes]]:
-    window = _Window(content.text())
+    window = _Window(content.text)
     while True:
         window.skip(_BETWEEN_RECORDS)
         if not window.fill():
@@ -52,9 +55,9 @@ def _elements(content: Content) -> Iterator[tuple[int, bytes]]:
         line = window.line
         record = window.take(_record_end(window.data, window.position))
         if len(record) <= MAX_RECORD_BYTES:
-            yield line, content.mend(line, record)
+            yield line, content.to_utf8(line, record)
         else:
-            content.refuse_oversized(line)
+            content.refuse_unread(line, oversized())
             window.skip(_UP_TO_AN_OBJECT)
 
 
@@ -66,7 +69,7 @@ def _record_end(data: bytes, start: int) -> int:
         return flat.end()
     open_lists = [0]  # For each open object, the lists that are open directly within it.
     for token in _TOKEN.finditer(data, start + 1):
-        if len(open_lists) + open_lists[-1] > _MAX_DEPTH:  # Climbing out would take seconds.
+        if len(open_lists) + open_lists[-1] > _MAX_DEPTH:  # Walking back out would take seconds.
             boundary = _BETWEEN_OBJECTS.search(data, token.start())
             return boundary.end() if boundary else len(data)
         match token[0][:1]:

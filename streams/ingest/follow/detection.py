@@ -1,13 +1,12 @@
-"""The format of a file of which only the start may exist."""
+"""Detecting the format of a file that is still being written."""
 
 import re
 from typing import BinaryIO
 
 from fleetpulse.streams.ingest.files.content import HEAD_BYTES, Content
 from fleetpulse.streams.ingest.files.json_actions import JsonActionsReader
-from fleetpulse.streams.ingest.files.reader import Confidence
 from fleetpulse.streams.ingest.files.tally import Tally
-from fleetpulse.streams.ingest.formats import FORMATS, recognise
+from fleetpulse.streams.ingest.formats import choose_format
 from fleetpulse.streams.ingest.transcripts.claude_code import ClaudeCodeReader
 
 FOLLOWED = (JsonActionsReader.name, ClaudeCodeReader.name)
@@ -29,11 +28,7 @@ def detect_format(file: BinaryIO, wanted: str | None, named: bool) -> str | None
     content = Content("", [head], Tally())
     if not content.sample.strip():
         return None
-    if wanted:
-        name = wanted if named or FORMATS[wanted].confidence(content) > Confidence.WEAK else None
-    else:
-        name = recognise(content, Confidence.WEAK if named else Confidence.LIKELY)
-    if name is None:
+    if not (name := choose_format(content, wanted, named)):
         if named and b"\n" in head:
             raise NotFollowable("it is in no known format so far; --format forces one")
         return None

@@ -1,4 +1,4 @@
-"""From files that grow to the actions that are new. It knows nothing of Kafka."""
+"""Reads the new actions in growing files. Sending them is the caller's job."""
 
 import os
 from codecs import BOM_UTF8
@@ -15,12 +15,12 @@ from fleetpulse.schemas.decoding import decode_json_action
 from fleetpulse.schemas.refusal import Refused
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.schemas.times import MINUTE_MS
-from fleetpulse.streams.ingest.files.charsets import mend_utf8
-from fleetpulse.streams.ingest.files.content import MAX_RECORD_BYTES
+from fleetpulse.streams.ingest.files.charsets import decode
+from fleetpulse.streams.ingest.files.content import BLANKS, oversized
 from fleetpulse.streams.ingest.files.tally import Problem, Tally
 from fleetpulse.streams.ingest.follow.detection import NotFollowable, detect_format
 from fleetpulse.streams.ingest.follow.position import Position
-from fleetpulse.streams.ingest.follow.state import State
+from fleetpulse.streams.ingest.follow.store import State
 from fleetpulse.streams.ingest.follow.watch import FileStat, Watch
 from fleetpulse.streams.ingest.transcripts.claude_code import ClaudeCodeReader
 from fleetpulse.streams.ingest.transcripts.transcript import Transcript
@@ -133,12 +133,12 @@ class Follower:
     def _actions_in(self, line: bytes | None, position: Position) -> list[Action]:
         if line is None:
             self.tally.read += 1
-            raise Refused("too_large", f"it is over {MAX_RECORD_BYTES >> 20} MiB long")
-        record = line.removeprefix(BOM_UTF8).strip(b" \t\r\n\0\x1a")
+            raise oversized()
+        record = line.removeprefix(BOM_UTF8).strip(BLANKS)
         if not record:
             return []
         self.tally.read += 1
-        record = record if record.isascii() else mend_utf8(record)
+        record = record if record.isascii() else decode(record).output()
         if position.format_name == ClaudeCodeReader.name:
             if not (dispatches := self._transcript.feed(record)):
                 self.tally.ignored["no sub-agent's result"] += 1
@@ -160,7 +160,7 @@ class Follower:
                         yield from self._transcript.end_task(task_id)
 
     def _unsent(self, actions: list[Action]) -> list[Action]:
-        """Resumed sessions and rewritten files say again what has been sent."""
+        """Drop the ids that were sent before: resumed sessions and rewritten files repeat them."""
         fresh = []
         for action in sorted(actions, key=attrgetter("time")):
             key = repr((action.tenant, getattr(action, "agent", None), action.id))

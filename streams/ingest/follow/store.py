@@ -1,4 +1,4 @@
-"""A follower's state on disk, which one process holds at a time."""
+"""A follower's saved state. It holds no prompt or result, and one process uses it at a time."""
 
 import fcntl
 import os
@@ -6,18 +6,40 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from hashlib import blake2b
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 from platformdirs import user_data_path
 
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.streams.errors import Failure
-from fleetpulse.streams.ingest.follow.state import FORMAT_VERSION, State
+from fleetpulse.streams.ingest.follow.position import Position
+from fleetpulse.streams.ingest.transcripts.transcript import TranscriptState
+
+FORMAT_VERSION = 1
+
+_T = TypeVar("_T")
 
 
-class _Header(msgspec.Struct):
+class _Header(msgspec.Struct, kw_only=True):
+    """What every version has."""
+
     version: int
     paths: set[bytes] = msgspec.field(default_factory=set)
+    """As the user gave them, made absolute."""
+
+
+class State(_Header, kw_only=True):
+    """It may gain fields with defaults. Any other change needs a new version and a migration."""
+
+    version: int = FORMAT_VERSION
+    positions: dict[bytes, Position] = msgspec.field(default_factory=dict)
+    """By path, least recently read first. A file that has gone may come back, or be renamed."""
+    transcripts: TranscriptState = msgspec.field(default_factory=TranscriptState)
+    unreported: dict[str, bytes] = msgspec.field(default_factory=dict)
+    """By task id, the file in which a finished task's report may yet appear."""
+    sent: list[int] = msgspec.field(default_factory=list)
+    """Hashes of the latest ids, oldest first."""
 
 
 @contextmanager
@@ -29,7 +51,7 @@ def claim(settings: Settings, tenant: str, paths: list[bytes]) -> Iterator[Path]
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     # One path in common is enough: a shell expands `*.jsonl` to a longer list each day.
     saved = sorted(folder.glob("*.msgpack"))
-    known = (file for file in saved if not _header(file).paths.isdisjoint(paths))
+    known = (file for file in saved if not _decode(file, _Header).paths.isdisjoint(paths))
     file = next(known, folder / f"{_name(sorted(paths))}.msgpack")
     with file.with_suffix(".lock").open("w") as lock:
         try:
@@ -42,12 +64,9 @@ def claim(settings: Settings, tenant: str, paths: list[bytes]) -> Iterator[Path]
 def load(file: Path) -> State:
     if not file.exists():
         return State()
-    if _header(file).version > FORMAT_VERSION:
+    if _decode(file, _Header).version > FORMAT_VERSION:
         raise Failure(f"{file} was written by a newer fleetpulse: upgrade this one.")
-    try:
-        return msgspec.msgpack.decode(file.read_bytes(), type=State)
-    except ValueError:
-        raise _damaged(file) from None
+    return _decode(file, State)
 
 
 def save(file: Path, state: State) -> None:
@@ -60,15 +79,13 @@ def save(file: Path, state: State) -> None:
     draft.replace(file)
 
 
-def _header(file: Path) -> _Header:
+def _decode(file: Path, shape: type[_T]) -> _T:
     try:
-        return msgspec.msgpack.decode(file.read_bytes(), type=_Header)
+        return msgspec.msgpack.decode(file.read_bytes(), type=shape)
     except ValueError:
-        raise _damaged(file) from None
-
-
-def _damaged(file: Path) -> Failure:
-    return Failure(f"The saved positions in {file} are damaged: delete it to send all again.")
+        raise Failure(
+            f"The saved positions in {file} are damaged: delete it to send all again."
+        ) from None
 
 
 def _name(parts: Iterable[bytes]) -> str:

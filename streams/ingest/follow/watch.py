@@ -1,4 +1,4 @@
-"""Which files are there now. It is asked again and again, so it costs one `stat` a file."""
+"""Lists the followed files. It runs at every poll, so it costs only one `stat` a file."""
 
 import glob
 import os
@@ -7,8 +7,9 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from fleetpulse.streams.errors import Failure, UsageFailure
+from fleetpulse.streams.ingest.sources import SKIPPED_FOLDERS
 
-_SKIPPED_FOLDERS = frozenset({b".git", b".venv", b"node_modules", b"__pycache__"})
+_SKIPPED_FOLDERS = frozenset(map(os.fsencode, SKIPPED_FOLDERS))
 
 
 class FileStat(NamedTuple):

@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Iterator
+from io import BufferedReader
 
 from fleetpulse.schemas.actions import Action
 from fleetpulse.schemas.refusal import Refused
 from fleetpulse.schemas.settings import Settings
-from fleetpulse.streams.ingest.files.content import MAX_RECORD_BYTES, Content
+from fleetpulse.streams.ingest.files.chunks import as_file
+from fleetpulse.streams.ingest.files.content import MAX_RECORD_BYTES, Content, oversized
 from fleetpulse.streams.ingest.files.json_records import json_records, looks_like_json
 from fleetpulse.streams.ingest.files.reader import Confidence, Reader
 from fleetpulse.streams.ingest.files.tally import Tally
-from fleetpulse.streams.ingest.otel import wire
 from fleetpulse.streams.ingest.otel.decoding import Encoding, decode_spans
 from fleetpulse.streams.ingest.otel.mapper import Mapper
 from fleetpulse.streams.ingest.otel.span import Span
@@ -20,6 +21,7 @@ _JSON_REQUEST = re.compile(rb'\{\s*"resourceSpans"\s*:')
 # The tag of `resource_spans`, perhaps after a length; further on, a span's two ids.
 _PROTOBUF_START = re.compile(rb"(?:[\0-\7]...)?\n", re.DOTALL)
 _PROTOBUF_IDS = re.compile(rb"\n\x10.{16}\x12\x08", re.DOTALL)
+_BROKEN = "it is cut short, or no protobuf"
 _NO_AGENT = "no agent's run or step"
 
 
@@ -63,15 +65,14 @@ class OtlpReader(Reader):
         yield from Mapper(self.settings).feed(self._spans)
 
     def _read_protobuf(self, content: Content) -> None:
-        number = 0
+        file, number = as_file(content.chunks), 1
+        next_request = _next_resource if content.head.startswith(b"\n") else _next_prefixed
         try:
-            for number, request in enumerate(wire.requests(content.chunks, MAX_RECORD_BYTES), 1):
-                self._gather(content, number, request, "protobuf")
-        except wire.Oversized:
-            content.refuse_oversized(number + 1)
-        except wire.Malformed:
-            self.tally.read += 1
-            content.refuse(number + 1, Refused("undecodable", "it is cut short, or no protobuf"))
+            while file.peek(1):
+                self._gather(content, number, next_request(file), "protobuf")
+                number += 1
+        except Refused as refusal:
+            content.refuse_unread(number, refusal)
 
     def _gather(self, content: Content, line: int, request: bytes, encoding: Encoding) -> None:
         try:
@@ -92,3 +93,27 @@ class OtlpReader(Reader):
                 self.tally.mapped += 1
             else:
                 self.tally.ignored[_NO_AGENT] += 1
+
+
+def _next_prefixed(file: BufferedReader) -> bytes:
+    """The Collector's file exporter writes a length before each request."""
+    return _read(file, int.from_bytes(_read(file, 4)))
+
+
+def _next_resource(file: BufferedReader) -> bytes:
+    """A bare file may be of any size, but each of its resources is a valid request alone."""
+    header = _read(file, 2)
+    while header[-1] >= 0x80 and len(header) < 6:
+        header += _read(file, 1)
+    if not header.startswith(b"\n"):
+        raise Refused("undecodable", _BROKEN)
+    size = sum((byte & 0x7F) << 7 * index for index, byte in enumerate(header[1:]))
+    return header + _read(file, size)
+
+
+def _read(file: BufferedReader, size: int) -> bytes:
+    if size > MAX_RECORD_BYTES:
+        raise oversized()
+    if len(data := file.read(size)) < size:
+        raise Refused("undecodable", _BROKEN)
+    return data

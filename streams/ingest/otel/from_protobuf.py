@@ -1,8 +1,9 @@
 """OTLP in protobuf. A request is parsed span by span, so that memory follows the largest one."""
 
 from collections.abc import Iterator, Sequence
-from itertools import count
+from typing import Any
 
+from google.protobuf import descriptor_pb2, message_factory
 from google.protobuf.message import DecodeError
 from opentelemetry.proto.common.v1.common_pb2 import InstrumentationScope, KeyValue
 from opentelemetry.proto.resource.v1.resource_pb2 import Resource
@@ -16,33 +17,43 @@ from fleetpulse.streams.ingest.otel.raw import (
     too_many_parts,
     undecodable,
 )
-from fleetpulse.streams.ingest.otel.wire import Malformed, fields
 
 _SCALARS = ("string_value", "int_value", "double_value", "bool_value")
 _MAX_FIELDS = 2 * MAX_SPANS  # Resources and scopes count too.
 
 
+def _outline_class() -> type[Any]:
+    """A message that leaves its fields 1 and 2 unparsed. The three outer levels all fit it."""
+    file = descriptor_pb2.FileDescriptorProto(name="outline.proto")
+    fields, kinds = file.message_type.add(name="Outline").field, descriptor_pb2.FieldDescriptorProto
+    for number, name in enumerate(("first", "second"), start=1):
+        fields.add(name=name, number=number, type=kinds.TYPE_BYTES, label=kinds.LABEL_REPEATED)
+    return message_factory.GetMessages([file])["Outline"]
+
+
+_Outline = _outline_class()
+
+
 def spans_from_protobuf(data: bytes) -> Iterator[RawSpan]:
     """The spans of one request. Raises Refused."""
-    seen = count()
+    seen = 0
 
-    def split(message: memoryview) -> tuple[list[memoryview], list[memoryview]]:
-        """Fields 1 and 2, which are all that matters at the three outer levels."""
-        found: dict[int, list[memoryview]] = {1: [], 2: []}
-        for number, value in fields(message):
-            if next(seen) > _MAX_FIELDS:
-                raise too_many_parts()
-            found.get(number, []).append(value)
-        return found[1], found[2]
+    def split(message: bytes) -> tuple[Sequence[bytes], Sequence[bytes]]:
+        nonlocal seen
+        outline = _Outline.FromString(message)
+        seen += len(outline.first) + len(outline.second)
+        if seen > _MAX_FIELDS:
+            raise too_many_parts()
+        return outline.first, outline.second
 
     try:
-        groups, _ = split(memoryview(data))
+        groups, _ = split(data)
         for resources, scopes in map(split, groups):
             resource = _plain(Resource.FromString(b"".join(resources)).attributes)
             for headers, spans in map(split, scopes):
                 scope = InstrumentationScope.FromString(b"".join(headers)).name
-                yield from (_raw(Span.FromString(bytes(span)), scope, resource) for span in spans)
-    except (DecodeError, Malformed):
+                yield from (_raw(Span.FromString(span), scope, resource) for span in spans)
+    except DecodeError:
         raise undecodable("protobuf") from None
 
 

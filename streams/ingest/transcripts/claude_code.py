@@ -7,7 +7,7 @@ from fleetpulse.schemas.actions import Action, Dispatch
 from fleetpulse.schemas.refusal import Refused
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.streams.ingest.files.content import Content
-from fleetpulse.streams.ingest.files.idle import idle_after
+from fleetpulse.streams.ingest.files.idle import with_final_idle
 from fleetpulse.streams.ingest.files.json_records import looks_like_json
 from fleetpulse.streams.ingest.files.reader import Confidence, Reader
 from fleetpulse.streams.ingest.files.tally import Tally
@@ -42,13 +42,9 @@ class ClaudeCodeReader(Reader):
         return confidence if looks_like_json(content.sample) else Confidence.WEAK
 
     def read(self, content: Content) -> Iterator[Action]:
-        latest: dict[str, Dispatch] = {}
-        for dispatch in self._dispatches(content):
-            self.tally.mapped += 1
-            if dispatch.time >= latest.get(dispatch.agent, dispatch).time:
-                latest[dispatch.agent] = dispatch
-            yield dispatch
-        yield from map(idle_after, latest.values())
+        for action in with_final_idle(self._dispatches(content)):
+            self.tally.mapped += isinstance(action, Dispatch)
+            yield action
 
     def finish(self) -> Iterator[Action]:
         # Counted only now, because a later file can hold the result that an earlier one lacks.

@@ -48,7 +48,7 @@ class _Run:
 
 @dataclass(frozen=True, slots=True)
 class _Ending:
-    """How a run ended. The text has been judged and let go."""
+    """How a run ended. The text is not kept."""
 
     time: int
     judgement: Judgement | None
@@ -87,13 +87,13 @@ class Transcript:
     """
 
     def __init__(
-        self, settings: InputSettings, tenant: str, memory: TranscriptState | None = None
+        self, settings: InputSettings, tenant: str, state: TranscriptState | None = None
     ) -> None:
         self._settings = settings
         self._tenant = tenant
-        memory = memory or TranscriptState()
-        self._runs, self._launched = memory.runs, memory.launched
-        self._notices, self._ended = memory.notices, memory.ended
+        state = state or TranscriptState()
+        self._runs, self._launched = state.runs, state.launched
+        self._notices, self._ended = state.notices, state.ended
 
     @property
     def cancelled(self) -> set[str]:

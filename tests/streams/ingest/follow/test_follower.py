@@ -14,7 +14,7 @@ from fleetpulse.streams.errors import Failure
 from fleetpulse.streams.ingest.follow import follower as following
 from fleetpulse.streams.ingest.follow import store
 from fleetpulse.streams.ingest.follow.follower import REPORT_WAIT_MS, Follower
-from fleetpulse.streams.ingest.follow.state import State
+from fleetpulse.streams.ingest.follow.store import State
 from fleetpulse.streams.ingest.follow.watch import Watch
 from tests.support.reading import read
 from tests.support.transcripts import (
