@@ -18,7 +18,7 @@ from fleetpulse.scorers.tenant.swarm import TenantSwarm
 from fleetpulse.scorers.tenant.totals import Totals
 from tests.support.actions import DEFAULTS, T0, Driver, act, of_type
 
-CASES = Path(__file__).resolve().parents[3] / "shared/data/swarm/cases.json"
+CASES = Path(__file__).parents[1] / "fixtures" / "swarm" / "cases.json"
 
 
 def interactions(count: int, p: float, time: int = T0, accepted: bool = True, **more: Any) -> list:
@@ -106,14 +106,12 @@ def test_running_figures_equal_the_batch_ones_through_lateness_eviction_and_stor
         assert {key: card[key] for key in wanted} == pytest.approx(wanted, abs=1e-9)
 
 
-@pytest.mark.skipif(not CASES.exists(), reason="the reference figures of swarm-safety are absent")
 def test_figures_equal_those_of_the_swarm_library() -> None:
     cases = json.loads(CASES.read_text())
     assert cases
     for case in cases:
         actions = [act("interaction", **each) for each in case["interactions"]]
-        for each in case["replays"]:
-            actions.append(act("replay", **{k: v for k, v in each.items() if k != "replay_id"}))
+        actions += [act("replay", **each) for each in case["replays"]]
         tenant = replay(actions, DEFAULTS).tenants["acme"]
         per_agent = case["expected"].pop("per_agent")
         pairs = [(tenant["agents"][name], wanted) for name, wanted in per_agent.items()]

@@ -4,11 +4,8 @@ import json
 from pathlib import Path
 from typing import Any
 
-import pytest
-
 Line = dict[str, Any]
-SAMPLES = Path(__file__).parents[3] / "shared" / "data" / "claude-code"
-needs_samples = pytest.mark.skipif(not SAMPLES.is_dir(), reason="no real transcripts at hand")
+SAMPLES = Path(__file__).parents[1] / "fixtures" / "transcripts"
 TRAILER = "agentId: a1 (for resuming)\n<usage>total_tokens: 9\nduration_ms: 1234</usage>"
 
 

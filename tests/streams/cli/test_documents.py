@@ -15,7 +15,7 @@ from fleetpulse.streams.kafka.sending import send_actions
 from fleetpulse.streams.tools.http_client import own_url
 from tests.support.actions import T0, act, tasks
 from tests.support.documents import by_hand
-from tests.support.transcripts import SAMPLES, jsonl, needs_samples
+from tests.support.transcripts import SAMPLES, jsonl
 from tests.support.waiting import wait_for
 from tests.support.workers import now_ms
 
@@ -88,10 +88,9 @@ def test_an_unknown_name_gets_near_ones(log, capsys, args, sentence):
     assert capsys.readouterr().err.endswith(sentence + "\n")
 
 
-@needs_samples
-def test_the_real_samples(capsys):
+def test_the_sample_transcripts(capsys):
     assert run(["explain", "Explore", str(SAMPLES)]) == 0
-    assert by_hand(capsys.readouterr().out)["error ratio"] == 2 / 9
+    assert by_hand(capsys.readouterr().out)["error ratio"] == 2 / 8
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from typing import Any
 import pytest
 
 from fleetpulse.streams.cli.main import run
-from tests.support.transcripts import SAMPLES, call, jsonl, needs_samples
+from tests.support.transcripts import SAMPLES, call, jsonl
 
 Capture = pytest.CaptureFixture[str]
 NOON = 1_772_366_400  # 2026-03-01T12:00:00Z
@@ -89,11 +89,10 @@ def test_a_transcript_that_yields_nothing_says_so(tmp_path: Path, capsys: Captur
     assert "warning: log.jsonl read as Claude Code transcripts but gave no action" in err
 
 
-@needs_samples
-def test_the_real_samples(capsys: Capture) -> None:
+def test_the_sample_transcripts(capsys: Capture) -> None:
     assert run(["score", str(SAMPLES), "--json", "--strict"]) == 0
     card = json.loads(capsys.readouterr().out)
-    assert card["tenants"]["default"]["dispatches"]["total"] == 38
+    assert card["tenants"]["default"]["dispatches"]["total"] == 15
     assert not [each for each in card["transitions"] if each["type"] == "agent.dormant"]
 
 

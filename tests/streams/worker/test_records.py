@@ -3,7 +3,6 @@
 import json
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -13,10 +12,9 @@ from fleetpulse.schemas.vocabulary import PHASE_SIGNALS
 from fleetpulse.streams.kafka.sending import send_actions
 from fleetpulse.streams.tools.demo.history import simulate
 from tests.support.programs import require
+from tests.support.transcripts import SAMPLES
 from tests.support.waiting import wait_for
 from tests.support.workers import now_ms
-
-SAMPLES = Path(__file__).parents[4] / "shared" / "data" / "claude-code"
 
 
 def agents_of(worker, tenant="default"):
@@ -111,7 +109,6 @@ def test_promtool_finds_nothing_in_the_metrics(cluster, settings):
     assert (checked.returncode, checked.stdout + checked.stderr) == (0, "")
 
 
-@pytest.mark.skipif(not SAMPLES.is_dir(), reason="the public sample transcripts are not here")
 def test_transcripts_sent_twice_give_the_calibration_of_score(cluster, settings):
     def run(*arguments):
         command = [sys.executable, "-m", "fleetpulse.streams", *arguments, SAMPLES]

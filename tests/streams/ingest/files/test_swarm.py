@@ -7,7 +7,7 @@ from fleetpulse.schemas.settings import Settings
 from fleetpulse.scorers.replay import replay
 from tests.support.reading import read, read_bytes
 
-LOGS = Path(__file__).resolve().parents[5] / "shared/data/swarm"
+LOGS = Path(__file__).parents[3] / "fixtures" / "swarm"
 
 
 def event(kind: str, interaction: str, **payload: object) -> bytes:
@@ -16,13 +16,11 @@ def event(kind: str, interaction: str, **payload: object) -> bytes:
     return json.dumps({**line, **parties, "payload": {**payload, "text": "MARKER"}}).encode()
 
 
-@pytest.mark.skipif(not LOGS.is_dir(), reason="the SWARM library's logs are not here")
-@pytest.mark.parametrize("name", ["baseline", "adversarial_redteam"])
-def test_real_logs_give_the_librarys_figures(name: str) -> None:
+@pytest.mark.parametrize("name", ["selective", "all_accepted"])
+def test_the_librarys_logs_give_its_figures(name: str) -> None:
     actions, tally = read(LOGS / f"{name}.events.jsonl")
     expected = json.loads((LOGS / f"{name}.metrics.json").read_text())
     card = replay(actions * 2, Settings()).tenants["default"]["swarm"]
-    card["n"] = card["interactions"]
     assert {key: card[key] for key in expected} == pytest.approx(expected, abs=1e-6)
     assert not tally.refused
 

@@ -14,7 +14,7 @@ from fleetpulse.streams.ingest.follow import store
 from fleetpulse.streams.tools.local.broker import LocalKafka
 from tests.support.processes import FLEETPULSE
 from tests.support.records import consume
-from tests.support.transcripts import SAMPLES, call, jsonl, needs_samples, result
+from tests.support.transcripts import SAMPLES, call, jsonl, result
 from tests.support.waiting import wait_for
 from tests.support.workers import now_ms
 
@@ -89,7 +89,6 @@ def test_a_mistake_gets_one_line(args, status, words, capsys):
     assert words in sentence
 
 
-@needs_samples
 def test_a_worker_gets_the_calibration_that_score_prints(cluster, tmp_path, capsys):
     worker, settings = cluster.worker(wait=False), cluster.settings
     logs = tmp_path / "logs"

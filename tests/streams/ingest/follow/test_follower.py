@@ -21,7 +21,6 @@ from tests.support.transcripts import (
     SAMPLES,
     call,
     jsonl,
-    needs_samples,
     notification,
     receipt,
     result,
@@ -94,11 +93,10 @@ def test_any_cut_and_restart_gives_each_action_once(rig, seed):
     assert seconds(a for a in actions if a.kind == "heartbeat") == [1, 1, 2]
 
 
-@needs_samples
 @pytest.mark.parametrize("seed", range(3))
-def test_real_transcripts_in_pieces_give_what_score_reads(rig, seed):
+def test_sample_transcripts_in_pieces_give_what_score_reads(rig, seed):
     files = {str(p.relative_to(SAMPLES)): p.read_bytes() for p in SAMPLES.rglob("*.jsonl")}
-    followed = rig.in_pieces(files, seed, 9000)
+    followed = rig.in_pieces(files, seed, 1500)
     whole = [a for a in in_order(read(rig.logs)[0])[0] if isinstance(a, Dispatch)]
     assert whole
     assert sorted(followed, key=lambda a: a.id) == sorted(whole, key=lambda a: a.id)

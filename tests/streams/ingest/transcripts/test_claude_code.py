@@ -17,7 +17,6 @@ from tests.support.transcripts import (
     call,
     jsonl,
     line,
-    needs_samples,
     notification,
     receipt,
     result,
@@ -201,8 +200,7 @@ def test_memory_does_not_grow_with_the_text(tmp_path: Path) -> None:
     assert peak < 5_000_000
 
 
-@needs_samples
-def test_real_transcripts_give_the_labelled_outcomes() -> None:
+def test_sample_transcripts_give_the_labelled_outcomes() -> None:
     for name, labels in json.loads((SAMPLES / "expected.json").read_text()).items():
         actions, tally = read(SAMPLES / name)
         found = {a.id: (a.agent, a.outcome) for a in actions if isinstance(a, Dispatch)}
