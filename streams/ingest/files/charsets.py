@@ -8,13 +8,17 @@ from charset_normalizer import CharsetMatch, from_bytes
 NARROW = ["utf_8", "cp1252", "latin_1"]
 """In order of preference. Any bytes are Latin-1, so there is always a match."""
 _WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be"]
+_CONTROLS = bytes(range(32))
 
-# Up to 1 KiB that ends between two characters in each of those encodings.
-_WHOLE_CHARACTERS = re.compile(rb"(?:.{4}){0,255}..[\0-\x7f]{2}|.{0,1024}", re.DOTALL)
+# The library accepts no broken character, so it is shown only a byte-order mark if there is one,
+# and otherwise a start that ends between two characters in each of those encodings.
+_SAMPLE = re.compile(
+    rb"\xff\xfe(?:\0\0)?|(?:\0\0)?\xfe\xff|\xef\xbb\xbf|(?:.{4})*..[\0-\x7f]{2}|.*", re.DOTALL
+)
 
 
 def file_encoding(head: bytes) -> str:
-    return decode(_WHOLE_CHARACTERS.findall(head[:1024])[0], NARROW + _WIDE).encoding
+    return decode(_SAMPLE.findall(head[:1024])[0], NARROW + _WIDE).encoding
 
 
 def decode(data: bytes, encodings: list[str] = NARROW) -> CharsetMatch:
@@ -30,8 +34,10 @@ def decode(data: bytes, encodings: list[str] = NARROW) -> CharsetMatch:
         cp_isolation=encodings,
         preemptive_behaviour=False,
     )
-    return max(matches, key=lambda each: (_ascii_share(str(each)), -encodings.index(each.encoding)))
+    # It files matches with equal hashes under one, and UTF-16 can hash as its own bytes do.
+    found = [each for match in matches for each in (match, *match.submatch)]
+    return max(found, key=lambda each: (_ascii_share(str(each)), -encodings.index(each.encoding)))
 
 
 def _ascii_share(text: str) -> float:
-    return (len(text.encode("ascii", "ignore")) - text.count("\0")) / (len(text) or 1)
+    return len(text.encode("ascii", "ignore").translate(None, _CONTROLS)) / (len(text) or 1)

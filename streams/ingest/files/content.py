@@ -16,6 +16,7 @@ from fleetpulse.streams.ingest.files.tally import MAX_LISTED, Problem, Tally
 CHUNK_BYTES = 256 * 1024
 HEAD_BYTES = 128 * 1024
 MAX_RECORD_BYTES = 16 * 1024 * 1024
+NOT_UTF8 = "this is not UTF-8, so it was read as Windows-1252"
 BLANKS = b" \t\r\n\0\x1a"
 
 _DEFAULTS = InputSettings()
@@ -70,7 +71,7 @@ class Content:
         """Decided record by record: files are joined, and the first accent may come late."""
         if record.isascii() or (text := decode(record)).encoding == "utf_8":
             return record
-        self.warn(line, "this is not UTF-8, so it was read as Windows-1252")
+        self.warn(line, NOT_UTF8)
         return text.output()
 
     def skip_long_first_line(self) -> bool:

@@ -6,14 +6,15 @@ behind. Here every part must be written, and one order holds for the whole file.
 
 import re
 from contextlib import suppress
-from datetime import date, datetime
-from functools import lru_cache
+from datetime import date
 
 from fleetpulse.schemas.refusal import Refused, quote
 from fleetpulse.schemas.times import DAY_MS, format_time
 from fleetpulse.streams.ingest.files.cells import folded
 from fleetpulse.streams.ingest.files.convention import Ambiguous, Convention
 
+_MONTH_NAMES = "january february march april may june july august september october november"
+_MONTHS = [*_MONTH_NAMES.split(), "december"]
 _LONGEST = 80
 _RECENT_YEAR = 20
 
@@ -28,11 +29,14 @@ _CLOCK = re.compile(
 _COMPACT = re.compile(r"(20\d\d)([01]\d)([0-3]\d)(?:[t_ -]?(\d\d)(\d\d)(\d\d)?([.z+-].*)?)?")
 _YEAR_FIRST = re.compile(r"(\d{4}) ?[-/.年] ?(\d\d?) ?[-/.月] ?(\d\d?)[.日]?")
 _YEAR_LAST = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)")
-_DATE_PART = re.compile(r"(\d+)(?:st|nd|rd|th)?|\bof\b|(sep)t\b|([^-/., \d]+)")
+_DAY, _MONTH = r"(?P<day>\d\d?)(?:st|nd|rd|th)?", r"(?P<month>[a-z]{3,9})"
 _WITH_MONTH_NAME = [
-    order.replace("%b", month)
-    for order in ("%d %b %Y", "%d %b %y", "%b %d %Y", "%b %d %y", "%Y %b %d")
-    for month in ("%b", "%B")
+    re.compile(r"[-/., ]*(?:of )?".join(parts))
+    for parts in (
+        (_DAY, _MONTH, r"(?P<year>\d{4}|\d\d)"),
+        (_MONTH, _DAY + r"\b", r"(?P<year>\d{4}|\d\d)"),
+        (r"(?P<year>\d{4})", _MONTH, _DAY),
+    )
 ]
 _COUNT = re.compile(r"\d+(?:[.,]\d+)?")
 _GROUPED_COUNT = re.compile(r"\d{1,3}([,. '])\d{3}(?:\1\d{3}){2,}")
@@ -106,7 +110,12 @@ class Dates:
             if readings["dmy"] == readings["mdy"]:
                 return readings["dmy"]
             return self._order.choose(subject, readings, usual="dmy" if mark == "." else None)
-        return _date_with_month_name(text)
+        for pattern in _WITH_MONTH_NAME:
+            if found := pattern.fullmatch(text):
+                for number, name in enumerate(_MONTHS, start=1):
+                    if name.startswith(found["month"]):
+                        return _date(found["year"], str(number), found["day"])
+        return None
 
     def _check_year_is_last(self, first: int, mark: str, last: int, subject: str) -> None:
         """26-11-03 may well start with its year. 03-11-26 and 25/11/26 hardly do."""
@@ -122,16 +131,6 @@ class Dates:
 def _date(year: str, month: str, day: str) -> date | None:
     with suppress(ValueError):
         return date(int(year) + (2000 if len(year) == 2 else 0), int(month), int(day))
-    return None
-
-
-@lru_cache(maxsize=1024)
-def _date_with_month_name(text: str) -> date | None:
-    parts = " ".join(filter(None, map("".join, _DATE_PART.findall(text))))
-    for form in _WITH_MONTH_NAME:
-        with suppress(ValueError):
-            day = datetime.strptime(parts, form).date()  # noqa: DTZ007
-            return day.replace(year=2000 + day.year % 100) if "%y" in form else day
     return None
 
 

@@ -34,7 +34,9 @@ def gunzip(
                     held, passed_on, window_start = [], file.tell(), packed.position
     except EOFError:
         report("its gzip data is cut short")
-    except (gzip.BadGzipFile, zlib.error):
+    except (gzip.BadGzipFile, zlib.error) as error:
+        if str(error).startswith("CRC"):
+            del held[-1:]  # Of a small file, that is all: its records may be wrong.
         report("its gzip data is damaged")
     yield from held
 

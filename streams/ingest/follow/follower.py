@@ -16,7 +16,7 @@ from fleetpulse.schemas.refusal import Refused
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.schemas.times import MINUTE_MS
 from fleetpulse.streams.ingest.files.charsets import decode
-from fleetpulse.streams.ingest.files.content import BLANKS, oversized
+from fleetpulse.streams.ingest.files.content import BLANKS, NOT_UTF8, oversized
 from fleetpulse.streams.ingest.files.tally import Problem, Tally
 from fleetpulse.streams.ingest.follow.detection import NotFollowable, detect_format
 from fleetpulse.streams.ingest.follow.position import Position
@@ -120,7 +120,7 @@ class Follower:
             self.tally.files[position.format_name] += 1
         for line in position.advance(file):
             try:
-                yield from self._actions_in(line, position)
+                yield from self._actions_in(path, line, position)
             except Refused as refusal:
                 problem = Problem(os.fsdecode(path), position.line, refusal.reason)
                 self.tally.refuse(refusal.code, problem)
@@ -130,7 +130,7 @@ class Follower:
         earlier = self.state.unreported
         self.state.unreported = {t: earlier.get(t, path) for t in self._transcript.unreported}
 
-    def _actions_in(self, line: bytes | None, position: Position) -> list[Action]:
+    def _actions_in(self, path: bytes, line: bytes | None, position: Position) -> list[Action]:
         if line is None:
             self.tally.read += 1
             raise oversized()
@@ -138,7 +138,9 @@ class Follower:
         if not record:
             return []
         self.tally.read += 1
-        record = record if record.isascii() else decode(record).output()
+        if not record.isascii() and (text := decode(record)).encoding != "utf_8":
+            self._warn_once(path, NOT_UTF8)
+            record = text.output()
         if position.format_name == ClaudeCodeReader.name:
             if not (dispatches := self._transcript.feed(record)):
                 self.tally.ignored["no sub-agent's result"] += 1

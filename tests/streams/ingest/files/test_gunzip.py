@@ -22,3 +22,11 @@ def test_the_limits_are_settings(tmp_path: Path, setting: str) -> None:
     assert len(read_bytes(tmp_path, data)[0]) == 1
     _, tally = read_bytes(tmp_path, data, settings=Settings(**{setting: 1}))
     assert setting in tally.unreadable[0].reason
+
+
+def test_a_wrong_checksum_loses_its_member_and_trailing_junk_nothing(tmp_path: Path) -> None:
+    good = gzip.compress(LINE)
+    for data in (good + good[:-8] + bytes(4) + good[-4:], good + b"junk"):
+        actions, tally = read_bytes(tmp_path, data)
+        assert len(actions) == 1
+        assert [problem.reason for problem in tally.unreadable] == ["its gzip data is damaged"]

@@ -157,6 +157,12 @@ def test_what_cannot_be_followed_is_named(rig, data):
     assert "only plain JSON Lines" in rig.tally.warnings[0].reason
 
 
+def test_windows_1252_is_read_with_one_warning(rig):
+    rig.append("log", beats(1, 2).replace(b'"a"', '"zoë"'.encode("cp1252")))
+    assert [action.agent for action in rig.poll()] == ["zoë", "zoë"]
+    assert ["Windows-1252" in each.reason for each in rig.tally.warnings] == [True]
+
+
 def test_a_backlog_comes_in_batches(rig, monkeypatch):
     monkeypatch.setattr(following, "MAX_BATCH", 2)
     rig.append("log", beats(1, 2, 3))
