@@ -1,1 +1,1 @@
-"""The world, turned into actions: files, transcripts, traces and git repositories."""
+"""Turns files, transcripts, traces and git repositories into actions."""

@@ -1,4 +1,4 @@
-"""What a reading came to, for standard error."""
+"""The problems and the summary of a reading, for standard error."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PurePath

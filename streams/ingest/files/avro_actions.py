@@ -85,7 +85,7 @@ def _block_records(
     while block != b"":
         try:
             count, data, block = unpack(block, codec)
-            # A dry run: damage may show only at the end, and taints all that came before.
+            # Damage may show only at the block's end, and then no record in it can be trusted.
             _Records(schema, data).check(count)
         except Refused:
             raise
@@ -113,7 +113,10 @@ class _Named(dict[str, Any]):
 
 
 class _Records(avro.io.DatumReader):
-    """Reads records one after another, for an amount of work bounded by their size."""
+    """Reads records one after another, for an amount of work bounded by their size.
+
+    fastavro has no such bound, and crashes the process on deeply nested data.
+    """
 
     def __init__(self, schema: Schema, data: bytes) -> None:
         super().__init__(schema)

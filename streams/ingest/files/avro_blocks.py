@@ -1,6 +1,6 @@
 """The blocks of an Avro container, found and unpacked in bounded memory.
 
-`avro`'s own file reader seeks, trusts every length, and stops at the first damage.
+The file readers of `avro` and fastavro unpack without a limit, and stop at the first damage.
 """
 
 import bz2

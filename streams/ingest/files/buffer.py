@@ -1,4 +1,4 @@
-"""One file's records on their way to being actions, when its spelling is not known beforehand."""
+"""Turns one file's records into actions, whatever its date order and decimal mark."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -20,9 +20,9 @@ class _Deferred(NamedTuple):
 
 
 class ActionBuffer:
-    """Holds a file's actions to its end, since its last line may settle how to read its first.
+    """Holds a file's actions until its end, since a later line may show how to read an earlier.
 
-    A file that stays ambiguous gives nothing, so that a second try with a flag repeats nothing.
+    A file that stays ambiguous gives no action, so sending it again with a flag adds no duplicate.
     """
 
     def __init__(
@@ -35,11 +35,11 @@ class ActionBuffer:
         self._held: list[Action | _Deferred] = []
 
     def keep(self, action: Action) -> None:
-        """Take an action that needed no normalising."""
+        """Add an action that is already valid."""
         self._held.append(action)
 
     def add(self, line: int, record: Mapping[str, Any]) -> None:
-        """Take a record in the flat form, or refuse it."""
+        """Add a record in the flat form, or refuse it."""
         record = {**record, "kind": kind_name(record.get("kind")) or record.get("kind")}
         for hint in typo_hints(record):
             self._content.warn(line, hint)
@@ -87,9 +87,7 @@ class ActionBuffer:
                     normalised[name] = self._dates.normalise(value)
                 else:
                     normalised[name] = normalise(name, value, field.type, self._numbers)
-            except (
-                Ambiguous
-            ) as ambiguity:  # The other fields may hold evidence, so they are read too.
+            except Ambiguous as ambiguity:  # Later fields may hold evidence, so go on.
                 ambiguities.append(ambiguity)
         if ambiguities:
             raise ambiguities[0]

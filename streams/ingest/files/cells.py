@@ -1,7 +1,10 @@
-"""What editors and terminals leave in a table's cells, and what stands there for nothing."""
+"""Cleaning a table's cells of invisible characters, and recognising placeholders like n/a."""
 
 import re
 import unicodedata
+
+MAX_TASK_CHARS = 80
+UNESCAPED_PIPE = re.compile(r"(?<!\\)\|")
 
 _INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\0\u200b\ufeff]")
 _HARD_SPACE = re.compile(r"[\xa0\u202f]")
@@ -10,7 +13,7 @@ _MAYBE_WORDS = frozenset({"na", "<na>", "nan", "nat", "nil", "none", "(blank)"})
 
 
 def visible(cell: str) -> str:
-    """The cell as it looks, so that two names that look alike are one agent."""
+    """Without invisible characters, so that two names that look alike are one agent."""
     if cell.isprintable():
         return cell.strip()
     return _HARD_SPACE.sub(" ", _INVISIBLE.sub("", cell)).strip()
@@ -22,6 +25,6 @@ def folded(text: str) -> str:
 
 
 def is_absent(cell: str, *, required: bool = False) -> bool:
-    """Where a value is required, `none` and `NA` are taken at their word."""
+    """Where a value is required, `none` and `NA` are ordinary text."""
     cell = cell.lower()
     return cell in _PLACEHOLDERS or (not required and cell in _MAYBE_WORDS)

@@ -1,4 +1,4 @@
-"""One open file as a reader sees it: unpacked, streamed, and able to report its own problems."""
+"""One open file, unpacked and streamed, with the means to report its problems."""
 
 import io
 from codecs import BOM_UTF8

@@ -1,4 +1,4 @@
-"""A choice that a file makes once, such as whether the day or the month comes first."""
+"""A convention that holds for a whole file, such as whether the day or the month comes first."""
 
 from collections.abc import Mapping
 from typing import TypeVar
@@ -27,7 +27,7 @@ class Convention:
         self._complete = True
 
     def choose(self, subject: str, readings: Mapping[str, _T], usual: str | None = None) -> _T:
-        """The reading that the flag, or else the file, or else custom calls for."""
+        """The reading given by the flag, or else by the file's other values, or else by `usual`."""
         if self._given:
             return readings[self._given]
         choices = self._seen or ({usual} if usual else set())

@@ -62,7 +62,7 @@ class Dates:
         self._complete = True
 
     def normalise(self, written: object) -> object:
-        """What is not understood comes back as it was, to be refused. Raises Ambiguous."""
+        """An unknown form is returned unchanged, for validation to refuse. Raises Ambiguous."""
         if not isinstance(written, str | int | float) or len(str(written)) > _LONGEST:
             return written
         text = folded(str(written)).removeprefix("'")
@@ -118,7 +118,7 @@ class Dates:
         return None
 
     def _check_year_is_last(self, first: int, mark: str, last: int, subject: str) -> None:
-        """26-11-03 may well start with its year. 03-11-26 and 25/11/26 hardly do."""
+        """26-11-03 could start with its year. 03-11-26 and 25/11/26 are taken to end with it."""
         if first < _RECENT_YEAR:
             self._year_is_last = True
         elif not self._year_is_last and (mark == "-" or last < _RECENT_YEAR):
@@ -136,7 +136,7 @@ def _date(year: str, month: str, day: str) -> date | None:
 
 def _split_clock(text: str) -> tuple[str, str | None]:
     """The text without its time of day, and that time in RFC 3339; None if it is impossible."""
-    # 03.04.26 is a date before it is a time.
+    # At the start of the text, 03.04.26 is a date and not a time.
     clocks = (c for c in _CLOCK.finditer(text) if c.start() or c["mark"] != ".")
     if not (clock := next(clocks, None)):
         return text.removesuffix(" utc").removesuffix(" gmt"), "00:00"

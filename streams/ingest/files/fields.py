@@ -53,7 +53,7 @@ def kind_name(written: object) -> str | None:
 
 
 def with_field_names(record: Mapping[str, Any]) -> dict[str, Any]:
-    """The record with its keys normalised. A key that is already right keeps its place."""
+    """The record with its keys normalised. A key that is already exact wins over a variant."""
     return {
         name if (name := field_name(key)) and name not in record else key: value
         for key, value in record.items()

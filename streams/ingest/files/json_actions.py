@@ -62,10 +62,10 @@ class JsonActionsReader(Reader):
 
 
 def _fields(record: bytes) -> dict[str, Any] | None:
-    """None for a record that no normalising can help."""
+    """None for a record that is too large or is not a JSON object."""
     if len(record) > MAX_ACTION_BYTES:
         return None
-    for mend in (bytes, without_trailing_commas):
+    for repair in (bytes, without_trailing_commas):
         with suppress(ValueError, RecursionError):
-            return _decode_object(mend(record))
+            return _decode_object(repair(record))
     return None

@@ -10,7 +10,7 @@ from fleetpulse.schemas.actions import Action
 from fleetpulse.schemas.refusal import Refused
 from fleetpulse.schemas.vocabulary import Outcome
 from fleetpulse.streams.ingest.files.buffer import ActionBuffer
-from fleetpulse.streams.ingest.files.cells import is_absent, visible
+from fleetpulse.streams.ingest.files.cells import MAX_TASK_CHARS, UNESCAPED_PIPE, is_absent, visible
 from fleetpulse.streams.ingest.files.content import Content
 from fleetpulse.streams.ingest.files.idle import with_final_idle
 from fleetpulse.streams.ingest.files.reader import Confidence, Reader
@@ -19,9 +19,7 @@ from fleetpulse.streams.ingest.files.reader import Confidence, Reader
 _COLUMNS = ("time", "session", "id", "agent", "model", "task", "tools", "duration_ms", "outcome")
 _HEADINGS = ("date", "outcome")
 _OUTCOMES = get_args(Outcome)
-_TASK_CHARS = 80
 
-_PIPE = re.compile(r"(?<!\\)\|")
 _COLOUR = re.compile(rb"\x1b\[[\d;]*m")
 _RULE = re.compile(r":?-+:?")
 _EMPHASIS = re.compile(r"(\*\*|__|[*`])([^*`]+)\1")
@@ -72,7 +70,7 @@ def _rows(lines: Iterable[tuple[int, bytes]]) -> Iterator[tuple[int, list[str]]]
             closer = None if b"-->" in line else b"-->"
         elif line.startswith(b"|") or line.count(b"|") >= len(_COLUMNS) - 1:
             text = line.decode(errors="replace").removeprefix("|")
-            cells = [_plain(cell) for cell in _PIPE.split(text, len(_COLUMNS))[: len(_COLUMNS)]]
+            cells = list(map(_plain, UNESCAPED_PIPE.split(text, len(_COLUMNS))[: len(_COLUMNS)]))
             if any(cell and not _RULE.fullmatch(cell) for cell in cells):
                 yield number, cells
 
@@ -95,7 +93,7 @@ def _outcome(cells: list[str]) -> str | None:
 
 
 def _record(cells: list[str]) -> dict[str, Any]:
-    # No cell is quoted here: in a row that has slipped, any of them could be the notes.
+    # No message quotes a cell: in a row with a cell missing, any of them could be the notes.
     if len(cells) < len(_COLUMNS):
         raise Refused("missing_field", "the row has fewer than ten cells")
     if not (outcome := _outcome(cells)):
@@ -107,5 +105,5 @@ def _record(cells: list[str]) -> dict[str, Any]:
     }
     record.setdefault("id", xxh3_64_hexdigest("|".join(cells).encode()))
     if "task" in record:
-        record["task"] = record["task"][:_TASK_CHARS]
+        record["task"] = record["task"][:MAX_TASK_CHARS]
     return {**record, "kind": "dispatch", "outcome": outcome}

@@ -35,7 +35,7 @@ class Numbers:
         self._mark.close()
 
     def normalise(self, field: str, written: str, limits: IntType | FloatType) -> str:
-        """What is not understood comes back as it was, to be refused. Raises Ambiguous."""
+        """An unknown form is returned unchanged, for validation to refuse. Raises Ambiguous."""
         if (written.isdigit() and written.isascii()) or len(written) > _LONGEST:
             return written
         text = folded(written).removeprefix("'").translate(_MINUS)

@@ -12,11 +12,11 @@ from fleetpulse.streams.ingest.files.tally import Tally
 
 
 class Confidence(IntEnum):
-    """How much a file looks like a format. The best match reads it."""
+    """How sure a reader is that a file is in its format. The surest one reads it."""
 
     NONE = 0
     WEAK = 1
-    """Enough for a file that the user named, but not for one that lay in a folder."""
+    """Enough for a file that the user named, but not for one found in a folder."""
     LIKELY = 2
     STRONG = 3
     CERTAIN = 4

@@ -23,14 +23,14 @@ _OWN_KEY = re.compile(rb'"(?:interaction_id|initiator_id)"\s*:')
 _Scalar = bool | float | str | None
 
 
-class _Verdict(msgspec.Struct):
+class _Score(msgspec.Struct):
     p: _Scalar = None
     accepted: _Scalar = None
 
 
-class _Payload(_Verdict):
+class _Payload(_Score):
     payoff_initiator: _Scalar = None
-    components: _Verdict | None = None
+    components: _Score | None = None
 
 
 class _Kind(msgspec.Struct):
@@ -38,7 +38,7 @@ class _Kind(msgspec.Struct):
 
 
 class _Event(_Kind):
-    """Only what is declared is parsed, so an event's other text goes nowhere."""
+    """Only what is declared is parsed, so an event's other text is never kept."""
 
     timestamp: _Scalar = None
     event_id: str | int | None = None
@@ -74,7 +74,7 @@ class SwarmReader(Reader):
             key = _identity(event)
             if key in scored:
                 self.tally.ignored["interaction already counted"] += 1
-            # Of the two events that can tell of an interaction, only this is sure of the payoff.
+            # Two kinds of event describe an interaction, and payoff_computed takes precedence.
             if key not in scored or (_has_payoff(event) and not _has_payoff(scored[key][1])):
                 scored[key] = line, event
 
@@ -109,14 +109,14 @@ def _identity(event: _Event) -> str:
 
 
 def _interaction(key: str, event: _Event) -> dict[str, Any]:
-    verdict = event.payload.components or event.payload
+    score = event.payload.components or event.payload
     return {
         "kind": "interaction",
         "id": key,
         "time": event.timestamp,
         "agent": event.initiator_id,
         "counterparty": event.counterparty_id,
-        "p": verdict.p,
-        "accepted": verdict.accepted,
+        "p": score.p,
+        "accepted": score.accepted,
         "payoff": event.payload.payoff_initiator,
     }

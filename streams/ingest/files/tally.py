@@ -1,10 +1,10 @@
-"""What became of everything that was read."""
+"""Counts and problems from reading files."""
 
 from collections import Counter
 from dataclasses import dataclass, field
 
 MAX_LISTED = 1000
-"""Problems kept word for word. Beyond that they are only counted, so garbage costs no memory."""
+"""How many problems are kept in full. The rest are only counted, which bounds memory."""
 
 
 @dataclass(frozen=True)

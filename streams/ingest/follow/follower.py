@@ -145,10 +145,10 @@ class Follower:
             if not (dispatches := self._transcript.feed(record)):
                 self.tally.ignored["no sub-agent's result"] += 1
             return [*dispatches]
-        position.chain = blake2b(position.chain + record, digest_size=12).digest()
+        position.running_hash = blake2b(position.running_hash + record, digest_size=12).digest()
         action = decode_json_action(record, tenant=self._tenant)
         # With an id, a worker can drop what is sent again after a crash.
-        action.id = action.id or f"line:{position.chain.hex()}"
+        action.id = action.id or f"line:{position.running_hash.hex()}"
         return [action]
 
     def _end_unreported(self, files: dict[bytes, FileStat], now_ms: int) -> Iterator[Action]:

@@ -1,4 +1,4 @@
-"""How far one file has been read, and the whole lines that lie beyond."""
+"""How far one file has been read, and reading on from there."""
 
 import json
 from collections.abc import Iterator
@@ -21,13 +21,13 @@ class Position(Struct, array_like=True):
     """The number of the last line that was taken."""
     checksum: bytes = b""
     """A hash of the first and the last bytes before `offset`."""
-    chain: bytes = b""
+    running_hash: bytes = b""
     """A hash of all the actions so far."""
     stat: FileStat | None = None
-    """The file's, when it was last read to its end."""
+    """As of when the file was last read to its end."""
 
     def matches(self, file: BinaryIO) -> bool:
-        """Whether this is still what was read. Size and inode can both be the same in another."""
+        """Whether it is still the same file. A replacement can have the same size and inode."""
         return self.offset > 0 and self.checksum == _checksum(file, self.offset)
 
     def update_checksum(self, file: BinaryIO) -> None:
@@ -66,7 +66,7 @@ def _skip_line(file: BinaryIO) -> bool:
 
 
 def _is_whole(line: bytes) -> bool:
-    """Some writers never end their last line. No part of an object is itself an object."""
+    """Some writers never end their last line. A complete JSON object cannot be half written."""
     try:
         return line.rstrip().endswith(b"}") and isinstance(json.loads(line), dict)
     except (ValueError, RecursionError):

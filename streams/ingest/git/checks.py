@@ -28,7 +28,7 @@ class Check:
         return format_time(self.time)[:10]
 
     def action(self, tenant: str) -> Signals:
-        """One id a day and commit: a repeat must not pass for the second check that confirms."""
+        """The id is the date and commit, so that a repeated scan does not confirm a phase."""
         values = {
             name: float(signal.holds and phase not in self.ruled_out)
             for phase, signals in self.signals.items()

@@ -56,8 +56,7 @@ class Commit:
 
     @cached_property
     def routine(self) -> bool:
-        """Whether a bot did it as a chore. Those go on after everyone has left; an agent's
-        features and fixes are work like anyone's."""
+        """Whether it is a bot's chore, which shows no activity. An agent's features do count."""
         if not _BOT.search(self.name):
             return False
         return bool(_CHORE_BOT.search(self.name)) or self.kind not in ("feature", "fix", "refactor")

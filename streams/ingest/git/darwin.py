@@ -10,10 +10,10 @@ from fleetpulse.schemas.actions import Action
 from fleetpulse.schemas.refusal import Refused
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.schemas.validation import action_from_mapping
+from fleetpulse.streams.ingest.files.cells import MAX_TASK_CHARS, UNESCAPED_PIPE
 from fleetpulse.streams.ingest.files.tally import Problem, Tally
 from fleetpulse.streams.ingest.git.git import MAX_FILE_BYTES, Git
 from fleetpulse.streams.ingest.outcomes import judge
-from fleetpulse.streams.ingest.transcripts.transcript import MAX_TASK_CHARS
 
 _FOLDER = ".agents"
 _TABLE = "project"
@@ -21,7 +21,6 @@ _NOT_JOURNALS = frozenset({_TABLE, "ecosystem", "readme", "agents"})
 _DATE = r"(\d{4}-\d\d-\d\d)"
 _ROW = re.compile(rf"\s*\|\s*{_DATE}\s*\|(.*)")
 _ENTRY = re.compile(rf"(?:#+ |[-*] )[\s*\[]*{_DATE}")
-_CELL_END = re.compile(r"(?<!\\)\|")
 _OUTCOMES = {
     "errored": re.compile(r"[^\w❌]*(❌|(fail(ed|ure)?|errored|aborted)\b|error\W*(:|$))", re.I),
     "blocked": re.compile(r"\W*blocked\b", re.I),
@@ -30,7 +29,7 @@ _OUTCOMES = {
 
 
 def read_pages(git: Git) -> dict[str, str]:
-    """By name without `.md`. The working copy beats the commit: many never commit the folder."""
+    """By name without `.md`. The working copy comes first: many never commit the folder."""
     rows = git.run("ls-tree", "-z", "--full-tree", git.head, f"{_FOLDER}/").split("\0")[:-1]
     listed = (row.partition("\t") for row in rows)
     blobs = {path: about.split()[2] for about, _, path in listed if about.startswith("100")}
@@ -53,21 +52,15 @@ def darwin_actions(
     for page in sorted(pages, key=lambda page: (page.casefold() != _TABLE, page)):
         for number, line in _lines(pages[page]):
             try:
-                if (
-                    fields := _row(line, settings)
-                    if page.casefold() == _TABLE
-                    else _entry(page, line)
-                ):
-                    fields["agent"] = spelling.setdefault(
-                        fields["agent"].casefold(), fields["agent"]
-                    )
-                    # By content and not by place, since new rows go on top as often as below.
-                    key = "|".join(
-                        fields.get(name, "") for name in ("kind", "time", "agent", "task")
-                    )
-                    seen[key] += 1
-                    digest = blake2b(f"{key}|{seen[key]}".encode(), digest_size=10).hexdigest()
-                    yield action_from_mapping({**fields, "id": f"darwin:{digest}"}, tenant=tenant)
+                fields = _row(line, settings) if page.casefold() == _TABLE else _entry(page, line)
+                if not fields:
+                    continue
+                fields["agent"] = spelling.setdefault(fields["agent"].casefold(), fields["agent"])
+                # By content and not by place, since new rows go on top as often as below.
+                key = "|".join(fields.get(name, "") for name in ("kind", "time", "agent", "task"))
+                seen[key] += 1
+                digest = blake2b(f"{key}|{seen[key]}".encode(), digest_size=10).hexdigest()
+                yield action_from_mapping({**fields, "id": f"darwin:{digest}"}, tenant=tenant)
             except Refused as refusal:
                 tally.refuse(refusal.code, Problem(f"{_FOLDER}/{page}.md", number, refusal.reason))
 
@@ -84,7 +77,7 @@ def _lines(text: str) -> Iterator[tuple[int, str]]:
 def _row(line: str, settings: Settings) -> dict[str, str] | None:
     if not (row := _ROW.match(line)):
         return None
-    cells = [cell.strip() for cell in _CELL_END.split(row[2].rstrip().removesuffix("|"))]
+    cells = [cell.strip() for cell in UNESCAPED_PIPE.split(row[2].rstrip().removesuffix("|"))]
     if len(cells) < 4:
         raise Refused("missing_field", "a row needs a date, agent, action, scope and outcome")
     said = cells[-1]

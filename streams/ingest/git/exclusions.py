@@ -1,4 +1,4 @@
-"""Which phases are open to a repository at all.
+"""Which phases are ruled out for a repository, whatever their signals say.
 
 Many signals hold trivially of the wrong project. A dead one has stable docs and rare features;
 a new one has only new contributors; one in production has full CI. Those must not count.
@@ -15,7 +15,7 @@ _DEPLOY_STEPS = (
 
 
 def abandoned(f: Facts) -> Signal:
-    """Silent for half a year, or for a quarter and longer than it ever lived."""
+    """No work for half a year, or for a quarter and longer than it was worked on."""
     gone = f.silence > HALF_YEAR or f.silence > max(QUARTER, f.age - f.silence)
     return Signal(gone, f"nobody has worked on it for {in_days(f.silence)}")
 

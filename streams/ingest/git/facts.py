@@ -1,4 +1,4 @@
-"""What was true of a repository at one moment, in the terms that signals are judged in."""
+"""The facts about a repository at one moment, from which signals are computed."""
 
 import re
 from bisect import bisect_right
@@ -123,7 +123,7 @@ class Facts:
         return Signal(False, "not in CI" if self.tree.having("ci") else "no CI")
 
     def readme_says(self, pattern: str) -> Signal:
-        """Only at its top, where a project speaks of itself."""
+        """Only the top is searched, where a project's status is announced."""
         for path in self.tree.having("readme"):
             top = re.sub(r"[*_`]", "", self.tree.text(path)[:_NOTICE_CHARS])
             if found := re.search(pattern, top, re.IGNORECASE | re.MULTILINE):

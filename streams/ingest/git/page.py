@@ -1,4 +1,4 @@
-"""A scan for people: the evidence, and last the phase."""
+"""The text that `scan` prints: the evidence, and then the phase."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -41,7 +41,7 @@ def scan_page(name: str, checks: list[Check], darwin: list[Action], settings: Se
         ]
         changes = Table.of(["Date", "From", "To", ">Confidence"], rows) if rows else Line("None.")
         blocks.append(Section(f"Transitions in {len(checks):,} checks", [changes]))
-    blocks.append(Section("Result", [_verdict(scores, card["phase"], settings)]))
+    blocks.append(Section("Result", [_result(scores, card["phase"], settings)]))
     return Section(f"{name} on {check.date}, at commit {check.tip[:12]}", blocks)
 
 
@@ -64,7 +64,7 @@ def _not_in_git() -> Iterator[Line]:
     yield Line("archived, ci_off and reviews_rising are inferred: only the host knows for sure.")
 
 
-def _verdict(scores: dict[str, float], stored: str | None, settings: Settings) -> Line:
+def _result(scores: dict[str, float], stored: str | None, settings: Settings) -> Line:
     top, second, *_ = sorted(scores, key=lambda phase: (-scores[phase], phase != stored))
     if not scores[top]:
         return Line("Phase: unknown, since no signal counts.", "warn")

@@ -160,7 +160,7 @@ def _growing(f: Facts, role: str) -> Signal:
 
 
 def _notice(words: str) -> str:
-    """Said of the project, or as a banner; not of one of its options."""
+    """Matches the words as a banner or about the project, and not about one of its options."""
     return rf"{_THIS}(?:{words})|{_BANNER.format(words, words)}"
 
 

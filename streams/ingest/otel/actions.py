@@ -1,4 +1,4 @@
-"""The actions that a span stands for, once its agent is known."""
+"""The actions that a span becomes, once its agent is known."""
 
 from collections.abc import Iterator, Sequence
 from typing import TypedDict
@@ -18,7 +18,7 @@ class _Envelope(TypedDict):
 
 
 def activity(span: Span, agent: Agent, time: int) -> Iterator[Action]:
-    """Each of these arms the agent's dormancy timer."""
+    """The actions that show work, each of which restarts the agent's dormancy timer."""
     envelope = _envelope(span, agent, time)
     if span.is_step:
         yield Heartbeat(id=span.id, **envelope)

@@ -1,4 +1,4 @@
-"""Finding an agent's last words among the many shapes that SDKs give their outputs."""
+"""Finding an agent's final answer among the many shapes that SDKs give their outputs."""
 
 import re
 

@@ -27,7 +27,7 @@ _MODEL_NAMES = ("gen_ai.response.model", "gen_ai.request.model", "llm.model_name
 _SESSION_NAMES = ("session.id", "gen_ai.conversation.id")
 _OPENAI_AGENTS = "openinference.instrumentation.openai_agents"
 
-# Exceptions that steer a run, and are no failure.
+# Exceptions that SDKs use for control flow. They are not failures.
 _CONTROL_FLOW = {
     **dict.fromkeys(("GraphInterrupt", "NodeInterrupt"), Judgement("clean", "paused")),
     **dict.fromkeys(("ApprovalRequired", "CallDeferred"), Judgement("clean", "paused")),
@@ -37,7 +37,7 @@ _TRIPPED = re.compile(r"\w*guardrail ?tripwire ?triggered", re.IGNORECASE)
 
 
 def interpret(raw: RawSpan, settings: Settings, tenant: str, arrival_ms: int | None) -> Span:
-    """Keep what matters of a span, or raise Refused."""
+    """Extract the fields that are scored, or raise Refused."""
     _check(raw, arrival_ms)
     attributes, metadata = raw.attributes, _metadata(raw)
     activity = (attributes.get(name) for name in (_OPERATION, "gen_ai.tool.name", "tool.name"))

@@ -1,4 +1,4 @@
-"""From the bytes of one request to its spans."""
+"""Decodes one OTLP request into spans."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -33,7 +33,7 @@ def decode_spans(
     tenant: str = DEFAULT_TENANT,
     arrival_ms: int | None = None,
 ) -> DecodedSpans:
-    """A bad span costs only itself. Raises Refused when the request as a whole is no use."""
+    """Bad spans are counted and skipped. Raises Refused if the whole request is invalid."""
     decoded = DecodedSpans()
     for index, raw in enumerate(_decode(data, encoding)):
         if index == MAX_SPANS:

@@ -43,12 +43,12 @@ class OtlpReader(Reader):
         return Confidence.NONE
 
     def read(self, content: Content) -> Iterator[Action]:
-        """Only gathers, because a run's spans may lie in several files, in any order."""
+        """Only collects spans, because a run's spans may lie in several files, in any order."""
         if _PROTOBUF_START.match(content.head) and not _JSON_REQUEST.search(content.sample[:100]):
             self._read_protobuf(content)
         else:
             for line, record in json_records(content):
-                self._gather(content, line, record, "json")
+                self._collect(content, line, record, "json")
         return iter(())
 
     def finish(self) -> Iterator[Action]:
@@ -69,12 +69,12 @@ class OtlpReader(Reader):
         next_request = _next_resource if content.head.startswith(b"\n") else _next_prefixed
         try:
             while file.peek(1):
-                self._gather(content, number, next_request(file), "protobuf")
+                self._collect(content, number, next_request(file), "protobuf")
                 number += 1
         except Refused as refusal:
             content.refuse_unread(number, refusal)
 
-    def _gather(self, content: Content, line: int, request: bytes, encoding: Encoding) -> None:
+    def _collect(self, content: Content, line: int, request: bytes, encoding: Encoding) -> None:
         try:
             decoded = decode_spans(request, encoding, self.settings, tenant=self.tenant)
         except Refused as refusal:

@@ -1,6 +1,6 @@
-"""Spans in, actions out: the one mapping behind files, HTTP and the Collector's topic.
+"""Maps spans to actions, for files, HTTP and the Collector's topic alike.
 
-A span is sent when it ends, so a run's steps come before the run, and one that hangs never comes.
+A span is sent when it ends, so a run's steps arrive before it, and a hung run never arrives.
 """
 
 import threading
@@ -21,7 +21,7 @@ from fleetpulse.streams.ingest.otel.trace import RunKey, Trace
 class Mapper:
     """Safe to share between threads.
 
-    Spans are remembered, not used up: a batch that is fed again gives its actions again, under
+    Spans are kept after mapping: a batch that is fed again gives its actions again, under
     the same ids. Past `otel_max_spans`, the traces that have been quiet longest are forgotten.
     """
 
@@ -38,7 +38,7 @@ class Mapper:
         """The agent with each fingerprint; None if several have it."""
 
     def feed(self, spans: Iterable[Span], now_ms: int = 0) -> list[Action]:
-        """The actions that these spans settle, in the order in which they must be sent."""
+        """The actions that these spans complete, in the order in which they must be sent."""
         batch = {span.id: span for span in spans}
         ordered = sorted(batch.values(), key=lambda span: (span.end_ns, span.role == "run"))
         with self._lock:
@@ -49,7 +49,7 @@ class Mapper:
         return actions
 
     def overdue(self, now_ms: int) -> list[Action]:
-        """`working`, under the best name there is, for runs that went silent still unnamed."""
+        """A `working` status, under a guessed name, for each unnamed run that has gone silent."""
         actions: list[Action] = []
         with self._lock:
             while self._waiting and 0 < self._silence_ms <= now_ms - next(
@@ -103,7 +103,7 @@ class Mapper:
         yield from activity(run, agent, run.time)
         yield dispatch(run, agent, parts)
 
-        # Steps may have been told another tenant or name than their run.
+        # Steps may carry another tenant or name than their run.
         keys: list[RunKey] = [(agent, run.run_id), (agent, None)]
         keys += [(part.agent, part.run_id) for part in parts if part.agent and part.is_step]
         if trace.guess and not trace.unattributed():

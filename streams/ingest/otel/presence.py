@@ -1,4 +1,4 @@
-"""Whether an agent still has a run going, which one run's end cannot tell."""
+"""An agent's open runs. It is idle only when the last of them has ended."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
@@ -12,6 +12,6 @@ class Presence:
 
     def note(self, time: int, silence_ms: float) -> None:
         if 0 < silence_ms <= time - self.latest:
-            # They have been reported as dormant. A run that crashed must not page for ever.
+            # These runs were already reported as dormant, and may have crashed.
             self.open_runs.clear()
         self.latest = max(self.latest, time)

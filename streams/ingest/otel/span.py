@@ -37,9 +37,9 @@ class Span(Struct, kw_only=True, frozen=True, gc=False):
     verdicts: tuple[Verdict, ...] = ()
     writes_memory: bool = False
     fallback_name: str | None = None
-    """What to call the agent of a step that surely has one, if its run never ends to name it."""
+    """The agent's name if the run's span, which holds the real name, never arrives."""
     fingerprint: int | None = None
-    """Of a model's instructions and tools, which tend to be one agent's own."""
+    """A hash of a model call's instructions and tools, which often identifies the agent."""
 
     @property
     def id(self) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from fleetpulse.streams.ingest.otel.span import Agent, Span
 
-_MAX_DEPTH = 100  # Parents can form a ring.
+_MAX_DEPTH = 100  # Parent ids can form a cycle.
 
 RunKey = tuple[Agent, int | None]
 """An agent and a `run_id`: all that a step knows about its run."""
@@ -19,7 +19,7 @@ class Trace:
     """The latest run that has ended."""
     opened: set[RunKey] = field(default_factory=set)
     guess: Agent | None = None
-    """Who was said to be at work, when steps had waited too long for their run."""
+    """The agent that was reported as working, after steps had waited too long for their run."""
 
     def add(self, span: Span) -> None:
         if span.span_id not in self.spans:

@@ -121,7 +121,7 @@ _OVERCOME = _pattern(r"""
 
 
 def judge(text: str, settings: InputSettings) -> Judgement:
-    """Classify a result. The user's patterns come first, then the gravest built-in rule."""
+    """Classify a result. The user's patterns come first, then the most severe built-in rule."""
     text = text.strip()
     if _NO_OUTPUT.fullmatch(text):
         return Judgement("errored", "empty_result")

@@ -103,8 +103,8 @@ def _statuses(lines: list[str], edges: list[str]) -> list[str]:
             if first or labelled <= 1:
                 statuses.append(found[1])
         elif found := _BARE_STATUS.match(bare):
-            # Further down, "Blocked:" may head a section; only a shout is a verdict there.
-            shouted = found[1].isupper() and not line.startswith("#")
-            if first or ((shouted or "-" in found[1]) and not _LIST_ITEM.match(line)):
+            # Further down, "Blocked:" may head a section; only capitals make it a status there.
+            capitals = found[1].isupper() and not line.startswith("#")
+            if first or ((capitals or "-" in found[1]) and not _LIST_ITEM.match(line)):
                 statuses.append(found[1])
     return statuses

@@ -49,7 +49,7 @@ class Result(NamedTuple):
 
 
 class Notice(NamedTuple):
-    """News of a background task, which may be an agent or a shell command."""
+    """A notification about a background task, which may be an agent or a shell command."""
 
     task_id: str
     status: str
@@ -123,7 +123,7 @@ def _status(block: dict[str, Any], extra: dict[str, Any], text: str) -> str:
 
 
 def _split_trailer(text: str) -> tuple[str, str]:
-    """Part the agent's words from the id and usage figures that Claude Code appends."""
+    """Separate the agent's words from the id and usage figures that Claude Code appends."""
     found = _TRAILER.search(text, max(0, len(text) - _MAX_TRAILER_CHARS))
     return (text[: found.start()], text[found.start() :]) if found else (text, "")
 

@@ -13,6 +13,7 @@ from fleetpulse.schemas.refusal import Refused
 from fleetpulse.schemas.settings.inputs import InputSettings
 from fleetpulse.schemas.times import format_time, parse_time
 from fleetpulse.schemas.validation import action_from_mapping
+from fleetpulse.streams.ingest.files.cells import MAX_TASK_CHARS
 from fleetpulse.streams.ingest.outcomes import Judgement, judge
 from fleetpulse.streams.ingest.transcripts.lines import (
     MARKERS,
@@ -24,7 +25,6 @@ from fleetpulse.streams.ingest.transcripts.lines import (
 )
 
 DEFAULT_AGENT = "general-purpose"
-MAX_TASK_CHARS = 80
 
 _FAILED = frozenset({"failed", "error", "errored"})
 _CANCELLED = frozenset({"killed", "stopped", "cancelled", "interrupted"})
@@ -106,7 +106,7 @@ class Transcript:
         return self._runs.keys() - self._ended.keys()
 
     def feed(self, line: bytes) -> list[Dispatch]:
-        """Take one whole line. Raises Refused for a bad one, and can be fed on."""
+        """Take one whole line. Raises Refused for a bad one, and still takes the next."""
         if not self._may_matter(line) and _is_object(line):
             return []
         record = _parse(line)

@@ -1,4 +1,4 @@
-"""From the body of a request to its actions and refusals."""
+"""Decodes the body of a request into actions and refusals."""
 
 import re
 from collections import Counter
@@ -10,13 +10,13 @@ from fleetpulse.schemas.actions import Action
 from fleetpulse.schemas.decoding import decode_json_action
 from fleetpulse.schemas.refusal import Refused
 from fleetpulse.streams.ingest.files.content import CHUNK_BYTES, Content
+from fleetpulse.streams.ingest.files.gunzip import GZIP_MAGIC
 from fleetpulse.streams.ingest.files.json_records import json_records
 from fleetpulse.streams.ingest.files.tally import Tally
 
 MAX_LISTED_REFUSALS = 1000
 MAX_REFUSALS = 50_000  # Explaining each of millions of bad lines would take minutes.
 
-_GZIP_MAGIC = b"\x1f\x8b"
 _OBJECT_ON_ONE_LINE = re.compile(rb"\s*+\{[^\r\n]*\}[ \t]*+[\r\n]")
 
 
@@ -47,12 +47,11 @@ class PostedActions:
 def decode_actions(body: bytes, arrival_ms: int) -> PostedActions:
     """Read one action, an array or JSON Lines. Raises Refused for the body as a whole."""
     # `Content` would unpack it, past any limit.
-    if body.startswith(_GZIP_MAGIC):
+    if body.startswith(GZIP_MAGIC):
         raise Refused("undecodable", "it is gzip data that Content-Encoding does not declare")
     _check_depth(body)
-    chunks = (body[start : start + CHUNK_BYTES] for start in range(0, len(body), CHUNK_BYTES))
     posted, tally = PostedActions(), Tally()
-    for line, record in json_records(Content("body", chunks, tally)):
+    for line, record in json_records(Content("body", [body], tally)):
         try:
             posted.actions.append(decode_json_action(record, arrival_ms=arrival_ms))
         except Refused as refusal:
@@ -66,7 +65,7 @@ def decode_actions(body: bytes, arrival_ms: int) -> PostedActions:
 
 
 def _check_depth(body: bytes) -> None:
-    """Cutting up anything but lines walks every bracket, which is slow for millions."""
+    """Splitting anything but JSON Lines walks every bracket, which is slow for millions."""
     if len(body) > CHUNK_BYTES and not _OBJECT_ON_ONE_LINE.match(body):
         try:
             msgspec.json.decode(body, type=msgspec.Raw)

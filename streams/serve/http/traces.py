@@ -36,7 +36,7 @@ _SWEEP_SECONDS = 1
 
 
 def set_up_traces(app: web.Application) -> Mapper:
-    """Give the route its memory, and report the unnamed runs in it that fall silent."""
+    """Create the route's mapper, and the task that reports unnamed runs that go silent."""
     app[MAPPER] = Mapper(app[LOCAL_STATE].settings)
     app.cleanup_ctx.append(_sweeping)
     return app[MAPPER]
@@ -64,18 +64,18 @@ async def _traces(request: web.Request) -> web.Response:
     except BrokerAway as away:
         return _failure(request, HTTPStatus.SERVICE_UNAVAILABLE, str(away))
     app[LOCAL_STATE].counters.refused.update(decoded.refused)
-    receipt = _receipt(decoded)
+    response = _response(decoded)
     if encoding == "json":
-        return web.Response(body=msgspec.json.encode(MessageToDict(receipt)), content_type=_JSON)
-    return web.Response(body=receipt.SerializeToString(), content_type=request.content_type)
+        return web.Response(body=msgspec.json.encode(MessageToDict(response)), content_type=_JSON)
+    return web.Response(body=response.SerializeToString(), content_type=request.content_type)
 
 
-def _receipt(decoded: DecodedSpans) -> Message:
-    receipt = ExportTraceServiceResponse()
+def _response(decoded: DecodedSpans) -> Message:
+    response = ExportTraceServiceResponse()
     if decoded.refused:
-        receipt.partial_success.rejected_spans = decoded.refused.total()
-        receipt.partial_success.error_message = "; ".join(map(str, decoded.examples.values()))
-    return receipt
+        response.partial_success.rejected_spans = decoded.refused.total()
+        response.partial_success.error_message = "; ".join(map(str, decoded.examples.values()))
+    return response
 
 
 def _failure(request: web.Request, status: int, reason: str) -> web.Response:
