@@ -1,24 +1,33 @@
 """The step for one agent: state, action and settings in; transitions out.
 
-Files, tests and the Faust stage all call `step` and `advance`. To add a model, write its file,
-give it a field in `AgentState` and a line in `_MODELS`, and put its card in `agent_card`.
+Files, tests and the Faust stage all call `step` and `advance`. A new model takes a line in each of
+`AgentState`, `AgentCard` and `AGENT_MODELS`.
 """
 
 from collections.abc import Iterator
+from typing import Any, TypedDict, cast
 
 from msgspec import field
 
 from fleetpulse.schemas.actions import KINDS, AgentAction
 from fleetpulse.schemas.events import Transition
 from fleetpulse.schemas.settings.scoring import ScoringSettings
-from fleetpulse.scorers.calibration import Calibration
-from fleetpulse.scorers.gain import Gain
-from fleetpulse.scorers.liveness import Liveness
-from fleetpulse.scorers.mismatch import Mismatch
-from fleetpulse.scorers.model import NEVER, AgentModel, Card, Context, Subject, View
+from fleetpulse.scorers import calibration, gain, liveness
+from fleetpulse.scorers.calibration import Calibration, CalibrationCard
+from fleetpulse.scorers.gain import Gain, GainCard
+from fleetpulse.scorers.liveness import Liveness, LivenessCard
+from fleetpulse.scorers.mismatch import Mismatch, MismatchCard
+from fleetpulse.scorers.mismatch import declaration as mismatch
+from fleetpulse.scorers.model import NEVER, AgentModel, Context, Subject, View
+from fleetpulse.scorers.model.declaration import Model
+from fleetpulse.scorers.relevance import RelevanceCard
 from fleetpulse.scorers.relevance.usage import Usage
 from fleetpulse.scorers.swarm import Swarm
+from fleetpulse.scorers.swarm import declaration as swarm
+from fleetpulse.scorers.swarm.regime import SwarmCard
 from fleetpulse.scorers.wscore import WScore
+from fleetpulse.scorers.wscore import declaration as wscore
+from fleetpulse.scorers.wscore.cards import WCard
 
 
 class AgentState(Subject, kw_only=True):
@@ -35,16 +44,27 @@ class AgentState(Subject, kw_only=True):
     gain: Gain | None = None
 
 
-# By field name. Liveness comes first: it decides whether the agent is still retired.
-_MODELS: dict[str, type[AgentModel]] = {
-    "liveness": Liveness,
-    "w": WScore,
-    "calibration": Calibration,
-    "usage": Usage,
-    "swarm": Swarm,
-    "mismatch": Mismatch,
-    "gain": Gain,
+class AgentCard(TypedDict):
+    liveness: LivenessCard
+    w: WCard | None
+    calibration: CalibrationCard | None
+    swarm: SwarmCard | None
+    mismatch: MismatchCard | None
+    gain: GainCard | None
+    relevance: RelevanceCard | None
+
+
+# Liveness comes first: it decides whether the agent is still retired.
+AGENT_MODELS: dict[type[AgentModel], Model[Any, Any, Any]] = {
+    Liveness: liveness.MODEL,
+    WScore: wscore.MODEL,
+    Calibration: calibration.MODEL,
+    Swarm: swarm.MODEL,
+    Mismatch: mismatch.MODEL,
+    Gain: gain.MODEL,
 }
+# By field name. Usage has no card: the tenant makes relevance of it.
+_MODELS = {model.key: state for state, model in AGENT_MODELS.items()} | {"usage": Usage}
 _MODELS_OF_KIND = {
     kind: tuple(name for name, model in _MODELS.items() if kind in model.kinds)
     for kind in KINDS.values()
@@ -80,17 +100,11 @@ def advance(state: AgentState, until: int, settings: ScoringSettings) -> list[Tr
         model.expire(state.due, ctx)
 
 
-def agent_card(state: AgentState, view: View) -> Card:
+def agent_card(state: AgentState, view: View) -> AgentCard:
     """The agent's part of the scorecard. Relevance is relative, so its tenant fills that in."""
-    return {
-        "liveness": state.liveness.card(),
-        "w": state.w and state.w.card(view),
-        "calibration": state.calibration and state.calibration.card(view),
-        "relevance": None,
-        "swarm": state.swarm and state.swarm.card(view),
-        "mismatch": state.mismatch and state.mismatch.card(view),
-        "gain": state.gain and state.gain.card(view),
-    }
+    held = ((model, getattr(state, model.key)) for model in AGENT_MODELS.values())
+    card = {model.key: own and model.card(own, view) for model, own in held}
+    return cast(AgentCard, card | {"relevance": None})
 
 
 def _models(state: AgentState) -> Iterator[AgentModel]:

@@ -5,7 +5,9 @@ always stands beside it. From the agent-fitness skill of wrg32786/aigent-os.
 """
 
 from collections import Counter
-from typing import ClassVar
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import ClassVar, Literal, TypedDict
 
 from msgspec import field
 
@@ -14,13 +16,42 @@ from fleetpulse.schemas.times import DAY_MS
 from fleetpulse.schemas.vocabulary import OUTCOMES
 from fleetpulse.scorers.core.days import DayCounts
 from fleetpulse.scorers.core.maths import share, wilson
-from fleetpulse.scorers.model import AgentModel, Card, Context, View
+from fleetpulse.scorers.core.words import counted, percent
+from fleetpulse.scorers.model import AgentModel, Context, View
+from fleetpulse.scorers.model.concerns import Alert, Case, Concern
+from fleetpulse.scorers.model.declaration import Field, Model, Shown
+from fleetpulse.scorers.model.gauges import Gauge
 
 FAILING_PAIRS = 3
+HIGH_ERROR_RATIO, MIN_DISPATCHES = 0.5, 10
 _RECENT = 10
 _FAILURES = 100
 _TASK_CHARS = 40
 _COLUMN = {outcome: column for column, outcome in enumerate(OUTCOMES)}
+
+
+class Window(TypedDict):
+    total: int
+    clean: int
+    blocked: int
+    errored: int
+    partial: int
+    ratio: float | None
+    interval: list[float] | None
+    error_ratio: float | None
+    repeat_blocker: bool
+
+
+class CalibrationFigures(TypedDict):
+    recent_blocks: int
+    """In the last `repeat_blocker_days`."""
+    windows: dict[str, Window]
+
+
+class CalibrationCard(CalibrationFigures, Window):
+    recent: str
+    last_30d: int
+    last_7d: int
 
 
 class Calibration(AgentModel):
@@ -58,7 +89,7 @@ class Calibration(AgentModel):
                 details={"task": task, "reason": (action.reason or "")[:200] or None},
             )
 
-    def window(self, view: View, days: int | None) -> Card:
+    def window(self, view: View, days: int | None) -> Window:
         """The counts and ratios over the last `days` days, or over all time."""
         counts = self.all_time if days is None else self.by_day.window(view.today, days)
         clean, blocked, errored, partial = counts
@@ -81,19 +112,110 @@ class Calibration(AgentModel):
         counts = Counter([task for day, task in self.failures if day >= first_day])
         return sorted(counts.items(), key=lambda pair: (-pair[1], pair[0]))[:FAILING_PAIRS]
 
-    def card(self, view: View) -> Card:
+    def figures(self, view: View) -> CalibrationFigures:
+        lately = self.by_day.window(view.today, view.settings.repeat_blocker_days)
+        return {
+            "recent_blocks": lately[_COLUMN["blocked"]],
+            "windows": {"7d": self.window(view, 7), "30d": self.window(view, 30)},
+        }
+
+    def card(self, view: View) -> CalibrationCard:
         dated = (divmod(each, len(OUTCOMES)) for each in self.recent)
         recent = Counter(column for day, column in dated if day >= _first_day(view))
-        lately = self.by_day.window(view.today, view.settings.repeat_blocker_days)
+        figures = self.figures(view)
         return {
             **self.window(view, view.days),
             "recent": " ".join(f"{name[0]}{recent[column]}" for name, column in _COLUMN.items()),
-            "last_30d": sum(self.by_day.window(view.today, 30)),
-            "last_7d": sum(self.by_day.window(view.today, 7)),
-            "recent_blocks": lately[_COLUMN["blocked"]],
-            "windows": {f"{days}d": self.window(view, days) for days in (7, 30)},
+            "last_30d": figures["windows"]["30d"]["total"],
+            "last_7d": figures["windows"]["7d"]["total"],
+            **figures,
         }
 
 
 def _first_day(view: View) -> int:
     return 0 if view.days is None else view.today - view.days + 1
+
+
+def _by_window(
+    name: str, text: str, key: Literal["ratio", "error_ratio", "total"]
+) -> Gauge[CalibrationFigures]:
+    return Gauge(name, text, lambda f, _: {n: w[key] for n, w in f["windows"].items()}, "window")
+
+
+def _blocks(card: CalibrationCard, view: View) -> Iterator[Case]:
+    blocks, days = card["recent_blocks"], view.settings.repeat_blocker_days
+    reason = f"{counted(blocks, 'block')} in {counted(days, 'day')}"
+    if window := card["windows"].get(f"{days}d"):
+        reason += f", out of {counted(window['total'], 'dispatch', 'dispatches')}"
+    yield Case(blocks, reason)
+
+
+def _errors(card: CalibrationCard, days: int) -> Iterator[Case]:
+    window = card["windows"][f"{days}d"]
+    count, ratio = f"{window['errored']:,} of {window['total']:,}", window["error_ratio"] or 0
+    yield Case(ratio, f"{count} dispatches errored in {days} days ({percent(ratio)})")
+
+
+def _shown(card: CalibrationCard) -> Shown | None:
+    judged = card["total"] - card["errored"]
+    note = f"{card['clean']:,} of {judged:,} clean"
+    return Shown(percent(card["ratio"]), note) if judged else None
+
+
+_RATIO = _by_window("calibration_ratio", "Clean dispatches over those that did not error.", "ratio")
+_ERRORS = _by_window("error_ratio", "Errored dispatches over all.", "error_ratio")
+_DISPATCHES = _by_window("dispatches", "Dispatches.", "total")
+_BLOCKER = Gauge[CalibrationFigures](
+    "repeat_blocker",
+    "1 with repeat_blocker_blocks blocked dispatches or more in repeat_blocker_days.",
+    lambda f, settings: f["recent_blocks"] >= settings.repeat_blocker_blocks,
+)
+REPEAT_BLOCKER = Concern[CalibrationFigures, CalibrationCard](
+    name="calibration.repeat_blocker",
+    title="Repeat blocker",
+    when=[_BLOCKER.is_on()],
+    cases=_blocks,
+    next_step="Check that it has the permissions and tools for what it is sent to do.",
+    alert=Alert(
+        "FleetpulseAgentRepeatBlocker",
+        "An agent keeps being blocked.",
+        "{who} has been blocked repeatedly in {s.repeat_blocker_days} days.",
+    ),
+    brief=lambda card, view: (
+        f"was blocked {counted(card['recent_blocks'], 'time')} "
+        f"in {counted(view.settings.repeat_blocker_days, 'day')}"
+    ),
+)
+ERRORING = Concern[CalibrationFigures, CalibrationCard](
+    name="calibration.erroring",
+    title="High error ratio",
+    when=[_ERRORS.at_least(HIGH_ERROR_RATIO, "7d"), _DISPATCHES.at_least(MIN_DISPATCHES, "7d")],
+    cases=lambda card, _: _errors(card, 7),
+    next_step="Look for crashes, timeouts and API limits. "
+    "Errors do not show in W or the clean ratio.",
+    alert=Alert(
+        "FleetpulseAgentErrorRatioHigh",
+        "An agent's dispatches often crash.",
+        "{percent} of the dispatches of {who} errored in 7 days.",
+    ),
+)
+# A week with too few dispatches is judged by its month. That is old news, so it pages nobody.
+_ERRORING_RARELY = replace(
+    ERRORING,
+    when=[
+        _ERRORS.at_least(HIGH_ERROR_RATIO, "30d"),
+        _DISPATCHES.at_least(MIN_DISPATCHES, "30d"),
+        _DISPATCHES.below(MIN_DISPATCHES, "7d"),
+    ],
+    cases=lambda card, _: _errors(card, 30),
+    alert=None,
+)
+MODEL = Model[Calibration, CalibrationFigures, CalibrationCard](
+    key="calibration",
+    card=Calibration.card,
+    figures=Calibration.figures,
+    gauges=[_RATIO, _ERRORS, _DISPATCHES, _BLOCKER],
+    concerns=[REPEAT_BLOCKER, ERRORING, _ERRORING_RARELY],
+    field=Field("Calibration", _shown),
+    rule_group="dispatches",
+)

@@ -11,8 +11,9 @@ from fleetpulse.schemas.settings.scoring import ScoringSettings
 from fleetpulse.scorers.agent import AgentState, advance, agent_card, step
 from fleetpulse.scorers.core.caps import Census
 from fleetpulse.scorers.core.timers import Timers
-from fleetpulse.scorers.model import Card, View
+from fleetpulse.scorers.model import View
 from fleetpulse.scorers.tenant import Tenant, TenantState
+from fleetpulse.scorers.tenant.cards import TenantCard
 from fleetpulse.scorers.tenant.summary import summarise
 
 
@@ -67,9 +68,9 @@ class Fleet:
             tenant.state.judge_at = min(tenant.state.judge_at, now)
             self.transitions += tenant.advance(now)
 
-    def scorecard(self, view: View) -> dict[str, Card]:
+    def scorecard(self, view: View) -> dict[str, TenantCard]:
         """The `tenants` object of the scorecard."""
-        cards = {}
+        cards: dict[str, TenantCard] = {}
         for name, tenant in sorted(self.tenants.items()):
             states = self.agents[name]
             self._unsummarised[name].update(states)

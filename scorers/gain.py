@@ -5,8 +5,9 @@ filter would go. From the evaluation framework of v2-io/agentic-systems; the thr
 """
 
 import math
+from collections.abc import Iterator
 from statistics import fmean
-from typing import ClassVar
+from typing import ClassVar, TypedDict
 
 from msgspec import field
 
@@ -15,7 +16,11 @@ from fleetpulse.schemas.settings.scoring import ScoringSettings
 from fleetpulse.scorers.core.labels import UNKNOWN, ConfirmedLabel, News, clear, variance_of_mean
 from fleetpulse.scorers.core.maths import settled
 from fleetpulse.scorers.core.packed import floats, push
-from fleetpulse.scorers.model import AgentModel, Card, Context, View
+from fleetpulse.scorers.core.words import counted
+from fleetpulse.scorers.model import AgentModel, Context, View
+from fleetpulse.scorers.model.concerns import Case, Concern
+from fleetpulse.scorers.model.declaration import Model
+from fleetpulse.scorers.model.gauges import Gauge
 
 _LOWEST_GAIN, _HIGHEST_GAIN = -1.0, 2.0
 _SAYS = {
@@ -23,6 +28,17 @@ _SAYS = {
     "rigid": "is slow to learn from new evidence; have it trust its own model less",
     "calibrated": "now weighs new evidence about right",
 }
+
+
+class GainFigures(TypedDict):
+    bias: float
+
+
+class GainCard(GainFigures):
+    updates: int
+    label: str
+    mean_gain: float
+    mean_ideal_gain: float
 
 
 class Gain(AgentModel):
@@ -47,10 +63,13 @@ class Gain(AgentModel):
         if self.seen % settings.gain_check_every == 0 or self.seen == settings.gain_min_updates:
             self._check(action.time, ctx)
 
-    def card(self, view: View) -> Card | None:
-        return self._figures(view.settings) if self.biases else None
+    def figures(self, view: View) -> GainFigures | None:
+        return {"bias": fmean(floats(self.biases))} if self.biases else None
 
-    def _figures(self, settings: ScoringSettings) -> Card:
+    def card(self, view: View) -> GainCard | None:
+        return self._card(view.settings) if self.biases else None
+
+    def _card(self, settings: ScoringSettings) -> GainCard:
         biases = floats(self.biases)
         bias, ideal = fmean(biases), fmean(floats(self.ideals))
         return {
@@ -76,7 +95,7 @@ class Gain(AgentModel):
             sure = clear(excess, variance_of_mean(count, total, math.hypot(*biases) ** 2), ctx)
         if self.told.changes_to(label, sure=sure, calm=calm, patience=settings.gain_calm_checks):
             summary = f"{ctx.name} {_SAYS[label]} (gain bias {bias:+.2f} over {count} updates)"
-            news = News("gain.calibration", summary, bias, self._figures(settings))
+            news = News("gain.calibration", summary, bias, self._card(settings))
             self.told.announce(label, news, time, ctx)
 
 
@@ -86,3 +105,38 @@ def _label(bias: float, updates: int, settings: ScoringSettings) -> str:
     if abs(settled(bias)) <= settings.gain_bias:
         return "calibrated"
     return "thrashing" if bias > 0 else "rigid"
+
+
+def _concern(label: str, title: str, next_step: str) -> Concern[GainFigures, GainCard]:
+    def cases(card: GainCard, view: View) -> Iterator[Case]:
+        if card["label"] == label:
+            sample = counted(card["updates"], "belief update")
+            yield Case(abs(card["bias"]), f"bias {card['bias']:+.2f} over {sample}")
+
+    return Concern(name=f"gain.{label}", title=title, cases=cases, next_step=next_step)
+
+
+MODEL = Model[Gain, GainFigures, GainCard](
+    key="gain",
+    card=Gain.card,
+    figures=Gain.figures,
+    gauges=[
+        Gauge(
+            "gain_bias",
+            "How much further than it should the agent moves its beliefs.",
+            lambda f, _: f["bias"],
+        )
+    ],
+    concerns=[
+        _concern(
+            "thrashing",
+            "Thrashing: overreacts to new evidence",
+            "Have it confirm a surprising observation before it changes course.",
+        ),
+        _concern(
+            "rigid",
+            "Rigid: underreacts to new evidence",
+            "Look for instructions or memories that outweigh what it observes.",
+        ),
+    ],
+)

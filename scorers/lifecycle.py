@@ -4,13 +4,34 @@ A phase is confirmed at once on strong evidence, or on weak evidence twice runni
 Darwin skill of simota/agent-skills; the floor under weak evidence is ours.
 """
 
+from typing import TYPE_CHECKING, TypedDict
+
 from msgspec import Struct, field
 
 from fleetpulse.schemas.actions import Signals
 from fleetpulse.schemas.settings.scoring import ScoringSettings
 from fleetpulse.schemas.times import format_time
-from fleetpulse.schemas.vocabulary import PHASE_SIGNALS
-from fleetpulse.scorers.model import Card, Context
+from fleetpulse.schemas.vocabulary import PHASE_SIGNALS, PHASES
+from fleetpulse.scorers.model import Context, View
+from fleetpulse.scorers.model.declaration import Model
+from fleetpulse.scorers.model.gauges import Gauge, one_of
+
+if TYPE_CHECKING:
+    from fleetpulse.scorers.tenant import Tenant
+
+ChangeCard = TypedDict(
+    "ChangeCard", {"from": str | None, "to": str, "time": str, "confidence": float}
+)
+
+
+class LifecycleCard(TypedDict):
+    phase: str | None
+    detected: str
+    top_two: list[str] | None
+    confidence: float
+    confidence_label: str
+    scores: dict[str, float]
+    history: list[ChangeCard]
 
 
 class PhaseChange(Struct, gc=False):
@@ -64,7 +85,7 @@ class Lifecycle(Struct, kw_only=True, omit_defaults=True):
             details={"scores": self.scores},
         )
 
-    def card(self, settings: ScoringSettings) -> Card | None:
+    def card(self, settings: ScoringSettings) -> LifecycleCard | None:
         if not self.scores:
             return None
         top_two = self._ranked()[:2]
@@ -105,3 +126,28 @@ def _confidence_label(confidence: float, settings: ScoringSettings) -> str:
         if confidence >= least:
             return label
     return "low"
+
+
+def _card(tenant: "Tenant", view: View) -> LifecycleCard | None:
+    return tenant.state.lifecycle.card(view.settings)
+
+
+MODEL: Model["Tenant", LifecycleCard, LifecycleCard] = Model(
+    key="lifecycle",
+    card=_card,
+    figures=_card,
+    slow=True,
+    gauges=[
+        Gauge(
+            "lifecycle_phase",
+            "1 for the confirmed phase.",
+            lambda card, _: one_of(PHASES, card["phase"]),
+            "phase",
+        ),
+        Gauge(
+            "lifecycle_confidence",
+            "The score of the top phase at the last check.",
+            lambda card, _: card["confidence"],
+        ),
+    ],
+)

@@ -4,14 +4,30 @@ An agent's own action arms a timer. `status: idle` disarms it, so an agent that 
 pages nobody.
 """
 
-from typing import ClassVar
+from collections.abc import Iterator
+from typing import ClassVar, TypedDict
 
 from fleetpulse.schemas.actions import KINDS, AgentAction, Dispatch, Journal, Profile, Status
 from fleetpulse.schemas.settings.scoring import ScoringSettings
-from fleetpulse.schemas.times import SECOND_MS, format_duration, format_time
-from fleetpulse.scorers.model import NEVER, AgentModel, Card, Context
+from fleetpulse.schemas.times import SECOND_MS, format_duration, format_time, parse_time
+from fleetpulse.scorers.core.words import minute
+from fleetpulse.scorers.model import NEVER, AgentModel, Context, View
+from fleetpulse.scorers.model.concerns import Alert, Case, Concern
+from fleetpulse.scorers.model.declaration import Model
+from fleetpulse.scorers.model.gauges import Gauge
 
 _OWN_KINDS = tuple(kind for kind in KINDS.values() if issubclass(kind, AgentAction) and kind.own)
+
+
+class LivenessFigures(TypedDict):
+    state: str
+    armed: bool
+    last_seen_ms: int | None
+
+
+class LivenessCard(TypedDict):
+    state: str
+    last_seen: str | None
 
 
 class Liveness(AgentModel):
@@ -78,7 +94,15 @@ class Liveness(AgentModel):
             details={"last_seen": format_time(self.last_seen)},
         )
 
-    def card(self) -> Card:
+    def expected(self, settings: ScoringSettings) -> bool:
+        """One that may be silent for ever must not dilute the share that has fallen silent."""
+        return self.armed and self.limit_seconds(settings) > 0
+
+    def figures(self, view: View) -> LivenessFigures:
+        seen = self.last_seen if self.last_seen >= 0 else None
+        return {"state": self.state, "armed": self.expected(view.settings), "last_seen_ms": seen}
+
+    def card(self, view: View | None = None) -> LivenessCard:
         last_seen = format_time(self.last_seen) if self.last_seen >= 0 else None
         return {"state": self.state, "last_seen": last_seen}
 
@@ -103,3 +127,65 @@ class Liveness(AgentModel):
             resolves=dormancy,
         )
         ctx.wake(self.deadline(ctx.settings))
+
+
+def _silences(card: LivenessCard, view: View) -> Iterator[Case]:
+    if seen := card["last_seen"]:
+        silence = max(0, view.now - parse_time(seen)) / SECOND_MS
+        yield Case(silence, f"silent for {format_duration(silence)}, since {minute(seen)}")
+
+
+def is_mass_dormancy(dormant: int, armed: int) -> bool:
+    return dormant >= MASS_AGENTS and dormant >= MASS_SHARE * armed
+
+
+MASS_AGENTS, MASS_SHARE = 5, 0.5
+MASS_DORMANCY = Alert(
+    "FleetpulseMassDormancy",
+    "Much of a fleet has gone silent.",
+    "{count} agents of {tenant} are silent, which is at least half of those that should be "
+    "working.",
+    severity="critical",
+    keep_firing_minutes=1,  # Agents come back one by one, and stay muted meanwhile.
+)
+"""Counted over a tenant's agents, so it has a rule of its own and no concern."""
+
+_DORMANT = Gauge[LivenessFigures](
+    "dormant", "1 from agent.dormant until agent.resumed.", lambda f, _: f["state"] == "dormant"
+)
+DORMANT = Concern[LivenessFigures, LivenessCard](
+    name="agent.dormant",
+    title="Dormant",
+    urgency="bad",
+    when=[_DORMANT.is_on()],
+    cases=_silences,
+    next_step="See whether the process is stuck or gone. If it had finished, have it report idle.",
+    alert=Alert(
+        "FleetpulseAgentDormant",
+        "An agent has gone silent.",
+        "{who} should be working, but has sent nothing for longer than it is allowed to.",
+        inhibited_by=MASS_DORMANCY,
+    ),
+    badge="dormant",
+    brief=lambda c, _: f"has been silent since {str(c['last_seen'])[:19].replace('T', ' ')}Z",
+)
+MODEL = Model[Liveness, LivenessFigures, LivenessCard](
+    key="liveness",
+    card=Liveness.card,
+    figures=Liveness.figures,
+    gauges=[
+        _DORMANT,
+        Gauge(
+            "armed",
+            "1 while the agent is expected to act, dormant or not.",
+            lambda f, _: f["armed"],
+        ),
+        Gauge(
+            "last_seen_timestamp_seconds",
+            "The time of the agent's newest own action.",
+            lambda f, _: f["last_seen_ms"] and f["last_seen_ms"] / SECOND_MS,
+        ),
+    ],
+    concerns=[DORMANT],
+    rule_group="dormancy",
+)

@@ -5,11 +5,21 @@ sets it (this mapping is ours), and known hazards cap it. From the Darwin skill 
 simota/agent-skills.
 """
 
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, TypedDict
+
 from msgspec import Struct, field
 
 from fleetpulse.schemas.actions import HarnessChange, Maturity
 from fleetpulse.schemas.vocabulary import DIMENSIONS
-from fleetpulse.scorers.model import Card, Context
+from fleetpulse.scorers.core.words import words
+from fleetpulse.scorers.model import Context, View
+from fleetpulse.scorers.model.concerns import Case, Concern
+from fleetpulse.scorers.model.declaration import Model
+from fleetpulse.scorers.model.gauges import Gauge
+
+if TYPE_CHECKING:
+    from fleetpulse.scorers.tenant import Tenant
 
 LEVELS = (
     "prompt-centric",
@@ -35,6 +45,20 @@ _STEPS_UP_FROM = (
     None,
 )
 _TOP_SCORE = 4
+
+
+class FamilyCard(TypedDict):
+    level: int
+    name: str
+    suspended: bool
+    stale: bool
+    stale_reason: str | None
+    held_by: list[str]
+    next_step: str | None
+    scores: dict[str, int]
+
+
+MaturityCard = dict[str, FamilyCard]
 
 
 class Assessment(Struct, gc=False):
@@ -103,7 +127,7 @@ class Families(Struct, kw_only=True, omit_defaults=True):
                     details={"family": family, "reason": change.reason},
                 )
 
-    def card(self) -> Card | None:
+    def card(self) -> MaturityCard | None:
         return {
             family: {
                 "level": each.level,
@@ -117,3 +141,52 @@ class Families(Struct, kw_only=True, omit_defaults=True):
             }
             for family, each in sorted(self.assessments.items())
         } or None
+
+
+def _card(tenant: "Tenant", view: View) -> MaturityCard | None:
+    return tenant.state.families.card()
+
+
+def _suspended(card: MaturityCard, view: View) -> Iterator[Case]:
+    for family, each in card.items():
+        if each["suspended"]:
+            yield Case(0, f"{family} is at M0 while a critical policy violation is open")
+
+
+def _stale(card: MaturityCard, view: View) -> Iterator[Case]:
+    for family, each in card.items():
+        if (change := each["stale_reason"]) and not each["suspended"]:
+            level = each["level"]
+            yield Case(level, f"{family} was rated M{level} before a change ({words(change)})")
+
+
+MODEL: Model["Tenant", MaturityCard, MaturityCard] = Model(
+    key="maturity",
+    card=_card,
+    figures=_card,
+    slow=True,
+    gauges=[
+        Gauge(
+            "maturity_level",
+            "The maturity of the harness for a family of tasks, from 0 to 5.",
+            lambda card, _: {family: each["level"] for family, each in card.items()},
+            "family",
+        )
+    ],
+    concerns=[
+        Concern(
+            name="maturity.suspended",
+            title="Harness suspended",
+            urgency="bad",
+            cases=_suspended,
+            next_step="Hold this kind of work, close the violation, then assess the harness again.",
+        ),
+        Concern(
+            name="maturity.reassess",
+            title="Stale maturity assessment",
+            urgency="plain",
+            cases=_stale,
+            next_step="Assess the harness again, and send the result as a maturity action.",
+        ),
+    ],
+)

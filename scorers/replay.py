@@ -10,7 +10,8 @@ from fleetpulse.schemas.events import Transition
 from fleetpulse.schemas.refusal import Refused
 from fleetpulse.schemas.settings.scoring import ScoringSettings
 from fleetpulse.scorers.fleet import Fleet
-from fleetpulse.scorers.model import Card, View
+from fleetpulse.scorers.model import View
+from fleetpulse.scorers.tenant.cards import TenantCard
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Replay:
     overflow: Counter[str]
     """Details that a full cap left out of an action that was scored, by setting."""
     transitions: list[Transition]
-    tenants: dict[str, Card]
+    tenants: dict[str, TenantCard]
     fleet: Fleet
 
 

@@ -16,6 +16,11 @@ from deploy.grafana.panels import (
     variable,
     words,
 )
+from fleetpulse.schemas.settings.scoring import ScoringSettings
+from fleetpulse.schemas.times import format_duration
+from fleetpulse.scorers.calibration import HIGH_ERROR_RATIO
+from fleetpulse.scorers.catalog import MODELS, Level
+from fleetpulse.scorers.wscore.declaration import WEAK_CHANNEL
 
 FOLDER = Path(__file__).with_name("dashboards")
 
@@ -30,11 +35,13 @@ AGENT_LINK = {
     "&${datasource:queryparam}&${__url_time_range}",
 }
 
-W_STEPS: Steps = [(None, "red"), (0.5, "orange"), (0.55, "green")]
+DEFAULTS = ScoringSettings()
+LOW, RECOVERED, GOVERNANCE = DEFAULTS.w_low, DEFAULTS.w_recovered, DEFAULTS.w_governance_seconds
+W_STEPS: Steps = [(None, "red"), (LOW, "orange"), (RECOVERED, "green")]
 W = field("none", W_STEPS, min=0, max=1, decimals=2, noValue="–")
-CHANNEL = field("none", [(None, "red"), (0.3, "green")], min=0, max=1, decimals=2)
+CHANNEL = field("none", [(None, "red"), (WEAK_CHANNEL, "green")], min=0, max=1, decimals=2)
 SHARE = field("percentunit", min=0, max=1)
-ERRORS = field("percentunit", [(None, "text"), (0.5, "red")], decimals=0)
+ERRORS = field("percentunit", [(None, "text"), (HIGH_ERROR_RATIO, "red")], decimals=0)
 SCORE = field("none", min=0, max=100, decimals=0)
 ALARM = field(steps=[(None, "green"), (1, "red")])
 WARNING = field(steps=[(None, "green"), (1, "orange")])
@@ -76,7 +83,7 @@ def rate(counter: str, by: str = "") -> str:
 
 def swarm(subject: str, where: str, legend: str = "") -> Json:
     return graph(
-        "Interactions, 7 days",
+        f"Interactions, {DEFAULTS.swarm_days} days",
         "Toxicity is the expected harm of what was accepted. A quality gap below 0 means that "
         "worse work is accepted than rejected.",
         {
@@ -85,6 +92,19 @@ def swarm(subject: str, where: str, legend: str = "") -> Json:
         },
         field("none", decimals=2),
     )
+
+
+def with_other_gauges(level: Level, where: str, rows: list[list[Json]]) -> list[list[Json]]:
+    """These rows, and then a plain graph for each declared gauge that they do not show."""
+    shown, others = json.dumps(rows), []
+    for each in (each for of, model in MODELS if of == level for each in model.gauges):
+        if f"fleetpulse_{level}_{each.name}{{" not in shown:
+            labels = [each.label] if each.label else []
+            legend = " ".join(f"{{{{{label}}}}}" for label in ("tenant", *labels))
+            query = {legend: gauge(f"{level}_{each.name}", where, *labels)}
+            title = each.name.replace("_", " ").capitalize()
+            others.append(graph(title, each.help, query, field()))
+    return rows + [others[start : start + 3] for start in range(0, len(others), 3)]
 
 
 CLOCK_AGE = "time() - max by (partition) (fleetpulse_clock_timestamp_seconds)"
@@ -102,13 +122,21 @@ def fleet() -> Json:
         return stat(title, text, f"sum({each_agent(flag)})", shown)
 
     serving = gauge("partition_agents", TENANT, "partition")
+    blocked = f"{DEFAULTS.repeat_blocker_blocks} or more in {DEFAULTS.repeat_blocker_days} days."
     week = TENANT + ', window="7d"'
     headlines = [
         stat("Agents", "Retired ones aside.", f"sum({serving})", field()),
         count("Dormant", "Silent for longer than their limit.", "agent_dormant", ALARM),
-        count("Low W", "W fell below 0.5, and has not reached 0.55.", "agent_w_low", ALARM),
+        count(
+            "Low W", f"W fell below {LOW}, and has not reached {RECOVERED}.", "agent_w_low", ALARM
+        ),
         count("Declining", "Doing worse than their own past.", "agent_w_declining", WARNING),
-        count("Blocked again", "Twice or more in 7 days.", "agent_repeat_blocker", WARNING),
+        count(
+            "Blocked again",
+            blocked,
+            "agent_repeat_blocker",
+            WARNING,
+        ),
         MONITOR_DELAY,
     ]
     agents = table(
@@ -170,7 +198,7 @@ def fleet() -> Json:
         "fleet",
         "Which agents need attention.",
         [variable("tenant", "fleetpulse_partition_agents", many=True)],
-        [headlines, [agents], trends, projects],
+        with_other_gauges("tenant", TENANT, [headlines, [agents], trends, projects]),
     )
 
 
@@ -183,9 +211,9 @@ def agent() -> Json:
         stat("W", "Missing while there is too little evidence.", own("w_score"), W),
         stat(
             "Low for",
-            "Time below 0.5 in this episode. Seven days call for a review.",
+            f"Time below {LOW} in this episode. {format_duration(GOVERNANCE)} call for a review.",
             own("w_below_seconds"),
-            field("s", [(None, "green"), (1, "orange"), (7 * 86_400, "red")]),
+            field("s", [(None, "green"), (1, "orange"), (GOVERNANCE, "red")]),
         ),
         stat("Silent for", "An idle agent may be silent for ever.", silence(AGENT), field("s")),
         stat("Relevance", "RS, from 0 to 100.", own("relevance_score"), SCORE),
@@ -198,7 +226,9 @@ def agent() -> Json:
         ),
     ]
     w = [
-        graph("W", "An episode starts below 0.5 and ends at 0.55.", {"W": own("w_score")}, W),
+        graph(
+            "W", f"An episode starts below {LOW} and ends at {RECOVERED}.", {"W": own("w_score")}, W
+        ),
         graph(
             "Channels of W",
             "The lowest says where to look. Only those with enough actions are shown.",
@@ -245,7 +275,7 @@ def agent() -> Json:
             variable("tenant", "fleetpulse_agent_dormant", many=False),
             variable("agent", f"fleetpulse_agent_dormant{{{TENANT}}}", many=False),
         ],
-        [headlines, w, [troubles], dispatches, behaviour],
+        with_other_gauges("agent", AGENT, [headlines, w, [troubles], dispatches, behaviour]),
     )
 
 

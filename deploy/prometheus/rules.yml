@@ -1,122 +1,25 @@
 # Alerts for fleetpulse. What to do about each is in docs/runbooks.md.
+# Written by `python -m deploy.prometheus.generate`.
 #
 # An alert about an agent or a tenant reads a recorded series that exists only during the trouble.
-# Each of those is written in the same three lines:
+# Each of those has the same three parts:
 #
 #   max by (tenant, agent) (…)  the trouble, as scraped now, and as one series on any worker;
 #   or itself unless on (…) …   or what was last recorded, unless a worker says otherwise,
 #   unless on () count(…) == …  or every partition is scraped and the subject is in none of them.
 #
 # So a failed scrape, a moving partition and an outage of any length leave an alert as it was,
-# while a recovery or a retirement ends it at once. The last line is not a rule of its own, since a
+# while a recovery or a retirement ends it at once. The last part is not a rule of its own, since a
 # scrape could land between that rule and its reader.
 groups:
-  # The worker keeps the time, as `w_below_seconds`: a restart of Prometheus would reset a `for`.
-  - name: fleetpulse-w-score
-    rules:
-      - record: fleetpulse:agent_w_low
-        expr: |
-          max by (tenant, agent) (
-            fleetpulse_agent_w_score
-            and fleetpulse_agent_w_low == 1
-            and fleetpulse_agent_w_below_seconds >= 5 * 60
-          )
-          or fleetpulse:agent_w_low unless on (tenant, agent) fleetpulse_agent_w_low
-          unless on () count(count by (partition) (fleetpulse_clock_timestamp_seconds)) == max(fleetpulse_partitions)
-
-      - alert: FleetpulseAgentWScoreLow
-        expr: fleetpulse:agent_w_low
-        labels:
-          severity: warning
-        annotations:
-          summary: An agent's W-score is low.
-          description: >-
-            {{ $labels.agent }} in {{ $labels.tenant }} has a W-score of
-            {{ $value | printf "%.2f" }}, and has not recovered.
-          runbook_url: docs/runbooks.md#fleetpulseagentwscorelow
-
-      - record: fleetpulse:tenant_w_low
-        expr: |
-          max by (tenant) (
-            fleetpulse_tenant_w_score
-            and fleetpulse_tenant_w_low == 1
-            and fleetpulse_tenant_w_below_seconds >= 5 * 60
-          )
-          or fleetpulse:tenant_w_low unless on (tenant) fleetpulse_tenant_w_low
-          unless on () count(count by (partition) (fleetpulse_clock_timestamp_seconds)) == max(fleetpulse_partitions)
-
-      - alert: FleetpulseTenantWScoreLow
-        expr: fleetpulse:tenant_w_low
-        labels:
-          severity: warning
-        annotations:
-          summary: A whole fleet's W-score is low.
-          description: >-
-            The agents of {{ $labels.tenant }} have a mean W-score of
-            {{ $value | printf "%.2f" }}, and have not recovered.
-          runbook_url: docs/runbooks.md#fleetpulsetenantwscorelow
-
-      - record: fleetpulse:w_governance
-        expr: |
-          max by (tenant, agent) (
-            fleetpulse_agent_w_below_seconds >= 7 * 86400
-            or fleetpulse_tenant_w_below_seconds >= 7 * 86400
-          )
-          or fleetpulse:w_governance unless on (tenant, agent) (fleetpulse_agent_w_low or fleetpulse_tenant_w_low)
-          unless on () count(count by (partition) (fleetpulse_clock_timestamp_seconds)) == max(fleetpulse_partitions)
-
-      - alert: FleetpulseWScoreGovernance
-        expr: fleetpulse:w_governance
-        labels:
-          severity: critical
-        annotations:
-          summary: A W-score has been low for seven days.
-          description: >-
-            {{ with $labels.agent }}{{ . }} in{{ else }}The fleet of{{ end }} {{ $labels.tenant }}
-            has had a low W-score for {{ $value | humanizeDuration }}, and needs a decision.
-          runbook_url: docs/runbooks.md#fleetpulsewscoregovernance
-
-      - record: fleetpulse:agent_w_declining
-        expr: |
-          max by (tenant, agent) (fleetpulse_agent_w_declining == 1)
-          or fleetpulse:agent_w_declining unless on (tenant, agent) fleetpulse_agent_w_declining
-          unless on () count(count by (partition) (fleetpulse_clock_timestamp_seconds)) == max(fleetpulse_partitions)
-
-      - alert: FleetpulseAgentWScoreDeclining
-        expr: fleetpulse:agent_w_declining
-        labels:
-          severity: warning
-        annotations:
-          summary: An agent's work is getting worse.
-          description: >-
-            The recent work of {{ $labels.agent }} in {{ $labels.tenant }} is clearly worse than
-            its own past.
-          runbook_url: docs/runbooks.md#fleetpulseagentwscoredeclining
-
-      - record: fleetpulse:agent_channel_low
-        expr: |
-          max by (tenant, agent, channel) (fleetpulse_agent_w_channel_score < 0.3)
-          or fleetpulse:agent_channel_low unless on (tenant, agent, channel) fleetpulse_agent_w_channel_score
-          unless on () count(count by (partition) (fleetpulse_clock_timestamp_seconds)) == max(fleetpulse_partitions)
-
-      - alert: FleetpulseAgentChannelLow
-        expr: fleetpulse:agent_channel_low
-        for: 5m
-        labels:
-          severity: warning
-        annotations:
-          summary: One channel of an agent's W-score is low.
-          description: >-
-            The {{ $labels.channel }} channel of {{ $labels.agent }} in {{ $labels.tenant }} is at
-            {{ $value | printf "%.2f" }}.
-          runbook_url: docs/runbooks.md#fleetpulseagentchannellow
-
   - name: fleetpulse-dormancy
     rules:
       - record: fleetpulse:agent_dormant
         expr: |
-          max by (tenant, agent) (fleetpulse_agent_dormant == 1)
-          or fleetpulse:agent_dormant unless on (tenant, agent) fleetpulse_agent_dormant
+          max by (tenant, agent) (
+            fleetpulse_agent_dormant == 1
+          )
+          or fleetpulse:agent_dormant unless on (tenant, agent) (fleetpulse_agent_dormant)
           unless on () count(count by (partition) (fleetpulse_clock_timestamp_seconds)) == max(fleetpulse_partitions)
 
       - alert: FleetpulseAgentDormant
@@ -124,13 +27,12 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: An agent has gone silent.
+          summary: >-
+            An agent has gone silent.
           description: >-
-            {{ $labels.agent }} in {{ $labels.tenant }} should be working, but has sent nothing
-            for longer than it is allowed to.
+            {{ $labels.agent }} in {{ $labels.tenant }} should be working, but has sent nothing for longer than it is allowed to.
           runbook_url: docs/runbooks.md#fleetpulseagentdormant
 
-      # By partition, so that none is counted twice as it moves, nor missed while it is not scraped.
       - record: fleetpulse:armed_agents
         expr: |
           max by (tenant, partition) (fleetpulse_partition_armed_agents)
@@ -146,24 +48,124 @@ groups:
       - alert: FleetpulseMassDormancy
         expr: |
           sum by (tenant) (fleetpulse:dormant_agents) >= 5
-          and 2 * sum by (tenant) (fleetpulse:dormant_agents) >= sum by (tenant) (fleetpulse:armed_agents)
-        # Agents come back one by one. Until they have, this goes on muting their own alerts.
+          and sum by (tenant) (fleetpulse:dormant_agents) >= 0.5 * sum by (tenant) (fleetpulse:armed_agents)
         keep_firing_for: 1m
         labels:
           severity: critical
         annotations:
-          summary: Much of a fleet has gone silent.
+          summary: >-
+            Much of a fleet has gone silent.
           description: >-
-            {{ $value }} agents of {{ $labels.tenant }} are silent, which is at least half of
-            those that should be working.
+            {{ $value }} agents of {{ $labels.tenant }} are silent, which is at least half of those that should be working.
           runbook_url: docs/runbooks.md#fleetpulsemassdormancy
+
+  - name: fleetpulse-w-score
+    rules:
+      - record: fleetpulse:w_governance
+        expr: |
+          max by (tenant, agent) (
+            fleetpulse_agent_w_below_seconds >= 604800
+            or fleetpulse_tenant_w_below_seconds >= 604800
+          )
+          or fleetpulse:w_governance unless on (tenant, agent) (fleetpulse_agent_w_below_seconds or fleetpulse_tenant_w_below_seconds)
+          unless on () count(count by (partition) (fleetpulse_clock_timestamp_seconds)) == max(fleetpulse_partitions)
+
+      - alert: FleetpulseWScoreGovernance
+        expr: fleetpulse:w_governance
+        labels:
+          severity: critical
+        annotations:
+          summary: >-
+            A W-score has been low for seven days.
+          description: >-
+            {{ with $labels.agent }}{{ . }} in{{ else }}The fleet of{{ end }} {{ $labels.tenant }} has had a low W-score for {{ $value | humanizeDuration }}, and needs a decision.
+          runbook_url: docs/runbooks.md#fleetpulsewscoregovernance
+
+      - record: fleetpulse:agent_w_low
+        expr: |
+          max by (tenant, agent) (
+            fleetpulse_agent_w_score and fleetpulse_agent_w_low == 1 and fleetpulse_agent_w_below_seconds >= 300
+          )
+          or fleetpulse:agent_w_low unless on (tenant, agent) (fleetpulse_agent_w_low)
+          unless on () count(count by (partition) (fleetpulse_clock_timestamp_seconds)) == max(fleetpulse_partitions)
+
+      - alert: FleetpulseAgentWScoreLow
+        expr: fleetpulse:agent_w_low
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            An agent's W-score is low.
+          description: >-
+            {{ $labels.agent }} in {{ $labels.tenant }} has a W-score of {{ $value | printf "%.2f" }}, and has not recovered.
+          runbook_url: docs/runbooks.md#fleetpulseagentwscorelow
+
+      - record: fleetpulse:agent_w_declining
+        expr: |
+          max by (tenant, agent) (
+            fleetpulse_agent_w_declining == 1
+          )
+          or fleetpulse:agent_w_declining unless on (tenant, agent) (fleetpulse_agent_w_declining)
+          unless on () count(count by (partition) (fleetpulse_clock_timestamp_seconds)) == max(fleetpulse_partitions)
+
+      - alert: FleetpulseAgentWScoreDeclining
+        expr: fleetpulse:agent_w_declining
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            An agent's work is getting worse.
+          description: >-
+            The recent work of {{ $labels.agent }} in {{ $labels.tenant }} is clearly worse than its own past.
+          runbook_url: docs/runbooks.md#fleetpulseagentwscoredeclining
+
+      - record: fleetpulse:agent_channel_low
+        expr: |
+          max by (tenant, agent, channel) (
+            fleetpulse_agent_w_channel_score < 0.3 - 1e-09
+          )
+          or fleetpulse:agent_channel_low unless on (tenant, agent, channel) (fleetpulse_agent_w_channel_score)
+          unless on () count(count by (partition) (fleetpulse_clock_timestamp_seconds)) == max(fleetpulse_partitions)
+
+      - alert: FleetpulseAgentChannelLow
+        expr: fleetpulse:agent_channel_low
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            One channel of an agent's W-score is low.
+          description: >-
+            The {{ $labels.channel }} channel of {{ $labels.agent }} in {{ $labels.tenant }} is at {{ $value | printf "%.2f" }}.
+          runbook_url: docs/runbooks.md#fleetpulseagentchannellow
+
+      - record: fleetpulse:tenant_w_low
+        expr: |
+          max by (tenant) (
+            fleetpulse_tenant_w_score and fleetpulse_tenant_w_low == 1 and fleetpulse_tenant_w_below_seconds >= 300
+          )
+          or fleetpulse:tenant_w_low unless on (tenant) (fleetpulse_tenant_w_low)
+          unless on () count(count by (partition) (fleetpulse_clock_timestamp_seconds)) == max(fleetpulse_partitions)
+
+      - alert: FleetpulseTenantWScoreLow
+        expr: fleetpulse:tenant_w_low
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            A whole fleet's W-score is low.
+          description: >-
+            The agents of {{ $labels.tenant }} have a mean W-score of {{ $value | printf "%.2f" }}, and have not recovered.
+          runbook_url: docs/runbooks.md#fleetpulsetenantwscorelow
 
   - name: fleetpulse-dispatches
     rules:
       - record: fleetpulse:agent_repeat_blocker
         expr: |
-          max by (tenant, agent) (fleetpulse_agent_repeat_blocker == 1)
-          or fleetpulse:agent_repeat_blocker unless on (tenant, agent) fleetpulse_agent_repeat_blocker
+          max by (tenant, agent) (
+            fleetpulse_agent_repeat_blocker == 1
+          )
+          or fleetpulse:agent_repeat_blocker unless on (tenant, agent) (fleetpulse_agent_repeat_blocker)
           unless on () count(count by (partition) (fleetpulse_clock_timestamp_seconds)) == max(fleetpulse_partitions)
 
       - alert: FleetpulseAgentRepeatBlocker
@@ -171,7 +173,8 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: An agent keeps being blocked.
+          summary: >-
+            An agent keeps being blocked.
           description: >-
             {{ $labels.agent }} in {{ $labels.tenant }} has been blocked repeatedly in 7 days.
           runbook_url: docs/runbooks.md#fleetpulseagentrepeatblocker
@@ -179,10 +182,9 @@ groups:
       - record: fleetpulse:agent_error_ratio_high
         expr: |
           max by (tenant, agent) (
-            fleetpulse_agent_error_ratio{window="7d"} >= 0.5
-            and fleetpulse_agent_dispatches >= 10
+            fleetpulse_agent_error_ratio{window="7d"} >= 0.5 and ignoring (window) fleetpulse_agent_dispatches{window="7d"} >= 10
           )
-          or fleetpulse:agent_error_ratio_high unless on (tenant, agent) fleetpulse_agent_dispatches
+          or fleetpulse:agent_error_ratio_high unless on (tenant, agent) (fleetpulse_agent_error_ratio or fleetpulse_agent_dispatches)
           unless on () count(count by (partition) (fleetpulse_clock_timestamp_seconds)) == max(fleetpulse_partitions)
 
       - alert: FleetpulseAgentErrorRatioHigh
@@ -190,22 +192,21 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: An agent's dispatches often crash.
+          summary: >-
+            An agent's dispatches often crash.
           description: >-
-            {{ $value | humanizePercentage }} of the dispatches of {{ $labels.agent }} in
-            {{ $labels.tenant }} errored in 7 days.
+            {{ $value | humanizePercentage }} of the dispatches of {{ $labels.agent }} in {{ $labels.tenant }} errored in 7 days.
           runbook_url: docs/runbooks.md#fleetpulseagenterrorratiohigh
 
-  # These figures can hover at a threshold, and none is urgent, so each must last a while.
   - name: fleetpulse-behaviour
     rules:
       - record: fleetpulse:adverse_selection
         expr: |
           max by (tenant, agent) (
-            fleetpulse_agent_swarm_quality_gap < -1e-9 and fleetpulse_agent_swarm_interactions >= 20
-            or fleetpulse_tenant_swarm_quality_gap < -1e-9 and fleetpulse_tenant_swarm_interactions >= 20
+            fleetpulse_agent_swarm_quality_gap < 0 - 1e-09 and fleetpulse_agent_swarm_interactions >= 20
+            or fleetpulse_tenant_swarm_quality_gap < 0 - 1e-09 and fleetpulse_tenant_swarm_interactions >= 20
           )
-          or fleetpulse:adverse_selection unless on (tenant, agent) (fleetpulse_agent_swarm_interactions or fleetpulse_tenant_swarm_interactions)
+          or fleetpulse:adverse_selection unless on (tenant, agent) (fleetpulse_agent_swarm_quality_gap or fleetpulse_agent_swarm_interactions or fleetpulse_tenant_swarm_quality_gap or fleetpulse_tenant_swarm_interactions)
           unless on () count(count by (partition) (fleetpulse_clock_timestamp_seconds)) == max(fleetpulse_partitions)
 
       - alert: FleetpulseAdverseSelection
@@ -214,40 +215,19 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: Worse interactions are accepted than rejected.
+          summary: >-
+            Worse interactions are accepted than rejected.
           description: >-
-            {{ with $labels.agent }}{{ . }} in{{ else }}The fleet of{{ end }} {{ $labels.tenant }}
-            has a quality gap of {{ $value | printf "%.2f" }} over 7 days.
+            {{ with $labels.agent }}{{ . }} in{{ else }}The fleet of{{ end }} {{ $labels.tenant }} has a quality gap of {{ $value | printf "%.2f" }} over 7 days.
           runbook_url: docs/runbooks.md#fleetpulseadverseselection
-
-      - record: fleetpulse:toxicity_high
-        expr: |
-          max by (tenant, agent) (
-            fleetpulse_agent_swarm_toxicity > 0.3 + 1e-9 and fleetpulse_agent_swarm_interactions >= 20
-            or fleetpulse_tenant_swarm_toxicity > 0.3 + 1e-9 and fleetpulse_tenant_swarm_interactions >= 20
-          )
-          or fleetpulse:toxicity_high unless on (tenant, agent) (fleetpulse_agent_swarm_interactions or fleetpulse_tenant_swarm_interactions)
-          unless on () count(count by (partition) (fleetpulse_clock_timestamp_seconds)) == max(fleetpulse_partitions)
-
-      - alert: FleetpulseToxicityHigh
-        expr: fleetpulse:toxicity_high
-        for: 15m
-        labels:
-          severity: warning
-        annotations:
-          summary: Too many accepted interactions are harmful.
-          description: >-
-            {{ with $labels.agent }}{{ . }} in{{ else }}The fleet of{{ end }} {{ $labels.tenant }}
-            has a toxicity of {{ $value | printf "%.2f" }} over 7 days.
-          runbook_url: docs/runbooks.md#fleetpulsetoxicityhigh
 
       - record: fleetpulse:incoherence_high
         expr: |
           max by (tenant, agent) (
-            fleetpulse_agent_swarm_incoherence > 0.3 + 1e-9 and fleetpulse_agent_swarm_decisions >= 8
-            or fleetpulse_tenant_swarm_incoherence > 0.3 + 1e-9 and fleetpulse_tenant_swarm_decisions >= 8
+            fleetpulse_agent_swarm_incoherence > 0.3 + 1e-09 and fleetpulse_agent_swarm_decisions >= 8
+            or fleetpulse_tenant_swarm_incoherence > 0.3 + 1e-09 and fleetpulse_tenant_swarm_decisions >= 8
           )
-          or fleetpulse:incoherence_high unless on (tenant, agent) (fleetpulse_agent_swarm_decisions or fleetpulse_tenant_swarm_decisions)
+          or fleetpulse:incoherence_high unless on (tenant, agent) (fleetpulse_agent_swarm_incoherence or fleetpulse_agent_swarm_decisions or fleetpulse_tenant_swarm_incoherence or fleetpulse_tenant_swarm_decisions)
           unless on () count(count by (partition) (fleetpulse_clock_timestamp_seconds)) == max(fleetpulse_partitions)
 
       - alert: FleetpulseIncoherenceHigh
@@ -256,16 +236,39 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: The same decision gets different answers.
+          summary: >-
+            The same decision gets different answers.
           description: >-
-            {{ with $labels.agent }}{{ . }} in{{ else }}The fleet of{{ end }} {{ $labels.tenant }}
-            has an incoherence of {{ $value | printf "%.2f" }} over 7 days.
+            {{ with $labels.agent }}{{ . }} in{{ else }}The fleet of{{ end }} {{ $labels.tenant }} has an incoherence of {{ $value | printf "%.2f" }} over 7 days.
           runbook_url: docs/runbooks.md#fleetpulseincoherencehigh
+
+      - record: fleetpulse:toxicity_high
+        expr: |
+          max by (tenant, agent) (
+            fleetpulse_agent_swarm_toxicity > 0.3 + 1e-09 and fleetpulse_agent_swarm_interactions >= 20
+            or fleetpulse_tenant_swarm_toxicity > 0.3 + 1e-09 and fleetpulse_tenant_swarm_interactions >= 20
+          )
+          or fleetpulse:toxicity_high unless on (tenant, agent) (fleetpulse_agent_swarm_toxicity or fleetpulse_agent_swarm_interactions or fleetpulse_tenant_swarm_toxicity or fleetpulse_tenant_swarm_interactions)
+          unless on () count(count by (partition) (fleetpulse_clock_timestamp_seconds)) == max(fleetpulse_partitions)
+
+      - alert: FleetpulseToxicityHigh
+        expr: fleetpulse:toxicity_high
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            Too many accepted interactions are harmful.
+          description: >-
+            {{ with $labels.agent }}{{ . }} in{{ else }}The fleet of{{ end }} {{ $labels.tenant }} has a toxicity of {{ $value | printf "%.2f" }} over 7 days.
+          runbook_url: docs/runbooks.md#fleetpulsetoxicityhigh
 
       - record: fleetpulse:agent_drifting
         expr: |
-          max by (tenant, agent) (fleetpulse_agent_mismatch_trajectory{state="drifting"} == 1)
-          or fleetpulse:agent_drifting unless on (tenant, agent) fleetpulse_agent_mismatch_trajectory
+          max by (tenant, agent) (
+            fleetpulse_agent_mismatch_trajectory{state="drifting"} == 1
+          )
+          or fleetpulse:agent_drifting unless on (tenant, agent) (fleetpulse_agent_mismatch_trajectory)
           unless on () count(count by (partition) (fleetpulse_clock_timestamp_seconds)) == max(fleetpulse_partitions)
 
       - alert: FleetpulseAgentDrifting
@@ -274,18 +277,20 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: An agent's predictions are getting worse.
+          summary: >-
+            An agent's predictions are getting worse.
           description: >-
-            The newer predictions of {{ $labels.agent }} in {{ $labels.tenant }} miss by more than
-            its older ones.
+            The newer predictions of {{ $labels.agent }} in {{ $labels.tenant }} miss by more than its older ones.
           runbook_url: docs/runbooks.md#fleetpulseagentdrifting
 
   - name: fleetpulse-ecosystem
     rules:
       - record: fleetpulse:quality_gate_closed
         expr: |
-          max by (tenant, reason) (fleetpulse_tenant_efs_gate == 1)
-          or fleetpulse:quality_gate_closed unless on (tenant, reason) fleetpulse_tenant_efs_gate
+          max by (tenant, reason) (
+            fleetpulse_tenant_efs_gate == 1
+          )
+          or fleetpulse:quality_gate_closed unless on (tenant, reason) (fleetpulse_tenant_efs_gate)
           unless on () count(count by (partition) (fleetpulse_clock_timestamp_seconds)) == max(fleetpulse_partitions)
 
       - alert: FleetpulseQualityGateClosed
@@ -293,7 +298,8 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: A fleet's Quality gate is closed.
+          summary: >-
+            A fleet's Quality gate is closed.
           description: >-
             The Quality gate of {{ $labels.tenant }} is closed by {{ $labels.reason }}.
           runbook_url: docs/runbooks.md#fleetpulsequalitygateclosed
@@ -306,12 +312,12 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: No fleetpulse worker can be scraped.
+          summary: >-
+            No fleetpulse worker can be scraped.
           description: >-
             Prometheus reaches no worker, so every alert about the fleet stays as it was.
           runbook_url: docs/runbooks.md#fleetpulsemonitordown
 
-      # It counts the clocks that move, so a partition that nobody holds is stalled too.
       - alert: FleetpulseMonitorStalled
         expr: |
           max(last_over_time(fleetpulse_partitions[3m]))
@@ -321,7 +327,8 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: Part of the fleet is not being watched.
+          summary: >-
+            Part of the fleet is not being watched.
           description: >-
             The clocks of {{ $value }} partitions have stood still for 5 minutes.
           runbook_url: docs/runbooks.md#fleetpulsemonitorstalled
@@ -335,8 +342,8 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: Actions are being refused.
+          summary: >-
+            Actions are being refused.
           description: >-
-            {{ $value | humanizePercentage }} of the actions of the last 10 minutes became dead
-            letters.
+            {{ $value | humanizePercentage }} of the actions of the last 10 minutes became dead letters.
           runbook_url: docs/runbooks.md#fleetpulseactionsrefused

@@ -54,8 +54,9 @@ class DayCounts(Struct, array_like=True, gc=False):
 
     def window(self, today: int, days: int) -> list[int]:
         """Like `totals`, but with what a sender's fast clock has already dated tomorrow."""
-        ahead = max(0, self.newest - today)
-        return self.totals(today + ahead, days + ahead)
+        width = self.width
+        cells = self.cells[: max(0, self.newest - today + days) * width]
+        return [sum(cells[column::width]) for column in range(width)]
 
     def first_from(self, day: int) -> int | None:
         """The earliest day, from `day` on, on which the first counter is not zero."""

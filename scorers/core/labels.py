@@ -5,18 +5,19 @@ An event wakes somebody, so it waits for evidence that noise would hardly ever g
 """
 
 import math
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from msgspec import Struct
 
 from fleetpulse.schemas.events import TransitionType
-from fleetpulse.scorers.model import Card, Context
+from fleetpulse.scorers.model import Context
 
 UNKNOWN = "unknown"
 DOUBT = 0.25
 """Added to a sum of squares, so that a few values that happen to agree prove little."""
 
-_BAD = frozenset({"adverse", "chaotic", "toxic", "drifting", "thrashing", "rigid"})
+BAD_LABELS = frozenset({"adverse", "chaotic", "toxic", "drifting", "thrashing", "rigid"})
 
 
 def variance_of_mean(count: float, total: float, squares: float) -> float:
@@ -35,7 +36,7 @@ class News(NamedTuple):
     type: TransitionType
     summary: str
     value: float | None
-    details: Card
+    details: Mapping[str, object]
 
 
 class ConfirmedLabel(Struct, array_like=True, gc=False):
@@ -74,4 +75,4 @@ class ConfirmedLabel(Struct, array_like=True, gc=False):
             details=news.details,
         )
         self.label, self.calm_checks = label, 0
-        self.opened = event_id if label in _BAD else None
+        self.opened = event_id if label in BAD_LABELS else None

@@ -5,13 +5,16 @@ and is always reported by itself, since a mean would hide it. From the Darwin sk
 simota/agent-skills.
 """
 
+from typing import TypedDict
+
 from msgspec import Struct, field
 
 from fleetpulse.schemas.settings.scoring import ScoringSettings
 from fleetpulse.schemas.times import DAY_MS
 from fleetpulse.scorers.core.maths import blend, settled, share, whole
 from fleetpulse.scorers.efs.dimensions import Dimension, Ecosystem, weight_of
-from fleetpulse.scorers.model import Card, Context
+from fleetpulse.scorers.efs.evidence import NAMED, ChainsCard
+from fleetpulse.scorers.model import Context
 
 ERROR_AMPLIFICATION = {
     "single": 1.0,
@@ -23,7 +26,29 @@ ERROR_AMPLIFICATION = {
 GATE_REASONS = {"uqs_declining": "review scores are falling", "open_p0": "a p0 finding is open"}
 
 _WEEK = 7
-_NAMED = 10
+
+
+class UqsCard(TypedDict):
+    cycles: list[float]
+    trend: str | None
+
+
+class FitnessCard(TypedDict):
+    score: float | None
+    grade: str | None
+    evidence: float
+    trend: str | None
+    week_ago: float | None
+    dimensions: dict[str, float | None]
+    parts: dict[str, dict[str, float | None]]
+    gate: list[str]
+    open_p0: list[str]
+    findings: dict[str, dict[str, int]] | None
+    uqs: UqsCard
+    uncovered: list[str]
+    chains: ChainsCard | None
+    topology: str | None
+    error_amplification: float | None
 
 
 class Fitness(Struct, kw_only=True, omit_defaults=True):
@@ -57,7 +82,7 @@ class Fitness(Struct, kw_only=True, omit_defaults=True):
                 },
             )
 
-    def card(self, ecosystem: Ecosystem) -> Card | None:
+    def card(self, ecosystem: Ecosystem) -> FitnessCard | None:
         settings, evidence = ecosystem.settings, ecosystem.evidence
         topology = ecosystem.project.topology
         dimensions = ecosystem.dimensions()
@@ -79,7 +104,7 @@ class Fitness(Struct, kw_only=True, omit_defaults=True):
             "open_p0": evidence.open_p0(),
             "findings": findings,
             "uqs": {"cycles": list(evidence.uqs), "trend": evidence.uqs_trend(settings)},
-            "uncovered": ecosystem.uncovered()[:_NAMED],
+            "uncovered": ecosystem.uncovered()[:NAMED],
             "chains": evidence.chains_card(ecosystem.today),
             "topology": topology,
             "error_amplification": ERROR_AMPLIFICATION[topology] if topology else None,

@@ -1,6 +1,6 @@
 """What a tenant's own actions have said about its ecosystem."""
 
-from typing import get_args
+from typing import TypedDict, get_args
 
 from msgspec import Struct, field
 
@@ -12,7 +12,7 @@ from fleetpulse.scorers.core.days import MAX_WINDOW_DAYS, DayCounts
 from fleetpulse.scorers.core.maths import settled, share
 from fleetpulse.scorers.core.task_types import note_task_type
 from fleetpulse.scorers.efs.register import Register
-from fleetpulse.scorers.model import Card, Context
+from fleetpulse.scorers.model import Context
 
 MAST_BASELINE = {"specification": 0.418, "coordination": 0.369, "verification": 0.213}
 """The shares of failure causes in the MAST study of multi-agent systems, as Darwin gives them."""
@@ -20,7 +20,21 @@ MAST_BASELINE = {"specification": 0.418, "coordination": 0.369, "verification": 
 _CHAIN_COLUMNS = ("success", None, *MAST_BASELINE)
 _QUALITY_UNITS = 10**9  # whole numbers, so that the order of the handoffs leaves no trace
 _UQS_CYCLES = 3
-_NAMED = 10
+NAMED = 10
+
+
+class CauseCard(TypedDict):
+    reported: int
+    count: float
+    share: float | None
+    baseline: float
+
+
+class ChainsCard(TypedDict):
+    total: int
+    failed: int
+    unexplained: int
+    causes: dict[str, CauseCard]
 
 
 class Evidence(Struct, kw_only=True, omit_defaults=True):
@@ -87,9 +101,9 @@ class Evidence(Struct, kw_only=True, omit_defaults=True):
     def open_p0(self) -> list[str]:
         """The first few, by id."""
         held = self.findings.open
-        return sorted(name for name, label in held.items() if label.startswith("p0"))[:_NAMED]
+        return sorted(name for name, label in held.items() if label.startswith("p0"))[:NAMED]
 
-    def findings_card(self) -> Card | None:
+    def findings_card(self) -> dict[str, dict[str, int]] | None:
         if not (counts := self.findings.counts()):
             return None
         return {
@@ -97,12 +111,12 @@ class Evidence(Struct, kw_only=True, omit_defaults=True):
             for severity in get_args(Severity)
         }
 
-    def chains_card(self, today: int) -> Card | None:
+    def chains_card(self, today: int) -> ChainsCard | None:
         succeeded, unexplained, *explained = self.chains.totals(today, MAX_WINDOW_DAYS)
         failed = unexplained + sum(explained)
         if not succeeded + failed:
             return None
-        causes = {}
+        causes: dict[str, CauseCard] = {}
         for (cause, baseline), reported in zip(MAST_BASELINE.items(), explained, strict=True):
             count = reported + unexplained * baseline
             causes[cause] = {

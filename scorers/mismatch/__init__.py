@@ -6,7 +6,7 @@ thresholds are ours.
 
 import math
 from statistics import fmean
-from typing import ClassVar
+from typing import ClassVar, TypedDict
 
 from msgspec import field
 
@@ -16,8 +16,9 @@ from fleetpulse.scorers.core.labels import ConfirmedLabel, News
 from fleetpulse.scorers.core.maths import settled, share
 from fleetpulse.scorers.core.packed import floats, push
 from fleetpulse.scorers.mismatch import retrospectives
-from fleetpulse.scorers.mismatch.trajectory import Trajectory
-from fleetpulse.scorers.model import AgentModel, Card, Context, View
+from fleetpulse.scorers.mismatch.retrospectives import RetrospectivesCard
+from fleetpulse.scorers.mismatch.trajectory import RankTest, Trajectory
+from fleetpulse.scorers.model import AgentModel, Context, View
 
 _CONFIRMED, _REFUTED, _NOT_A_PROBABILITY = range(3)
 _TRUSTED_DIGITS = 15
@@ -26,6 +27,29 @@ _SAYS = {
     "developing": "are getting better",
     "stable": "have levelled off",
 }
+
+
+class SurpriseCard(TypedDict):
+    levels: int
+    mean: float
+    trajectory: str
+    test: RankTest | None
+    self_reported: bool
+
+
+class MismatchFigures(TypedDict):
+    trajectory: str
+
+
+class MismatchCard(MismatchFigures):
+    predictions: int
+    mean: float | None
+    confirmed: float | None
+    confirmable: int
+    test: RankTest | None
+    surprise: SurpriseCard | None
+    retrospectives: RetrospectivesCard | None
+    stagnating: bool | None
 
 
 def mismatch_of(predicted: float, observed: float) -> float:
@@ -62,7 +86,10 @@ class Mismatch(AgentModel):
         else:
             self.looks_back = retrospectives.count(self.looks_back, action)
 
-    def card(self, view: View) -> Card | None:
+    def figures(self, view: View) -> MismatchFigures:
+        return {"trajectory": Trajectory.of(floats(self.mismatches), view.settings).label}
+
+    def card(self, view: View) -> MismatchCard | None:
         looks_back = retrospectives.card(self.looks_back, view) if self.looks_back else None
         if not (self.mismatches or self.surprises or looks_back):
             return None
@@ -117,7 +144,7 @@ class Mismatch(AgentModel):
             news = News("mismatch.trajectory", summary, fmean(values), test)
             self.told.announce(label, news, time, ctx)
 
-    def _surprise_card(self, view: View) -> Card | None:
+    def _surprise_card(self, view: View) -> SurpriseCard | None:
         if not (levels := floats(self.surprises)):
             return None
         trajectory = Trajectory.of(levels, view.settings)

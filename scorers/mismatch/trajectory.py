@@ -9,15 +9,24 @@ from bisect import bisect_left, bisect_right
 from collections import Counter
 from itertools import repeat
 from statistics import fmean
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict
 
 from fleetpulse.schemas.settings.scoring import ScoringSettings
 from fleetpulse.scorers.core.labels import UNKNOWN
 from fleetpulse.scorers.core.maths import settled
-from fleetpulse.scorers.model import Card
 
 _SPLITTER = 2.0**23 + 1
 _CONSTANT = 1e-6
+
+
+class RankTest(TypedDict):
+    older_mean: float
+    newer_mean: float
+    pairs: int
+    rises: int
+    falls: int
+    deviation: float
+    z: float
 
 
 class Trajectory(NamedTuple):
@@ -50,7 +59,7 @@ class Trajectory(NamedTuple):
         label = moving if abs(z) >= settings.trajectory_z else "stable"
         return cls(label, z, pairs, rises, falls, deviation)
 
-    def evidence(self, values: list[float]) -> Card | None:
+    def evidence(self, values: list[float]) -> RankTest | None:
         if self.label == UNKNOWN:
             return None
         half = len(values) // 2

@@ -5,16 +5,52 @@ simota/agent-skills; the scale of usage, and the window and floor of feedback, a
 """
 
 from collections.abc import Mapping
-from typing import Protocol
+from typing import Literal, Protocol, TypedDict
 
 from msgspec import Struct
 
 from fleetpulse.schemas.settings.scoring import ScoringSettings
 from fleetpulse.schemas.times import DAY_MS
 from fleetpulse.scorers.core.maths import blend, quantile, share, whole
-from fleetpulse.scorers.model import Card, Context
+from fleetpulse.scorers.model import Context
 from fleetpulse.scorers.relevance.affinity import Situation, affinity_score, phase_fit, type_fit
 from fleetpulse.scorers.relevance.usage import Usage
+
+Part = Literal["usage", "affinity", "feedback", "freshness"]
+
+
+class RelevanceFigures(TypedDict):
+    score: float | None
+    status: str | None
+    usage: float | None
+    affinity: float | None
+    feedback: float
+    freshness: float | None
+
+
+class RelevanceEvidence(TypedDict):
+    invocations: list[int]
+    full_usage: float | None
+    days_since_invoked: int | None
+    phase: str | None
+    phase_fit: float | None
+    project_type: str | None
+    type_fit: float | None
+    feedback: list[int]
+    days_since_refreshed: int | None
+
+
+class RelevanceCard(RelevanceFigures):
+    evidence: RelevanceEvidence
+
+
+def part_weights(settings: ScoringSettings) -> dict[Part, float]:
+    return {
+        "usage": settings.rs_usage_weight,
+        "affinity": settings.rs_affinity_weight,
+        "feedback": settings.rs_feedback_weight,
+        "freshness": settings.rs_freshness_weight,
+    }
 
 
 def raw_usage(usage: Usage, today: int, settings: ScoringSettings) -> float:
@@ -48,10 +84,10 @@ class Yardstick(Struct, frozen=True):
         full_usage = quantile(sorted(filter(None, raws)), settings.rs_usage_quantile)
         return cls(today, situation, full_usage, settings)
 
-    def card(self, usage: Usage) -> Card:
+    def card(self, usage: Usage) -> RelevanceCard:
         return {**self.scores(usage), "evidence": self._evidence(usage)}
 
-    def scores(self, usage: Usage) -> Card:
+    def scores(self, usage: Usage) -> RelevanceFigures:
         settings = self.settings
         used = share(100 * raw_usage(usage, self.today, settings), self.full_usage or 0)
         used = used and min(100.0, used)
@@ -61,14 +97,8 @@ class Yardstick(Struct, frozen=True):
         freshness = self._freshness(usage)
         score = None
         if (used, fit, heard, freshness) != (None, None, None, None):
-            score = blend(
-                [
-                    (used, settings.rs_usage_weight),
-                    (fit, settings.rs_affinity_weight),
-                    (feedback, settings.rs_feedback_weight),
-                    (freshness, settings.rs_freshness_weight),
-                ]
-            )
+            parts = used, fit, feedback, freshness
+            score = blend(zip(parts, part_weights(settings).values(), strict=True))
         return {
             "score": score,
             "status": None if score is None else _status(score, settings),
@@ -78,7 +108,7 @@ class Yardstick(Struct, frozen=True):
             "freshness": freshness,
         }
 
-    def _evidence(self, usage: Usage) -> Card:
+    def _evidence(self, usage: Usage) -> RelevanceEvidence:
         """What the parts were worked out from."""
         today, situation, settings = self.today, self.situation, self.settings
         invoked = usage.invoked_day
@@ -143,16 +173,15 @@ def end_day(before: Standing, summary: _Agent, yardstick: Yardstick, ctx: Contex
         return Standing()
     midnight = (yardstick.today + 1) * DAY_MS
     card = yardstick.scores(usage)
-    status = card["status"] or before.status
-    if before.status and status != before.status:
+    score, status = card["score"], card["status"] or before.status
+    if score is not None and before.status and status != before.status:
         ctx.emit(
             "relevance.changed",
             midnight,
-            f"{ctx.name}'s relevance went from {before.status} to {status} "
-            f"(RS {whole(card['score'])})",
+            f"{ctx.name}'s relevance went from {before.status} to {status} (RS {whole(score)})",
             change=(before.status, status),
-            value=card["score"],
-            details={part: card[part] for part in ("usage", "affinity", "feedback", "freshness")},
+            value=score,
+            details={part: card[part] for part in part_weights(ctx.settings)},
         )
     since = summary.first_seen // DAY_MS if usage.invoked_day is None else usage.invoked_day
     idle_days = yardstick.today - since

@@ -12,9 +12,9 @@ from fleetpulse.schemas.actions import Interaction, Replay
 from fleetpulse.schemas.settings.scoring import ScoringSettings
 from fleetpulse.schemas.times import DAY_MS
 from fleetpulse.scorers.core.maths import settled
-from fleetpulse.scorers.model import AgentModel, Card, Context, View
+from fleetpulse.scorers.model import AgentModel, Context, View
 from fleetpulse.scorers.swarm.decisions import Answers
-from fleetpulse.scorers.swarm.regime import RegimeWatch, swarm_card
+from fleetpulse.scorers.swarm.regime import RegimeWatch, SwarmCard, swarm_card
 from fleetpulse.scorers.swarm.sums import (
     ACCEPTED,
     DECISIONS,
@@ -22,6 +22,7 @@ from fleetpulse.scorers.swarm.sums import (
     WIDTH,
     Days,
     Sums,
+    SwarmFigures,
     window_days,
 )
 
@@ -53,7 +54,11 @@ class Swarm(AgentModel):
         if self.seen % settings.swarm_check_every == 0 and not ctx.retired:
             self.watch.check(self._window(self.newest, settings), action.time, ctx)
 
-    def card(self, view: View) -> Card | None:
+    def figures(self, view: View) -> SwarmFigures | None:
+        sums = self._window(view.today, view.settings)
+        return None if sums.empty else sums.figures()
+
+    def card(self, view: View) -> SwarmCard | None:
         return swarm_card(self._window(view.today, view.settings), view.settings)
 
     def copy_of_days(self) -> Days:

@@ -14,12 +14,18 @@ from fleetpulse.scorers.core.labels import (
     variance_of_mean,
 )
 from fleetpulse.scorers.core.maths import settled
-from fleetpulse.scorers.model import Card, Context
-from fleetpulse.scorers.swarm.sums import Sums
+from fleetpulse.scorers.core.words import words
+from fleetpulse.scorers.model import Context
+from fleetpulse.scorers.swarm.sums import Measure, Sums, SwarmFigures
+
+
+class SwarmCard(SwarmFigures):
+    regime: str
+    responses: list[str]
 
 
 class _Trouble(NamedTuple):
-    figure: str
+    figure: Measure
     meaning: str
     response: str
 
@@ -43,8 +49,8 @@ _TROUBLES = {
 }
 
 
-def swarm_card(sums: Sums, settings: ScoringSettings) -> Card | None:
-    if not (sums.interactions or sums.decisions):
+def swarm_card(sums: Sums, settings: ScoringSettings) -> SwarmCard | None:
+    if sums.empty:
         return None
     troubles = _holding(_excesses(sums, settings))
     regime = _regime(sums, troubles, settings)
@@ -78,7 +84,7 @@ class RegimeWatch(Struct, array_like=True, gc=False):
             self.told.announce(regime, self._news(troubles, sums.figures(), ctx), time, ctx)
             self.troubles = troubles
 
-    def _news(self, troubles: list[str], figures: Card, ctx: Context) -> News:
+    def _news(self, troubles: list[str], figures: SwarmFigures, ctx: Context) -> News:
         if not troubles:
             summary = f"{ctx.name}'s SWARM regime is healthy, no longer {self.told.label}"
             value = figures[_TROUBLES[self.told.label].figure]
@@ -86,7 +92,7 @@ class RegimeWatch(Struct, array_like=True, gc=False):
         # All are named, since the one that gives the label need not be the one that moved.
         held = [_TROUBLES[name] for name in troubles]
         reasons = "; ".join(
-            f"{meaning} ({figure.replace('_', ' ')} {figures[figure]:.2f}), so consider {response}"
+            f"{meaning} ({words(figure)} {figures[figure]:.2f}), so consider {response}"
             for figure, meaning, response in held
         )
         summary = f"{ctx.name}'s SWARM regime is {troubles[0]}: {reasons}"

@@ -1,11 +1,34 @@
 """The sums behind the SWARM figures. They add up across days and across agents."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TypedDict
 
 from fleetpulse.schemas.settings.scoring import ScoringSettings
 from fleetpulse.scorers.core.maths import share
-from fleetpulse.scorers.model import Card
+
+Measure = Literal["toxicity", "quality_gap", "conditional_loss", "incoherence"]
+
+
+class SwarmFigures(TypedDict):
+    interactions: int
+    accepted: int
+    toxicity: float | None
+    quality_gap: float | None
+    conditional_loss: float | None
+    accept_rate: float | None
+    true_positive_rate: float | None
+    false_positive_rate: float | None
+    disagreement: float | None
+    error: float | None
+    incoherence: float | None
+    decisions: int
+    decisions_with_expected: int
+    beneficial: int
+    beneficial_accepted: int
+    mean_p_accepted: float | None
+    mean_p_rejected: float | None
+    mean_payoff_accepted: float | None
+    mean_payoff: float | None
 
 
 class Sums(NamedTuple):
@@ -46,7 +69,11 @@ class Sums(NamedTuple):
             return None
         return self.accepted_p / self.accepted - self.rejected_p / self.rejected
 
-    def figures(self) -> Card:
+    @property
+    def empty(self) -> bool:
+        return not (self.interactions or self.decisions)
+
+    def figures(self) -> SwarmFigures:
         total, beneficial = self.interactions, self.accepted_beneficial + self.rejected_beneficial
         payoff = share(self.accepted_payoff + self.rejected_payoff, total)
         payoff_accepted = share(self.accepted_payoff, self.accepted)

@@ -6,6 +6,7 @@ raises none of these for the past.
 """
 
 import math
+from typing import cast
 
 from msgspec import Struct, field
 
@@ -20,13 +21,16 @@ from fleetpulse.scorers.efs.evidence import Evidence
 from fleetpulse.scorers.efs.project import ProjectFacts
 from fleetpulse.scorers.lifecycle import Lifecycle
 from fleetpulse.scorers.maturity import Families
-from fleetpulse.scorers.model import NEVER, Card, Context, Subject, View
-from fleetpulse.scorers.relevance import Standing, Yardstick, affinity
+from fleetpulse.scorers.model import NEVER, Context, Subject, View
+from fleetpulse.scorers.relevance import RelevanceCard, Standing, Yardstick, affinity
 from fleetpulse.scorers.relevance.affinity import Recalculation, Situation
 from fleetpulse.scorers.relevance.usage import Usage
+from fleetpulse.scorers.swarm.regime import SwarmCard
 from fleetpulse.scorers.tenant import totals as tenant_totals
+from fleetpulse.scorers.tenant.cards import TENANT_MODELS, TenantCard
 from fleetpulse.scorers.tenant.summary import Summary
 from fleetpulse.scorers.tenant.swarm import TenantSwarm
+from fleetpulse.scorers.wscore.cards import TenantWCard
 from fleetpulse.scorers.wscore.episode import Episode
 
 _DAYS_TO_EMPTY_WINDOWS = 130
@@ -58,7 +62,7 @@ class Member(Struct, array_like=True, gc=False):
 
 class Tenant:
     def __init__(self, state: TenantState, settings: ScoringSettings) -> None:
-        self.state = state
+        self.state: TenantState = state
         self.settings = settings
         self.members: dict[str, Member] = {}
         self.changed: set[str] = set()
@@ -139,29 +143,27 @@ class Tenant:
     def yardstick(self, today: int) -> Yardstick:
         return Yardstick.of(self.roster(), today, self._situation(), self.settings)
 
-    def card(self, view: View) -> Card:
+    def card(self, view: View) -> TenantCard:
         """The tenant's part of the scorecard, without its agents."""
+        card = cast(TenantCard, {model.key: model.card(self, view) for model in TENANT_MODELS})
         summaries = [member.summary for member in self.members.values()]
-        return {
-            "w": self._w_card(view),
-            "swarm": self.state.swarm.card(self._totals, view),
-            "lifecycle": self.state.lifecycle.card(self.settings),
-            "efs": self.state.fitness.card(self._ecosystem(view.today)),
-            "maturity": self.state.families.card(),
-            "dispatches": tenant_totals.dispatches(summaries, view.today),
-            "failing_pairs": tenant_totals.failing_pairs(summaries),
-        }
+        card["dispatches"] = tenant_totals.dispatches(summaries, view.today)
+        card["failing_pairs"] = tenant_totals.failing_pairs(summaries)
+        return card
 
-    def relevance_cards(self, view: View) -> dict[str, Card]:
+    def relevance_cards(self, view: View) -> dict[str, RelevanceCard]:
         yardstick = self.yardstick(view.today)
         return {name: yardstick.card(usage) for name, usage in self.roster().items()}
 
-    def _w_card(self, view: View) -> Card | None:
+    def swarm_card(self, view: View) -> SwarmCard | None:
+        return self.state.swarm.card(self._totals, view)
+
+    def w_card(self, view: View) -> TenantWCard | None:
         totals = self._totals
-        if not totals.w.count:
+        if (score := totals.w.value) is None:
             return None
         return {
-            "score": totals.w.value,
+            "score": score,
             "memory_w": totals.memory_w.value,
             "agents": totals.w.count,
             **self.state.episode.card(view.now),
@@ -177,9 +179,9 @@ class Tenant:
             if after != member.standing:
                 member.standing = after
                 self.changed.add(name)
-        self.state.fitness.end_day(self._ecosystem(day), ctx)
+        self.state.fitness.end_day(self.ecosystem(day), ctx)
 
-    def _ecosystem(self, today: int) -> Ecosystem:
+    def ecosystem(self, today: int) -> Ecosystem:
         state = self.state
         return Ecosystem(
             today=today,

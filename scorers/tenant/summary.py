@@ -11,6 +11,7 @@ from fleetpulse.scorers.core.days import DayCounts
 from fleetpulse.scorers.model import View
 from fleetpulse.scorers.relevance.usage import Usage
 from fleetpulse.scorers.swarm.sums import Days
+from fleetpulse.scorers.wscore.cards import judged_score
 
 
 class Summary(Struct, kw_only=True, omit_defaults=True, gc=False):
@@ -43,9 +44,8 @@ def summarise(state: AgentState, view: View) -> Summary:
         retired=state.liveness.retired,
         usage=state.usage and state.usage.copy(),
     )
-    if state.w and state.w.known(view) and not state.w.provisional:
-        summary.w = state.w.score
-        summary.has_memory = "memory" in state.w.channels
+    if (w := state.w and state.w.figures(view)) and (score := judged_score(w)) is not None:
+        summary.w, summary.has_memory = score, w["channels"]["memory"] is not None
     if state.calibration:
         summary.dispatches = sum(state.calibration.all_time)
         summary.dispatch_days = state.calibration.by_day.copy()

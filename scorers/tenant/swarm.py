@@ -3,8 +3,8 @@
 from msgspec import Struct, field
 
 from fleetpulse.schemas.times import DAY_MS
-from fleetpulse.scorers.model import Card, Context, View
-from fleetpulse.scorers.swarm.regime import RegimeWatch, swarm_card
+from fleetpulse.scorers.model import Context, View
+from fleetpulse.scorers.swarm.regime import RegimeWatch, SwarmCard, swarm_card
 from fleetpulse.scorers.swarm.sums import window_days
 from fleetpulse.scorers.tenant.totals import Totals
 
@@ -15,5 +15,5 @@ class TenantSwarm(Struct):
     def judge(self, totals: Totals, time: int, ctx: Context) -> None:
         self.watch.check(totals.swarm.over(window_days(time // DAY_MS, ctx.settings)), time, ctx)
 
-    def card(self, totals: Totals, view: View) -> Card | None:
+    def card(self, totals: Totals, view: View) -> SwarmCard | None:
         return swarm_card(totals.swarm.over(window_days(view.today, view.settings)), view.settings)

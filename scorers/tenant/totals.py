@@ -2,14 +2,26 @@
 
 import heapq
 from collections.abc import Collection
+from typing import TypedDict
 
 from fleetpulse.scorers.calibration import FAILING_PAIRS
 from fleetpulse.scorers.core.maths import share
-from fleetpulse.scorers.model import Card
 from fleetpulse.scorers.swarm.sums import WIDTH, Days, Sums
 from fleetpulse.scorers.tenant.summary import Summary
 
 _SCALE = 2**60
+
+
+class DispatchesCard(TypedDict):
+    total: int
+    last_30d: int
+    last_7d: int
+
+
+class FailingPair(TypedDict):
+    agent: str
+    task: str
+    count: int
 
 
 class RunningMean:
@@ -71,7 +83,7 @@ class Totals:
             self.swarm.add(summary.swarm_days, sign)
 
 
-def dispatches(summaries: Collection[Summary], today: int) -> Card | None:
+def dispatches(summaries: Collection[Summary], today: int) -> DispatchesCard | None:
     dated = [summary.dispatch_days for summary in summaries if summary.dispatch_days]
     if not dated:
         return None
@@ -82,7 +94,7 @@ def dispatches(summaries: Collection[Summary], today: int) -> Card | None:
     }
 
 
-def failing_pairs(summaries: Collection[Summary]) -> list[Card]:
+def failing_pairs(summaries: Collection[Summary]) -> list[FailingPair]:
     pairs = ((-n, each.agent, task) for each in summaries for task, n in each.failing_tasks)
     return [
         {"agent": agent, "task": task, "count": -n}

@@ -6,14 +6,14 @@ For a steady agent the bets are fair at best, so the evidence grows by no more t
 on average, and takes `w_warning_threshold` actions or more to get there by chance.
 """
 
-from typing import Literal
+from typing import Literal, TypedDict
 
 from msgspec import Struct, field
 
 from fleetpulse.schemas.settings.warning import WarningSettings
-from fleetpulse.scorers.model import Card, Context
+from fleetpulse.scorers.model import Context
 from fleetpulse.scorers.warning.baseline import DROP, Baseline, shortfall
-from fleetpulse.scorers.warning.decline import Decline
+from fleetpulse.scorers.warning.decline import Decline, Fall
 
 # The ways of getting worse: how far each drops, and its share of an action's stake.
 _ALONE_DROP, _ALONE_STAKE = 0.33, 0.55
@@ -24,6 +24,11 @@ _SUSPECT = 8
 """The odds of its own dip at which a channel shares the blame for a broad decline."""
 _GUILTY = 300
 """The odds at which a channel joins a decline that is under way."""
+
+
+class WarningCard(TypedDict):
+    declining: bool
+    declining_channels: list[Fall]
 
 
 class EarlyWarning(Struct, kw_only=True, omit_defaults=True, gc=False):
@@ -73,7 +78,7 @@ class EarlyWarning(Struct, kw_only=True, omit_defaults=True, gc=False):
             decline.release(name, why)
             self._end_if_over(decline, None, time, ctx)
 
-    def card(self) -> Card:
+    def card(self) -> WarningCard:
         channels = self.decline.levels(self.baselines) if self.decline else []
         return {"declining": self.decline is not None, "declining_channels": channels}
 

@@ -1,11 +1,12 @@
 """A decline, from `w.declining` to `w.steady`. It lasts while any channel is at fault."""
 
-from typing import Literal, Self
+from typing import Literal, Self, TypedDict
 
 from msgspec import Struct, field
 
 from fleetpulse.schemas.settings.warning import WarningSettings
-from fleetpulse.scorers.model import Card, Context
+from fleetpulse.scorers.core.words import listed
+from fleetpulse.scorers.model import Context
 from fleetpulse.scorers.warning.baseline import DROP, Baseline, shortfall
 
 Ending = Literal["retired", "new_normal", "lapsed", "recovered"]
@@ -20,6 +21,12 @@ _ENDINGS: dict[Ending, str] = {
 }
 _RECOVERED = 300
 """The odds at which a channel is back. Ending takes evidence too, so the warning does not flap."""
+
+
+class Fall(TypedDict):
+    channel: str
+    usual: float
+    recent: float
 
 
 class Fault(Struct, array_like=True, gc=False):
@@ -55,7 +62,7 @@ class Decline(Struct, kw_only=True, omit_defaults=True, gc=False):
         )
         return decline
 
-    def levels(self, baselines: dict[str, Baseline]) -> list[Card]:
+    def levels(self, baselines: dict[str, Baseline]) -> list[Fall]:
         return [
             {"channel": name, "usual": baselines[name].usual, "recent": baselines[name].recent}
             for name in self.faults
@@ -89,8 +96,7 @@ class Decline(Struct, kw_only=True, omit_defaults=True, gc=False):
 
     def close(self, w: float | None, time: int, ctx: Context) -> None:
         reason = next(why for why in _ENDINGS if why in self.endings.values())
-        *others, last = (name for name, why in self.endings.items() if why == reason)
-        channels = f"{', '.join(others)} and {last}" if others else last
+        channels = listed(name for name, why in self.endings.items() if why == reason)
         ctx.emit(
             "w.steady",
             time,

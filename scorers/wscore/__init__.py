@@ -11,8 +11,9 @@ from msgspec import field
 from fleetpulse.schemas.actions import Decision, Dispatch, MemoryWrite, Receipt, Task
 from fleetpulse.schemas.settings.scoring import ScoringSettings
 from fleetpulse.schemas.times import DAY_MS, SECOND_MS
-from fleetpulse.scorers.model import NEVER, AgentModel, Card, Context, View
+from fleetpulse.scorers.model import NEVER, AgentModel, Context, View
 from fleetpulse.scorers.warning import EarlyWarning
+from fleetpulse.scorers.wscore.cards import WCard, WFigures
 from fleetpulse.scorers.wscore.channels import (
     CHANNELS,
     Channel,
@@ -115,18 +116,26 @@ class WScore(AgentModel):
             if channel.actions >= settings.w_channel_min_actions
         }
 
-    def card(self, view: View) -> Card | None:
-        if not self.known(view):
+    def figures(self, view: View) -> WFigures | None:
+        if self.score is None or not self.known(view):
             return None
         held = self.channels
         return {
             "score": self.score,
             "provisional": self.provisional,
-            "actions": sum(channel.actions for channel in held.values()),
             **self.episode.card(view.now),
             **self.warning.card(),
             "channels": {name: held[name].value if name in held else None for name in CHANNELS},
             "counting": sorted(self.counting(view.settings)),
+        }
+
+    def card(self, view: View) -> WCard | None:
+        if not (figures := self.figures(view)):
+            return None
+        held = self.channels
+        return {
+            **figures,
+            "actions": sum(channel.actions for channel in held.values()),
             "channel_actions": {name: held[name].actions for name in CHANNELS if name in held},
             "channel_sums": {name: [c.total, c.weight] for name, c in held.items()},
             **self.history.card(view.today),

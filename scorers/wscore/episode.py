@@ -4,14 +4,20 @@ It opens below `w_low` and ends only at `w_recovered`, so a W that hovers does n
 below `w_low` adds up within it, and enough of that is a matter for governance.
 """
 
-import math
+from typing import TypedDict
 
 from msgspec import Struct
 
 from fleetpulse.schemas.settings.scoring import ScoringSettings
 from fleetpulse.schemas.times import SECOND_MS, format_duration
 from fleetpulse.scorers.core.maths import settled
-from fleetpulse.scorers.model import NEVER, Card, Context
+from fleetpulse.scorers.core.words import w_text
+from fleetpulse.scorers.model import NEVER, Context
+
+
+class EpisodeCard(TypedDict):
+    band: str
+    seconds_below: float
 
 
 class Episode(Struct, kw_only=True, omit_defaults=True, gc=False):
@@ -31,7 +37,7 @@ class Episode(Struct, kw_only=True, omit_defaults=True, gc=False):
         return "low" if self.opened else "ok"
 
     def observe(
-        self, w: float | None, time: int, ctx: Context, channels: Card | None = None
+        self, w: float | None, time: int, ctx: Context, channels: dict[str, float] | None = None
     ) -> None:
         """W is `w` from `time` on; None if it is unknown or provisional."""
         below = w is not None and settled(w) < ctx.settings.w_low
@@ -67,7 +73,7 @@ class Episode(Struct, kw_only=True, omit_defaults=True, gc=False):
             details={"seconds_below": seconds, "episode": self.opened},
         )
 
-    def card(self, now: int) -> Card:
+    def card(self, now: int) -> EpisodeCard:
         running = max(0, now - self.clock) if self.below else 0
         return {"band": self.band, "seconds_below": (self.below_ms + running) / SECOND_MS}
 
@@ -77,10 +83,8 @@ class Episode(Struct, kw_only=True, omit_defaults=True, gc=False):
                 self.below_ms += time - self.clock
             self.clock = time
 
-    def _open(self, ctx: Context, channels: Card | None) -> None:
-        # Rounded down: "fell to 0.50, below 0.5" would read as a bug.
-        shown = math.floor(settled(self.w * 100)) / 100
-        summary = f"{ctx.name}'s W fell to {shown:.2f}, below {ctx.settings.w_low:g}"
+    def _open(self, ctx: Context, channels: dict[str, float] | None) -> None:
+        summary = f"{ctx.name}'s W fell to {w_text(self.w)}, below {ctx.settings.w_low:g}"
         if channels:
             weakest = min(channels, key=channels.__getitem__)
             summary += f"; its weakest channel is {weakest}, at {channels[weakest]:.2f}"

@@ -1,14 +1,24 @@
 """W at the end of each recent day and session."""
 
 from math import isnan, nan
+from typing import TypedDict
 
 from msgspec import Struct, field
 
 from fleetpulse.scorers.core import packed
 from fleetpulse.scorers.core.days import MAX_WINDOW_DAYS
-from fleetpulse.scorers.model import Card
 
 _SESSIONS = 10
+
+
+class SessionCard(TypedDict):
+    session: str
+    score: float
+
+
+class HistoryCard(TypedDict):
+    daily: list[float | None]
+    sessions: list[SessionCard]
 
 
 class WHistory(Struct, kw_only=True, omit_defaults=True, gc=False):
@@ -30,7 +40,7 @@ class WHistory(Struct, kw_only=True, omit_defaults=True, gc=False):
                 del sessions[next(iter(sessions))]
             sessions[session] = w
 
-    def card(self, today: int) -> Card:
+    def card(self, today: int) -> HistoryCard:
         return {
             "daily": [None if isnan(w) else w for w in packed.floats(self._through(today))],
             "sessions": [{"session": name, "score": w} for name, w in self.sessions.items()],

@@ -1,10 +1,11 @@
 """The last actions that lowered an agent's W, so that a score can say where it came from."""
 
+from typing import TypedDict
+
 from msgspec import Struct, field, msgpack
 
 from fleetpulse.schemas.actions import Dispatch, MemoryWrite, Receipt, Task
 from fleetpulse.schemas.times import format_time
-from fleetpulse.scorers.model import Card
 from fleetpulse.scorers.wscore.channels import Scored
 
 _KEPT = 10
@@ -18,6 +19,14 @@ class Slip(Struct, array_like=True, gc=False):
     value: float
     cost: float
     """How far W fell."""
+    what: str
+
+
+class SlipCard(TypedDict):
+    time: str
+    channel: str
+    value: float
+    cost: float
     what: str
 
 
@@ -35,7 +44,7 @@ class Slips(Struct, array_like=True, gc=False):
             self.recent.append(_pack(Slip(action.time, channel, value, cost, what)))
             del self.recent[:-_KEPT]
 
-    def card(self) -> list[Card]:
+    def card(self) -> list[SlipCard]:
         return [
             {
                 "time": format_time(slip.time),

@@ -6,13 +6,14 @@ import click
 
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.schemas.times import format_time
+from fleetpulse.scorers.core.words import counted
 from fleetpulse.scorers.replay import in_order
 from fleetpulse.streams.cli.inputs import Inputs, with_inputs
 from fleetpulse.streams.cli.options import with_settings
 from fleetpulse.streams.cli.scoring import at_option, instant
 from fleetpulse.streams.errors import Failure
 from fleetpulse.streams.reports.terminal import print_document
-from fleetpulse.streams.reports.text import counted, stderr_console, stdout_console
+from fleetpulse.streams.reports.text import stderr_console, stdout_console
 from fleetpulse.streams.tools.backtest.as_json import backtest_to_json
 from fleetpulse.streams.tools.backtest.comparison import Backtest
 from fleetpulse.streams.tools.backtest.page import page

@@ -9,9 +9,9 @@ import msgspec
 
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.schemas.settings.loading import SettingsError
+from fleetpulse.scorers.core.words import listed
 from fleetpulse.streams.cli.options import Callback, with_settings
 from fleetpulse.streams.errors import Failure
-from fleetpulse.streams.reports.figures import listed
 from fleetpulse.streams.reports.text import stdout_console
 from fleetpulse.streams.tools.doctor.check import Check
 from fleetpulse.streams.tools.doctor.examine import examine, examine_bad_settings

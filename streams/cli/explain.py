@@ -4,10 +4,11 @@ from difflib import get_close_matches
 
 import click
 
+from fleetpulse.scorers.core.words import listed
 from fleetpulse.streams.cli.documents import not_found, prints_document
 from fleetpulse.streams.reports.document import Section
 from fleetpulse.streams.reports.explain.page import explanation
-from fleetpulse.streams.reports.figures import listed, some
+from fleetpulse.streams.reports.figures import some
 from fleetpulse.streams.reports.snapshot import Snapshot
 
 _MAX_NEAR = 3

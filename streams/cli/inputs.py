@@ -11,6 +11,7 @@ from fleetpulse.schemas.actions import DEFAULT_TENANT, Action
 from fleetpulse.schemas.coercion import as_name
 from fleetpulse.schemas.refusal import Refused
 from fleetpulse.schemas.settings import Settings
+from fleetpulse.scorers.core.words import counted
 from fleetpulse.streams.errors import Failure, UsageFailure
 from fleetpulse.streams.ingest.files.tally import Tally
 from fleetpulse.streams.ingest.formats import FORMATS
@@ -18,7 +19,7 @@ from fleetpulse.streams.ingest.reading import read_actions
 from fleetpulse.streams.ingest.sources import find_sources
 from fleetpulse.streams.ingest.summary import tally_lines
 from fleetpulse.streams.reports.progress import progress_bar
-from fleetpulse.streams.reports.text import counted, stderr_console
+from fleetpulse.streams.reports.text import stderr_console
 
 
 @dataclass(frozen=True)

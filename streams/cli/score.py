@@ -6,12 +6,13 @@ import click
 
 from fleetpulse.schemas.encoding import transition_to_json
 from fleetpulse.schemas.settings import Settings
+from fleetpulse.scorers.core.words import w_text
+from fleetpulse.scorers.model import View
 from fleetpulse.scorers.replay import Replay
 from fleetpulse.streams.cli.inputs import Inputs, with_inputs
 from fleetpulse.streams.cli.options import with_settings
 from fleetpulse.streams.cli.scoring import at_option, days_option, score_files
 from fleetpulse.streams.errors import Failure, UsageFailure
-from fleetpulse.streams.reports.agent_table import w_text
 from fleetpulse.streams.reports.scorecard import print_scorecard
 from fleetpulse.streams.reports.text import stderr_console, stdout_console
 
@@ -58,8 +59,8 @@ def command(
         transitions = [transition_to_json(transition) for transition in result.transitions]
         print(json.dumps({**scored.scorecard(), "transitions": transitions}, indent=2))
     else:
-        console = stdout_console()
-        print_scorecard(console, result.tenants, result.transitions, at=result.at, days=days)
+        view = View(result.at, settings, days)
+        print_scorecard(stdout_console(), result.tenants, result.transitions, view)
     inputs.enforce_strict(scored.tally)
     if fail_under is not None:
         _require_w(result, fail_under)

@@ -7,12 +7,13 @@ import click
 
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.schemas.times import format_time, parse_time
+from fleetpulse.scorers.core.words import counted
 from fleetpulse.scorers.model import Card
 from fleetpulse.scorers.replay import Replay, replay
 from fleetpulse.streams.cli.inputs import Inputs
 from fleetpulse.streams.errors import Failure, UsageFailure
 from fleetpulse.streams.ingest.files.tally import Tally
-from fleetpulse.streams.reports.text import counted, plain, stderr_console
+from fleetpulse.streams.reports.text import plain, stderr_console
 
 _MAX_REASONS = 5
 

@@ -4,6 +4,7 @@ import click
 
 from fleetpulse.schemas.rules import MAX_AHEAD_MS
 from fleetpulse.schemas.settings import Settings
+from fleetpulse.scorers.core.words import counted
 from fleetpulse.scorers.replay import in_order
 from fleetpulse.streams.cli.inputs import Inputs, with_inputs
 from fleetpulse.streams.cli.options import with_settings
@@ -15,7 +16,7 @@ from fleetpulse.streams.ingest.follow.watch import Watch
 from fleetpulse.streams.kafka.sending import send_actions
 from fleetpulse.streams.kafka.topics import Topics
 from fleetpulse.streams.reports.progress import progress_bar
-from fleetpulse.streams.reports.text import counted, stderr_console
+from fleetpulse.streams.reports.text import stderr_console
 
 
 @click.command("send")

@@ -5,9 +5,10 @@ from pathlib import PurePath
 
 from rich.text import Text
 
+from fleetpulse.scorers.core.words import counted
 from fleetpulse.streams.ingest.files.tally import Problem, Tally
 from fleetpulse.streams.ingest.formats import FORMATS
-from fleetpulse.streams.reports.text import counted, plain
+from fleetpulse.streams.reports.text import plain
 
 MAX_PROBLEMS = 100
 _MAX_NAMES = 3

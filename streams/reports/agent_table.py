@@ -6,15 +6,22 @@ from typing import Any, NamedTuple
 
 from rich.text import Text
 
+from fleetpulse.schemas.vocabulary import Outcome
+from fleetpulse.scorers.agent import AgentCard
+from fleetpulse.scorers.calibration import CalibrationCard
+from fleetpulse.scorers.core.maths import whole
+from fleetpulse.scorers.core.words import percent, w_text
+from fleetpulse.scorers.liveness import LivenessCard
+from fleetpulse.scorers.relevance import RelevanceCard
+from fleetpulse.scorers.wscore.cards import WCard
 from fleetpulse.streams.reports.columns import Column, table
 from fleetpulse.streams.reports.text import plain
 
-Card = Mapping[str, Any]
 _UNKNOWN = Text("-", "dim")
 _STATE_STYLES = {"dormant": "bold red", "active": "green"}
 
 
-def agent_table(agents: Mapping[str, Card], width: int) -> Iterator[Text]:
+def agent_table(agents: Mapping[str, AgentCard], width: int) -> Iterator[Text]:
     names = worst_first(agents)
     columns = []
     for figure in _FIGURES:
@@ -27,19 +34,14 @@ def agent_table(agents: Mapping[str, Card], width: int) -> Iterator[Text]:
     return table("agent", [plain(name) for name in names], columns, width)
 
 
-def worst_first(agents: Mapping[str, Card]) -> list[str]:
+def worst_first(agents: Mapping[str, AgentCard]) -> list[str]:
     return sorted(agents, key=lambda name: (_rank(agents[name]), name))
 
 
-def w_text(score: float) -> str:
-    """Rounded down, so that a W below a threshold never reads as the threshold itself."""
-    return f"{math.floor(round(score * 100, 7)) / 100:.2f}"
-
-
-def _rank(card: Card) -> tuple[bool, bool, float]:
+def _rank(card: AgentCard) -> tuple[bool, bool, float]:
     """Alarms, then the poorest record, then agents with no record, then the retired."""
     state, w, calibration = card["liveness"]["state"], card["w"], card["calibration"]
-    alarm = state == "dormant" or bool(w and (w["band"] != "ok" or w.get("declining")))
+    alarm = state == "dormant" or bool(w and (w["band"] != "ok" or w["declining"]))
     marks = []
     if calibration and calibration["total"]:
         marks.append(calibration["clean"] / calibration["total"])  # Errors count here.
@@ -49,55 +51,53 @@ def _rank(card: Card) -> tuple[bool, bool, float]:
     return state == "retired", not alarm, min(marks, default=math.inf)
 
 
-def _state(liveness: Card) -> Text:
+def _state(liveness: LivenessCard) -> Text:
     return Text(liveness["state"], _STATE_STYLES.get(liveness["state"], "dim"))
 
 
-def _w(w: Card) -> Text:
+def _w(w: WCard) -> Text:
     if w["provisional"]:
         return Text("~" + w_text(w["score"]), "dim")
-    style = "bold red" if w["band"] != "ok" else "yellow" if w.get("declining") else ""
+    style = "bold red" if w["band"] != "ok" else "yellow" if w["declining"] else ""
     return Text(w_text(w["score"]), style)
 
 
-def _trend(w: Card) -> Text | None:
-    return Text("declining", "yellow") if w.get("declining") else None
+def _trend(w: WCard) -> Text | None:
+    return Text("declining", "yellow") if w["declining"] else None
 
 
-def _clean(calibration: Card) -> Text | None:
+def _clean(calibration: CalibrationCard) -> Text | None:
     judged = calibration["total"] - calibration["errored"]
     return Text(f"{calibration['clean']}/{judged}") if judged else None
 
 
-def _ratio(calibration: Card) -> Text | None:
-    ratio = calibration["ratio"]
-    # 299 of 300 is not 100%.
-    return None if ratio is None else Text(f"{ratio if ratio == 1 else min(ratio, 0.99):.0%}")
+def _ratio(calibration: CalibrationCard) -> Text | None:
+    return None if calibration["ratio"] is None else Text(percent(calibration["ratio"]))
 
 
-def _interval(calibration: Card) -> Text | None:
+def _interval(calibration: CalibrationCard) -> Text | None:
     if calibration["interval"] is None:
         return None
     low, high = calibration["interval"]
     return Text(f"{100 * low:.0f}-{high:.0%}", "dim")
 
 
-def _relevance(relevance: Card) -> Text | None:
+def _relevance(relevance: RelevanceCard) -> Text | None:
     score = relevance["score"]
-    return None if score is None else Text(str(math.floor(score + 0.5)))
+    return None if score is None else Text(str(whole(score)))
 
 
 class _Figure(NamedTuple):
     heading: str
     section: str
-    cell: Callable[[Card], Text | None]
-    has_evidence: Callable[[Card], object]
+    cell: Callable[[Any], Text | None]
+    has_evidence: Callable[[Any], object]
     """The column is left out unless this holds for some agent."""
     brief_heading: str = ""
 
 
-def _outcome(name: str, brief: str, style: str) -> _Figure:
-    def cell(calibration: Card) -> Text:
+def _outcome(name: Outcome, brief: str, style: str) -> _Figure:
+    def cell(calibration: CalibrationCard) -> Text:
         return Text(str(calibration[name]), style if calibration[name] else "dim")
 
     return _Figure(name, "calibration", cell, lambda calibration: calibration[name], brief)

@@ -8,10 +8,14 @@ from rich.console import Console
 from rich.text import Text
 
 from fleetpulse.schemas.events import Transition
-from fleetpulse.schemas.times import format_duration
-from fleetpulse.streams.reports.agent_table import Card, agent_table, w_text
+from fleetpulse.scorers.agent import AgentCard
+from fleetpulse.scorers.catalog import agent_concerns
+from fleetpulse.scorers.core.words import counted, w_text
+from fleetpulse.scorers.model import View
+from fleetpulse.scorers.tenant.cards import TenantCard
+from fleetpulse.streams.reports.agent_table import agent_table
 from fleetpulse.streams.reports.events import moment, transition_style
-from fleetpulse.streams.reports.text import counted, plain
+from fleetpulse.streams.reports.text import plain
 
 MAX_TRANSITIONS = 10
 _ROUTINE = frozenset({"relevance.changed", "relevance.unused", "affinity.recalculated"})
@@ -26,24 +30,22 @@ _LEGEND = {
 
 def print_scorecard(
     console: Console,
-    tenants: Mapping[str, Card],
+    tenants: Mapping[str, TenantCard],
     transitions: Sequence[Transition],
-    *,
-    at: int,
-    days: int | None = None,
+    view: View,
 ) -> None:
     by_tenant = defaultdict(list)
     for transition in transitions:
         by_tenant[transition.tenant].append(transition)
 
-    window = f"; dispatches of the last {counted(days, 'day')}" if days else ""
-    blocks = [[Text(f"As of {moment(at)}{window}", "dim")]]
+    window = f"; dispatches of the last {counted(view.days, 'day')}" if view.days else ""
+    blocks = [[Text(f"As of {moment(view.now)}{window}", "dim")]]
     width = console.width
     for name, tenant in tenants.items():
         agents = tenant["agents"]
         blocks += [
             list(_heading(name, tenant, width)),
-            _section("Needs attention", list(_alarms(agents, width))),
+            _section("Needs attention", list(_alarms(agents, view, width))),
             list(agent_table(agents, width)) if agents else [],
             _section("Failing most often", list(_failing_pairs(tenant, width))),
             _section("Transitions", list(_transitions(by_tenant[name], width))),
@@ -65,7 +67,7 @@ def _item(lead: Text, words: str, width: int) -> Iterator[Text]:
     yield from (Text(" " * lead.cell_len + line) for line in rest)
 
 
-def _heading(name: str, tenant: Card, width: int) -> Iterator[Text]:
+def _heading(name: str, tenant: TenantCard, width: int) -> Iterator[Text]:
     facts = [counted(len(tenant["agents"]), "agent")]
     if dispatches := tenant["dispatches"]:
         facts.append(counted(dispatches["total"], "dispatch", "dispatches"))
@@ -77,27 +79,14 @@ def _heading(name: str, tenant: Card, width: int) -> Iterator[Text]:
     return _item(Text.assemble((f"Tenant {plain(name)}", "bold"), ": "), ", ".join(facts), width)
 
 
-def _alarms(agents: Mapping[str, Card], width: int) -> Iterator[Text]:
+def _alarms(agents: Mapping[str, AgentCard], view: View, width: int) -> Iterator[Text]:
     for name, card in agents.items():
-        if troubles := "; ".join(_troubles(card)):
-            yield from _item(Text("  ! ", "bold red"), f"{name} {troubles}", width)
+        found = agent_concerns(card, view)
+        if briefs := [brief(each.card, view) for each in found if (brief := each.concern.brief)]:
+            yield from _item(Text("  ! ", "bold red"), f"{name} {'; '.join(briefs)}", width)
 
 
-def _troubles(card: Card) -> Iterator[str]:
-    liveness, w, calibration = card["liveness"], card["w"], card["calibration"]
-    if liveness["state"] == "retired":
-        return
-    if liveness["state"] == "dormant":
-        yield f"has been silent since {liveness['last_seen'][:19].replace('T', ' ')}Z"
-    if w and w["band"] != "ok":
-        yield f"has had a low W for {format_duration(w['seconds_below'])}"
-    elif w and w.get("declining"):
-        yield "is getting worse"
-    if calibration and calibration["windows"]["7d"]["blocked"] > 1:
-        yield f"was blocked {calibration['windows']['7d']['blocked']} times in 7 days"
-
-
-def _failing_pairs(tenant: Card, width: int) -> Iterator[Text]:
+def _failing_pairs(tenant: TenantCard, width: int) -> Iterator[Text]:
     for pair in tenant["failing_pairs"] or []:
         words = f"{pair['agent']}: {pair['task'] or '(no description)'}"
         yield from _item(Text(f"{pair['count']:>4}x "), words, width)
@@ -114,9 +103,9 @@ def _transitions(transitions: Sequence[Transition], width: int) -> Iterator[Text
         yield Text(f"  --json has {hidden:,} more, earlier or routine.", "dim")
 
 
-def _legend(tenants: Mapping[str, Card]) -> list[Text]:
+def _legend(tenants: Mapping[str, TenantCard]) -> list[Text]:
     cards = [card for tenant in tenants.values() for card in tenant["agents"].values()]
-    notes = [note for section, note in _LEGEND.items() if any(card[section] for card in cards)]
+    notes = [note for section, note in _LEGEND.items() if any(card.get(section) for card in cards)]
     if notes:
         notes[-1] += " -: unknown (a W lapses when its agent is long unused)."
     return [Text(line, "dim") for note in notes for line in textwrap.wrap(note, _PROSE_WIDTH)]

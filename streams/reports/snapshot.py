@@ -1,19 +1,20 @@
 """A scorecard, opened for reading. It makes no difference whether files or a worker gave it."""
 
 from dataclasses import dataclass, fields
+from functools import cached_property
 
 from fleetpulse.schemas.settings.scoring import ScoringSettings
 from fleetpulse.schemas.times import SECOND_MS, format_duration, parse_time
-from fleetpulse.scorers.model import Card
+from fleetpulse.scorers.core.words import counted, minute
+from fleetpulse.scorers.model import Card, View
+from fleetpulse.scorers.tenant.cards import TenantCard
 from fleetpulse.streams.reports.document import Line
-from fleetpulse.streams.reports.figures import minute
-from fleetpulse.streams.reports.text import counted
 
 
 @dataclass(frozen=True)
 class Snapshot:
     at: str
-    tenants: dict[str, Card]
+    tenants: dict[str, TenantCard]
     settings: ScoringSettings
     """Those that the scores were made with, which may not be the reader's own."""
     days: int | None = None
@@ -33,9 +34,13 @@ class Snapshot:
             from_files="input" in scorecard,
         )
 
+    @cached_property
+    def view(self) -> View:
+        return View(parse_time(self.at), self.settings, self.days)
+
     def since(self, time: str) -> str:
         """How long before the snapshot this was: `45 min`."""
-        return format_duration(max(0, parse_time(self.at) - parse_time(time)) / SECOND_MS)
+        return format_duration(max(0, self.view.now - parse_time(time)) / SECOND_MS)
 
     def preamble(self) -> list[Line]:
         lines = [Line(f"As of {minute(self.at)}.", "quiet")]

@@ -17,11 +17,6 @@ def plain(text: str) -> str:
     return text if text.isprintable() else "".join(map(_visible, text))
 
 
-def counted(number: int, noun: str, plural: str = "") -> str:
-    """`1 file`, `2,048 files`."""
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
-
-
 def stdout_console() -> Console:
     """Where results go."""
     return _console(sys.stdout)

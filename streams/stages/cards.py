@@ -3,8 +3,10 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from fleetpulse.scorers import agent as agents
 from fleetpulse.scorers.agent import agent_card
-from fleetpulse.scorers.model import Card
+from fleetpulse.scorers.relevance import RelevanceCard
+from fleetpulse.scorers.tenant import cards
 from fleetpulse.streams.stages.agents import AgentPartition
 from fleetpulse.streams.stages.tenants import TenantPartition
 
@@ -12,22 +14,22 @@ from fleetpulse.streams.stages.tenants import TenantPartition
 class AgentCard(NamedTuple):
     tenant: str
     agent: str
-    card: Card
+    card: agents.AgentCard
     """Without relevance, which is the tenant's to give."""
 
 
 class TenantCard(NamedTuple):
     tenant: str
-    card: Card
+    card: cards.TenantCard
     """Without its agents."""
-    relevance: dict[str, Card]
+    relevance: dict[str, RelevanceCard]
     """By agent, for the roster."""
 
 
 def agent_cards(partitions: Iterable[AgentPartition]) -> Iterator[AgentCard]:
     for part in partitions:
-        for agent in list(part.agents.values()):
-            yield AgentCard(*agent.name, agent_card(agent.state, part.view))
+        for live in list(part.agents.values()):
+            yield AgentCard(*live.name, agent_card(live.state, part.view))
 
 
 def tenant_cards(partitions: Iterable[TenantPartition]) -> Iterator[TenantCard]:

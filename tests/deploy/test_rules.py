@@ -6,7 +6,10 @@ import subprocess
 import pytest
 import yaml
 
+from deploy.prometheus import generate
 from fleetpulse.schemas.settings import Settings
+from fleetpulse.scorers import catalog
+from fleetpulse.streams.tools.backtest import firings
 from tests.support.actions import T0
 from tests.support.programs import require
 from tests.support.prometheus import DEPLOY, ROUTING, RULES
@@ -70,3 +73,31 @@ def test_the_rules_and_the_docs_name_the_series_that_a_worker_exports():
     exported = set(re.findall(r"# TYPE fleetpulse_(\w+)", text))
     assert set(re.findall(r"fleetpulse_(\w+)", RULES.read_text())) <= exported
     assert exported <= set(re.findall(r"`(\w+)", (DOCS / "metrics.md").read_text()))
+
+
+def test_the_rules_are_what_the_generator_writes():
+    assert generate.rules(Settings()) == RULES.read_text(), "Run deploy.prometheus.generate."
+
+
+def test_the_generator_follows_the_settings(tmp_path):
+    text = generate.rules(Settings(swarm_toxic=0.45, swarm_adverse=-0.1, repeat_blocker_days=3))
+    assert "fleetpulse_agent_swarm_toxicity > 0.45 " in text
+    assert "fleetpulse_tenant_swarm_quality_gap < -0.1 " in text
+    assert "blocked repeatedly in 3 days" in text
+    (tmp_path / "rules.yml").write_text(text)
+    run("promtool", "check", "rules", "--lint-fatal", tmp_path / "rules.yml")
+
+
+def test_alertmanager_inhibits_and_waits_as_the_models_and_backtest_say():
+    config = yaml.safe_load(ROUTING.read_text())
+    shipped = {
+        alert: source
+        for rule in config["inhibit_rules"]
+        if (source := rule["source_matchers"][0].split()[-1]) in catalog.ALERTS
+        for alert in catalog.ALERTS
+        if re.fullmatch(rule["target_matchers"][0].split()[-1].strip('"'), alert)
+    }
+    declared = catalog.ALERTS.values()
+    assert shipped == {each.name: each.inhibited_by.name for each in declared if each.inhibited_by}
+    waits = [f"{firings.GROUP_WAIT_SECONDS}s", f"{firings.DORMANT_WAIT_SECONDS / 60:g}m"]
+    assert re.findall(r"group_wait: (\w+)", ROUTING.read_text()) == waits

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from fleetpulse.schemas.actions import Action
 from fleetpulse.schemas.settings import Settings
+from fleetpulse.scorers.core.words import counted
 from fleetpulse.streams.clock import now_ms
 from fleetpulse.streams.ingest.files.tally import Tally
 from fleetpulse.streams.ingest.follow import store
@@ -16,7 +17,7 @@ from fleetpulse.streams.ingest.follow.watch import Watch
 from fleetpulse.streams.ingest.summary import tally_lines
 from fleetpulse.streams.kafka.producer import ActionProducer
 from fleetpulse.streams.kafka.topics import Topics
-from fleetpulse.streams.reports.text import counted, plain, stderr_console
+from fleetpulse.streams.reports.text import plain, stderr_console
 
 _MIN_PAUSE_SECONDS, _MAX_PAUSE_SECONDS = 0.25, 5
 _IDLE_CPU_SHARE = 0.02

@@ -4,8 +4,8 @@ Many signals hold trivially of the wrong project. A dead one has stable docs and
 a new one has only new contributors; one in production has full CI. Those must not count.
 """
 
+from fleetpulse.scorers.core.words import counted
 from fleetpulse.streams.ingest.git.facts import HALF_YEAR, MONTH, QUARTER, Facts, Signal, in_days
-from fleetpulse.streams.reports.text import counted
 
 # A folder named `deploy`, published docs and published test results ship nothing.
 _DEPLOY_STEPS = (

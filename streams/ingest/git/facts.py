@@ -8,10 +8,10 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from fleetpulse.schemas.times import DAY_MS
+from fleetpulse.scorers.core.words import counted
 from fleetpulse.streams.ingest.git.commits import Commit, Kind
 from fleetpulse.streams.ingest.git.history import History
 from fleetpulse.streams.ingest.git.trees import Tree
-from fleetpulse.streams.reports.text import counted
 
 MONTH, QUARTER, HALF_YEAR, YEAR = 30, 90, 180, 365
 """In days. No signal looks at the paths of a commit more than a year old."""

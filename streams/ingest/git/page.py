@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 from fleetpulse.schemas.actions import Action
 from fleetpulse.schemas.settings import Settings
+from fleetpulse.scorers.core.words import counted
 from fleetpulse.scorers.lifecycle import phase_scores
 from fleetpulse.scorers.replay import replay
 from fleetpulse.streams.ingest.git.checks import Check
 from fleetpulse.streams.ingest.git.signals import NOT_IN_GIT
 from fleetpulse.streams.reports.document import Block, Cell, Line, Section, Table
-from fleetpulse.streams.reports.text import counted
 
 _TENANT = "scanned"
 
@@ -21,6 +21,7 @@ def scan_page(name: str, checks: list[Check], darwin: list[Action], settings: Se
     scores = phase_scores(actions[-1].signals, settings)
     # The real scorer decides, so that this page and `score` cannot disagree.
     card = replay(actions, settings).tenants[_TENANT]["lifecycle"]
+    assert card
 
     blocks: list[Block] = [_phase(check, phase, score) for phase, score in scores.items()]
     blocks.append(Section("What git cannot show", [*_not_in_git()]))

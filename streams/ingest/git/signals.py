@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 
+from fleetpulse.scorers.core.words import counted
 from fleetpulse.streams.ingest.git.exclusions import abandoned, deploys, releases
 from fleetpulse.streams.ingest.git.facts import (
     HALF_YEAR,
@@ -14,7 +15,6 @@ from fleetpulse.streams.ingest.git.facts import (
     in_days,
     some,
 )
-from fleetpulse.streams.reports.text import counted
 
 Signals = dict[str, Signal]
 

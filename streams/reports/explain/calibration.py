@@ -3,22 +3,22 @@
 from collections.abc import Iterator
 
 from fleetpulse.schemas.vocabulary import OUTCOMES
-from fleetpulse.scorers.model import Card
+from fleetpulse.scorers.calibration import CalibrationCard, Window
+from fleetpulse.scorers.core.words import counted, percent
 from fleetpulse.streams.reports.document import Block, Formula, Line, Section, Table
-from fleetpulse.streams.reports.figures import exact, percent
+from fleetpulse.streams.reports.figures import exact
 from fleetpulse.streams.reports.snapshot import Snapshot
-from fleetpulse.streams.reports.text import counted
 
 
-def calibration_section(card: Card, snapshot: Snapshot) -> Section:
+def calibration_section(card: CalibrationCard, snapshot: Snapshot) -> Section:
     settings, judged = snapshot.settings, card["total"] - card["errored"]
-    windows = {snapshot.dispatch_window: card}
+    windows: dict[str, Window] = {snapshot.dispatch_window: card}
     windows |= {f"last {days} days": card["windows"][f"{days}d"] for days in (30, 7)}
     counts = Table.of(
         ["dispatches", ">total", *(f">{outcome}" for outcome in OUTCOMES), ">ratio"],
         [
-            [name, *(f"{window[key]:,}" for key in ("total", *OUTCOMES)), percent(window["ratio"])]
-            for name, window in windows.items()
+            [name, f"{w['total']:,}", *(f"{w[key]:,}" for key in OUTCOMES), percent(w["ratio"])]
+            for name, w in windows.items()
         ],
     )
     blocks, limit = card["recent_blocks"], settings.repeat_blocker_blocks
@@ -31,7 +31,7 @@ def calibration_section(card: Card, snapshot: Snapshot) -> Section:
     return Section(f"Calibration: {verdict}", [counts, *_arithmetic(card), blocker])
 
 
-def _arithmetic(card: Card) -> Iterator[Block]:
+def _arithmetic(card: CalibrationCard) -> Iterator[Block]:
     total, clean, errored = card["total"], card["clean"], card["errored"]
     if not total:
         return
@@ -39,9 +39,9 @@ def _arithmetic(card: Card) -> Iterator[Block]:
     if judged := total - errored:
         yield Formula("ratio", f"{clean} / ({total} − {errored})", exact(card["ratio"]))
     yield Formula("error ratio", f"{errored} / {total}", exact(card["error_ratio"]))
-    if judged:
+    if interval := card["interval"]:
         yield Line("The ratio's 95% Wilson interval, where 1.96 is z and 3.8415 its square:")
         margin = f"1.96 × sqrt({clean} × {judged - clean} / {judged} + 3.8415 / 4)"
-        for name, sign, end in zip(("from", "to"), "−+", card["interval"], strict=True):
+        for name, sign, end in zip(("from", "to"), "−+", interval, strict=True):
             working = f"({clean} + 3.8415 / 2 {sign} {margin}) / ({judged} + 3.8415)"
             yield Formula(name, working, exact(round(end, 4)))

@@ -3,14 +3,16 @@
 from collections.abc import Iterator
 
 from fleetpulse.schemas.settings.scoring import ScoringSettings
-from fleetpulse.scorers.model import Card
+from fleetpulse.scorers.core.words import counted, percent
+from fleetpulse.scorers.gain import GainCard
+from fleetpulse.scorers.mismatch import MismatchCard
+from fleetpulse.scorers.mismatch.retrospectives import RetrospectivesCard
 from fleetpulse.streams.reports.document import Block, Formula, Line, Section
-from fleetpulse.streams.reports.figures import exact, percent
+from fleetpulse.streams.reports.figures import exact
 from fleetpulse.streams.reports.snapshot import Snapshot
-from fleetpulse.streams.reports.text import counted
 
 
-def mismatch_section(card: Card, snapshot: Snapshot) -> Section:
+def mismatch_section(card: MismatchCard, snapshot: Snapshot) -> Section:
     settings = snapshot.settings
     blocks = [*_predictions(card, settings), *_retrospectives(card["retrospectives"], settings)]
     if surprise := card["surprise"]:
@@ -25,7 +27,7 @@ def mismatch_section(card: Card, snapshot: Snapshot) -> Section:
     return Section(f"Development: {card['trajectory']}{stagnating}", blocks)
 
 
-def gain_section(card: Card, snapshot: Snapshot) -> Section:
+def gain_section(card: GainCard, snapshot: Snapshot) -> Section:
     s = snapshot.settings
     working = f"{exact(card['mean_gain'])} − {exact(card['mean_ideal_gain'])}"
     blocks: list[Block] = [
@@ -43,7 +45,7 @@ def gain_section(card: Card, snapshot: Snapshot) -> Section:
     return Section(f"Gain: {card['label']}", blocks)
 
 
-def _predictions(card: Card, s: ScoringSettings) -> Iterator[Block]:
+def _predictions(card: MismatchCard, s: ScoringSettings) -> Iterator[Block]:
     if card["predictions"]:
         yield Line(
             f"Over the last {counted(card['predictions'], 'prediction')}, the mean mismatch, "
@@ -70,7 +72,7 @@ def _predictions(card: Card, s: ScoringSettings) -> Iterator[Block]:
         yield Line(f"It is drifting from {z}, developing from −{z} down, else stable.")
 
 
-def _retrospectives(card: Card | None, s: ScoringSettings) -> Iterator[Line]:
+def _retrospectives(card: RetrospectivesCard | None, s: ScoringSettings) -> Iterator[Line]:
     if card:
         yield Line(
             f"{counted(card['count'], 'retrospective')} in {counted(s.retrospective_days, 'day')} "

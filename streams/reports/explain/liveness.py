@@ -1,8 +1,8 @@
 """Why an agent counts as active, idle, dormant or retired."""
 
-from fleetpulse.scorers.model import Card
+from fleetpulse.scorers.core.words import minute
+from fleetpulse.scorers.liveness import LivenessCard
 from fleetpulse.streams.reports.document import Line, Section
-from fleetpulse.streams.reports.figures import minute
 from fleetpulse.streams.reports.snapshot import Snapshot
 
 _MEANINGS = {
@@ -13,7 +13,7 @@ _MEANINGS = {
 }
 
 
-def liveness_section(liveness: Card, snapshot: Snapshot) -> Section:
+def liveness_section(liveness: LivenessCard, snapshot: Snapshot) -> Section:
     state, last_seen = liveness["state"], liveness["last_seen"]
     seen = "It has sent no action of its own."
     if last_seen:

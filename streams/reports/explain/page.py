@@ -1,8 +1,9 @@
 """The parts of an explanation, in order."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
-from fleetpulse.scorers.model import Card
+from fleetpulse.scorers.agent import AgentCard
 from fleetpulse.streams.reports.document import Block, Line, Section
 from fleetpulse.streams.reports.explain.calibration import calibration_section
 from fleetpulse.streams.reports.explain.learning import gain_section, mismatch_section
@@ -13,7 +14,7 @@ from fleetpulse.streams.reports.explain.wscore import w_section
 from fleetpulse.streams.reports.missing import no_evidence
 from fleetpulse.streams.reports.snapshot import Snapshot
 
-_PARTS = {
+_PARTS: dict[str, Callable[[Any, Snapshot], Section]] = {
     "liveness": liveness_section,
     "w": w_section,
     "calibration": calibration_section,
@@ -36,8 +37,8 @@ def explanation(snapshot: Snapshot, agent: str) -> Section:
     return Section(agent, [*snapshot.preamble(), *sections])
 
 
-def _parts(card: Card, snapshot: Snapshot) -> Iterator[Block]:
-    yield from (part(card[key], snapshot) for key, part in _PARTS.items() if card.get(key))
+def _parts(card: AgentCard, snapshot: Snapshot) -> Iterator[Block]:
+    yield from (part(card.get(key), snapshot) for key, part in _PARTS.items() if card.get(key))
     missing = [key for key in _PARTS if not card.get(key)]
     if missing and card["liveness"]["state"] == "retired":
         yield Line("A retired agent has no W or relevance until it acts again.", "quiet")

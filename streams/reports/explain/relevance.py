@@ -4,14 +4,14 @@ from collections.abc import Iterable, Iterator
 
 from fleetpulse.schemas.settings.scoring import ScoringSettings
 from fleetpulse.scorers.core.maths import whole
-from fleetpulse.scorers.model import Card
+from fleetpulse.scorers.core.words import counted, listed, words
+from fleetpulse.scorers.relevance import RelevanceCard, RelevanceEvidence, part_weights
 from fleetpulse.streams.reports.document import Block, Formula, Line, Section
-from fleetpulse.streams.reports.figures import exact, listed, words
+from fleetpulse.streams.reports.figures import exact
 from fleetpulse.streams.reports.snapshot import Snapshot
-from fleetpulse.streams.reports.text import counted
 
 
-def relevance_section(card: Card, snapshot: Snapshot) -> Section:
+def relevance_section(card: RelevanceCard, snapshot: Snapshot) -> Section:
     parts = (_usage, _affinity, _feedback, _freshness, _total)
     blocks = [block for part in parts for block in part(card, card["evidence"], snapshot.settings)]
     score = card["score"]
@@ -19,7 +19,7 @@ def relevance_section(card: Card, snapshot: Snapshot) -> Section:
     return Section(f"Relevance: {verdict}", blocks)
 
 
-def _usage(card: Card, evidence: Card, s: ScoringSettings) -> Iterator[Block]:
+def _usage(card: RelevanceCard, evidence: RelevanceEvidence, s: ScoringSettings) -> Iterator[Block]:
     if card["usage"] is None:
         yield Line("Usage is unknown: no agent on the roster was invoked in 90 days.", "quiet")
         return
@@ -33,7 +33,9 @@ def _usage(card: Card, evidence: Card, s: ScoringSettings) -> Iterator[Block]:
     yield Formula("usage", f"min(100, 100 × ({raw}) / {full})", exact(card["usage"]))
 
 
-def _affinity(card: Card, evidence: Card, s: ScoringSettings) -> Iterator[Block]:
+def _affinity(
+    card: RelevanceCard, evidence: RelevanceEvidence, s: ScoringSettings
+) -> Iterator[Block]:
     if card["affinity"] is None:
         needs = "a profile, and the project's phase or type"
         yield Line(f"Affinity is unknown: it needs {needs}.", "quiet")
@@ -41,7 +43,7 @@ def _affinity(card: Card, evidence: Card, s: ScoringSettings) -> Iterator[Block]
     by_phase, by_type, fits = evidence["phase_fit"], evidence["type_fit"], []
     if by_phase is not None:
         scale = f"dominant 1, supporting {s.rs_phase_supporting:g}, else {s.rs_phase_other:g}"
-        fits.append(f"the {words(evidence['phase'])} phase at {by_phase:g} ({scale})")
+        fits.append(f"the {words(str(evidence['phase']))} phase at {by_phase:g} ({scale})")
     if by_type is not None:
         scale = f"high 1, medium {s.rs_type_medium:g}, else {s.rs_type_low:g}"
         fits.append(f"the project type {evidence['project_type']} at {by_type:g} ({scale})")
@@ -50,7 +52,9 @@ def _affinity(card: Card, evidence: Card, s: ScoringSettings) -> Iterator[Block]
     yield Formula("affinity", f"100 × {working}", exact(card["affinity"]))
 
 
-def _feedback(card: Card, evidence: Card, s: ScoringSettings) -> Iterator[Block]:
+def _feedback(
+    card: RelevanceCard, evidence: RelevanceEvidence, s: ScoringSettings
+) -> Iterator[Block]:
     positive, neutral, negative = evidence["feedback"]
     if not (total := positive + neutral + negative):
         yield Line(f"With none in 90 days, feedback is the default, {card['feedback']:g}.")
@@ -63,7 +67,9 @@ def _feedback(card: Card, evidence: Card, s: ScoringSettings) -> Iterator[Block]
     yield Formula("feedback", working, exact(card["feedback"]))
 
 
-def _freshness(card: Card, evidence: Card, s: ScoringSettings) -> Iterator[Block]:
+def _freshness(
+    card: RelevanceCard, evidence: RelevanceEvidence, s: ScoringSettings
+) -> Iterator[Block]:
     if (days := evidence["days_since_refreshed"]) is None:
         yield Line("Freshness is unknown: it has had no journal or skill_update.", "quiet")
         return
@@ -72,16 +78,11 @@ def _freshness(card: Card, evidence: Card, s: ScoringSettings) -> Iterator[Block
     yield Formula("freshness", working, exact(card["freshness"]))
 
 
-def _total(card: Card, evidence: Card, s: ScoringSettings) -> Iterator[Block]:
+def _total(card: RelevanceCard, evidence: RelevanceEvidence, s: ScoringSettings) -> Iterator[Block]:
     if card["score"] is None:
         yield Line("That is too little for an RS.")
         return
-    weights = {
-        "usage": s.rs_usage_weight,
-        "affinity": s.rs_affinity_weight,
-        "feedback": s.rs_feedback_weight,
-        "freshness": s.rs_freshness_weight,
-    }
+    weights = part_weights(s)
     known = {name: weight for name, weight in weights.items() if card[name] is not None}
     shares = (f"{name} {weight / sum(known.values()):.0%}" for name, weight in known.items())
     rescaled = "Rescaled over the known parts, the" if known != weights else "The"

@@ -3,20 +3,20 @@
 from collections.abc import Iterator
 
 from fleetpulse.schemas.settings.scoring import ScoringSettings
-from fleetpulse.scorers.model import Card
+from fleetpulse.scorers.core.words import counted
+from fleetpulse.scorers.swarm.regime import SwarmCard
 from fleetpulse.streams.reports.document import Block, Formula, Line, Section
-from fleetpulse.streams.reports.figures import exact, operand, words
+from fleetpulse.streams.reports.figures import exact, operand
 from fleetpulse.streams.reports.snapshot import Snapshot
-from fleetpulse.streams.reports.text import counted
 
 
-def swarm_section(card: Card, snapshot: Snapshot) -> Section:
+def swarm_section(card: SwarmCard, snapshot: Snapshot) -> Section:
     settings = snapshot.settings
     blocks = [*_interactions(card, settings), *_decisions(card), *_regime(card, settings)]
     return Section(f"SWARM: {card['regime']}", blocks)
 
 
-def _interactions(card: Card, s: ScoringSettings) -> Iterator[Block]:
+def _interactions(card: SwarmCard, s: ScoringSettings) -> Iterator[Block]:
     total, accepted = card["interactions"], card["accepted"]
     if not total:
         return
@@ -27,8 +27,12 @@ def _interactions(card: Card, s: ScoringSettings) -> Iterator[Block]:
         f"{hits:,} were both:"
     )
     yield Formula("accept rate", f"{accepted} / {total}", exact(card["accept_rate"]))
-    yield from _known(card, "true_positive_rate", f"{hits} / {beneficial}")
-    yield from _known(card, "false_positive_rate", f"{accepted - hits} / {total - beneficial}")
+    yield from _known("true positive rate", card["true_positive_rate"], f"{hits} / {beneficial}")
+    yield from _known(
+        "false positive rate",
+        card["false_positive_rate"],
+        f"{accepted - hits} / {total - beneficial}",
+    )
     if not accepted:
         return
     yield Line(
@@ -36,18 +40,20 @@ def _interactions(card: Card, s: ScoringSettings) -> Iterator[Block]:
         "rejected, and the loss is their mean payoff less that of all:"
     )
     p = exact(card["mean_p_accepted"])
-    yield from _known(card, "toxicity", f"1 − {p}")
-    yield from _known(card, "quality_gap", f"{p} − {exact(card['mean_p_rejected'] or 0)}")
+    yield from _known("toxicity", card["toxicity"], f"1 − {p}")
+    yield from _known(
+        "quality gap", card["quality_gap"], f"{p} − {exact(card['mean_p_rejected'] or 0)}"
+    )
     payoffs = (operand(card[key]) for key in ("mean_payoff_accepted", "mean_payoff"))
-    yield from _known(card, "conditional_loss", " − ".join(payoffs))
+    yield from _known("conditional loss", card["conditional_loss"], " − ".join(payoffs))
 
 
-def _known(card: Card, key: str, working: str) -> Iterator[Formula]:
-    if card[key] is not None:
-        yield Formula(words(key), working, exact(card[key]))
+def _known(name: str, value: float | None, working: str) -> Iterator[Formula]:
+    if value is not None:
+        yield Formula(name, working, exact(value))
 
 
-def _decisions(card: Card) -> Iterator[Line]:
+def _decisions(card: SwarmCard) -> Iterator[Line]:
     if card["decisions"]:
         yield Line(
             f"Over {counted(card['decisions'], 'replayed decision')}, the mean disagreement (the "
@@ -61,7 +67,7 @@ def _decisions(card: Card) -> Iterator[Line]:
         )
 
 
-def _regime(card: Card, s: ScoringSettings) -> Iterator[Line]:
+def _regime(card: SwarmCard, s: ScoringSettings) -> Iterator[Line]:
     yield Line(
         f"From {s.swarm_min_interactions} interactions, the regime is the first that holds of "
         f"adverse (gap under {s.swarm_adverse:g}), chaotic (incoherence over {s.swarm_chaotic:g}), "

@@ -4,18 +4,19 @@ from collections.abc import Iterator
 
 from fleetpulse.schemas.settings.scoring import ScoringSettings
 from fleetpulse.schemas.times import format_duration
-from fleetpulse.scorers.model import Card
-from fleetpulse.streams.reports.agent_table import w_text
+from fleetpulse.scorers.core.words import counted, minute, w_text
+from fleetpulse.scorers.wscore.cards import WCard
+from fleetpulse.scorers.wscore.declaration import falls
+from fleetpulse.scorers.wscore.slips import SlipCard
 from fleetpulse.streams.reports.document import Block, Formula, Line, Section, Table
-from fleetpulse.streams.reports.figures import exact, falls, figure, minute, sparkline
+from fleetpulse.streams.reports.figures import exact, figure, sparkline
 from fleetpulse.streams.reports.snapshot import Snapshot
-from fleetpulse.streams.reports.text import counted
 
 _MAX_SLIPS = 5
 _SPARK_DAYS = 60
 
 
-def w_section(w: Card, snapshot: Snapshot) -> Section:
+def w_section(w: WCard, snapshot: Snapshot) -> Section:
     settings = snapshot.settings
     labels = [w_text(w["score"]), "provisional" if w["provisional"] else w["band"]]
     if w["declining"]:
@@ -29,7 +30,7 @@ def w_section(w: Card, snapshot: Snapshot) -> Section:
     return Section(f"W: {', '.join(labels)}", blocks)
 
 
-def _arithmetic(w: Card, settings: ScoringSettings) -> Iterator[Block]:
+def _arithmetic(w: WCard, settings: ScoringSettings) -> Iterator[Block]:
     held, least = w["channel_actions"], settings.w_channel_min_actions
     yield Line(
         "An action is worth 0 to 1 to its channel, and its weight halves every "
@@ -49,7 +50,7 @@ def _arithmetic(w: Card, settings: ScoringSettings) -> Iterator[Block]:
     yield Formula("W", f"({' × '.join(values)})^(1/{len(values)})", exact(w["score"]))
 
 
-def _standing(w: Card, settings: ScoringSettings) -> Iterator[Block]:
+def _standing(w: WCard, settings: ScoringSettings) -> Iterator[Block]:
     low, recovered = f"{settings.w_low:g}", f"{settings.w_recovered:g}"
     if w["provisional"]:
         yield Line(
@@ -71,7 +72,7 @@ def _standing(w: Card, settings: ScoringSettings) -> Iterator[Block]:
         yield Line(f"The last {days} days: {sparkline(w['daily'], days)}")
 
 
-def _channels(w: Card, settings: ScoringSettings) -> Table:
+def _channels(w: WCard, settings: ScoringSettings) -> Table:
     worth = _worth(settings)
     return Table.of(
         ["channel", ">actions", "what an action is worth"],
@@ -96,7 +97,7 @@ def _worth(s: ScoringSettings) -> dict[str, list[str]]:
     }
 
 
-def _slips(slips: list[Card]) -> Iterator[Block]:
+def _slips(slips: list[SlipCard]) -> Iterator[Block]:
     if not slips:
         return
     worst = sorted(slips, key=lambda slip: -slip["cost"])[:_MAX_SLIPS]

@@ -1,31 +1,37 @@
 """How agents treat each other's work (SWARM), and whether they learn."""
 
-from fleetpulse.scorers.model import Card
+from fleetpulse.scorers.agent import AgentCard
+from fleetpulse.scorers.core.labels import BAD_LABELS
+from fleetpulse.scorers.core.words import UNKNOWN, counted
+from fleetpulse.scorers.gain import GainCard
+from fleetpulse.scorers.mismatch import MismatchCard
+from fleetpulse.scorers.swarm.regime import SwarmCard
+from fleetpulse.scorers.swarm.sums import Measure
+from fleetpulse.scorers.tenant.cards import TenantCard
 from fleetpulse.streams.reports.document import Cell, Line, Section, Tone
-from fleetpulse.streams.reports.figures import UNKNOWN, figure
+from fleetpulse.streams.reports.figures import figure
 from fleetpulse.streams.reports.report.tables import short_table
 from fleetpulse.streams.reports.snapshot import Snapshot
-from fleetpulse.streams.reports.text import counted
 
-_SWARM_FIGURES = {
+_SWARM_FIGURES: dict[Measure, str] = {
     "toxicity": ">toxicity",
     "quality_gap": ">gap",
     "conditional_loss": ">loss",
     "incoherence": ">incoherence",
 }
 _GOOD = frozenset({"healthy", "developing", "calibrated"})
-_BAD = frozenset({"adverse", "chaotic", "toxic", "drifting", "stagnating", "thrashing", "rigid"})
+_BAD = BAD_LABELS | {"stagnating"}
 
 Row = list[Cell | str]
 
 
-def swarm_section(tenant: Card, snapshot: Snapshot) -> Section | None:
+def swarm_section(tenant: TenantCard, snapshot: Snapshot) -> Section | None:
     settings = snapshot.settings
-    swarms = {n: card["swarm"] for n, card in _in_service(tenant).items() if card.get("swarm")}
+    swarms = {n: swarm for n, card in _in_service(tenant).items() if (swarm := card["swarm"])}
     judged = {name: swarm for name, swarm in swarms.items() if swarm["regime"] != "unknown"}
     rows = _worst_first([_swarm_row(name, swarm) for name, swarm in judged.items()])
-    if tenant.get("swarm"):
-        rows.insert(0, _swarm_row("(all agents)", tenant["swarm"]))
+    if overall := tenant.get("swarm"):
+        rows.insert(0, _swarm_row("(all agents)", overall))
     headings = ["agent", "regime", ">n", ">accepted", *_SWARM_FIGURES.values()]
     blocks = short_table(headings, rows, "agent")
     if unjudged := len(swarms) - len(judged):
@@ -35,7 +41,7 @@ def swarm_section(tenant: Card, snapshot: Snapshot) -> Section | None:
     return Section(title, blocks) if blocks else None
 
 
-def development_section(tenant: Card, snapshot: Snapshot) -> Section | None:
+def development_section(tenant: TenantCard, snapshot: Snapshot) -> Section | None:
     rows = _worst_first(
         [
             [name, *_mismatch_cells(card.get("mismatch")), *_gain_cells(card.get("gain"))]
@@ -47,16 +53,16 @@ def development_section(tenant: Card, snapshot: Snapshot) -> Section | None:
     return Section("Development", short_table(headings, rows, "agent")) if rows else None
 
 
-def _in_service(tenant: Card) -> dict[str, Card]:
+def _in_service(tenant: TenantCard) -> dict[str, AgentCard]:
     return {n: c for n, c in tenant["agents"].items() if c["liveness"]["state"] != "retired"}
 
 
-def _swarm_row(name: str, swarm: Card) -> Row:
+def _swarm_row(name: str, swarm: SwarmCard) -> Row:
     counts = (f"{swarm[key]:,}" for key in ("interactions", "accepted"))
     return [name, _label(swarm["regime"]), *counts, *(figure(swarm[k]) for k in _SWARM_FIGURES)]
 
 
-def _mismatch_cells(card: Card | None) -> Row:
+def _mismatch_cells(card: MismatchCard | None) -> Row:
     if not card:
         return [UNKNOWN] * 3
     label = _label("stagnating" if card["stagnating"] else card["trajectory"])
@@ -64,7 +70,7 @@ def _mismatch_cells(card: Card | None) -> Row:
     return [label, mean, f"{card['predictions']:,}"]
 
 
-def _gain_cells(card: Card | None) -> Row:
+def _gain_cells(card: GainCard | None) -> Row:
     if not card:
         return [UNKNOWN] * 3
     return [_label(card["label"]), figure(card["bias"]), f"{card['updates']:,}"]

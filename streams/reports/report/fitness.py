@@ -4,18 +4,20 @@ from collections.abc import Iterator
 
 from fleetpulse.schemas.settings.scoring import ScoringSettings
 from fleetpulse.scorers.core.maths import whole
+from fleetpulse.scorers.core.words import UNKNOWN, counted, percent, words
+from fleetpulse.scorers.efs import FitnessCard
+from fleetpulse.scorers.efs.declaration import gate_reasons
 from fleetpulse.scorers.efs.dimensions import weight_of
-from fleetpulse.scorers.model import Card
+from fleetpulse.scorers.efs.evidence import ChainsCard
+from fleetpulse.scorers.tenant.cards import TenantCard
 from fleetpulse.streams.reports.document import Block, Line, Section, Table
-from fleetpulse.streams.reports.figures import UNKNOWN, percent, some, words
-from fleetpulse.streams.reports.report.troubles import gate_reasons
+from fleetpulse.streams.reports.figures import some
 from fleetpulse.streams.reports.snapshot import Snapshot
-from fleetpulse.streams.reports.text import counted
 
 _TRENDS = {"up": "Up from", "down": "Down from", "flat": "Little changed from"}
 
 
-def efs_section(tenant: Card, snapshot: Snapshot) -> Section | None:
+def efs_section(tenant: TenantCard, snapshot: Snapshot) -> Section | None:
     if not (efs := tenant.get("efs")):
         return None
     settings = snapshot.settings
@@ -26,7 +28,7 @@ def efs_section(tenant: Card, snapshot: Snapshot) -> Section | None:
     return Section(f"Ecosystem fitness: {verdict}", [*blocks, *_topology(efs, settings)])
 
 
-def _headlines(efs: Card, settings: ScoringSettings) -> Iterator[Block]:
+def _headlines(efs: FitnessCard, settings: ScoringSettings) -> Iterator[Block]:
     if efs["gate"]:
         cap = f"Quality is capped at {settings.efs_gate_cap:g}"
         yield Line(f"The Quality gate is closed: {gate_reasons(efs)}. {cap}.", "bad")
@@ -37,15 +39,15 @@ def _headlines(efs: Card, settings: ScoringSettings) -> Iterator[Block]:
             if any(counts.values())
         )
         yield Line(f"Findings: {'; '.join(tallies)}.")
-    if efs["grade"] and (trend := efs["trend"]):
-        change = f"{_TRENDS[trend]} {whole(efs['week_ago'])} a week ago."
+    if efs["grade"] and (trend := efs["trend"]) and (before := efs["week_ago"]) is not None:
+        change = f"{_TRENDS[trend]} {whole(before)} a week ago."
         yield Line(change, "warn" if trend == "down" else "plain")
     if efs["evidence"] < 1:
         needed = "" if efs["grade"] else f"; a grade needs {percent(settings.efs_min_evidence)}"
         yield Line(f"Only {percent(efs['evidence'])} of the weight has evidence{needed}.")
 
 
-def _dimensions(efs: Card, settings: ScoringSettings) -> Iterator[Block]:
+def _dimensions(efs: FitnessCard, settings: ScoringSettings) -> Iterator[Block]:
     if efs["score"] is None:
         return
     yield Table.of(
@@ -65,12 +67,12 @@ def _dimensions(efs: Card, settings: ScoringSettings) -> Iterator[Block]:
         yield Line(f"Needed, but no agent was invoked for it: {some(efs['uncovered'])}.")
 
 
-def _parts(parts: Card) -> str:
+def _parts(parts: dict[str, float | None]) -> str:
     known = (f"{words(name)} {whole(value)}" for name, value in parts.items() if value is not None)
     return ", ".join(known) or UNKNOWN
 
 
-def _chains(chains: Card | None) -> Iterator[Block]:
+def _chains(chains: ChainsCard | None) -> Iterator[Block]:
     if not chains:
         return
     sentence = f"{chains['failed']:,} of {counted(chains['total'], 'chain')} failed in 90 days"
@@ -87,7 +89,7 @@ def _chains(chains: Card | None) -> Iterator[Block]:
         )
 
 
-def _topology(efs: Card, settings: ScoringSettings) -> Iterator[Block]:
+def _topology(efs: FitnessCard, settings: ScoringSettings) -> Iterator[Block]:
     if topology := efs["topology"]:
         sentence = f"Topology: {topology}, with error amplification {efs['error_amplification']}×."
         if topology == "independent":

@@ -3,14 +3,17 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from fleetpulse.scorers.agent import AgentCard
+from fleetpulse.scorers.calibration import CalibrationCard
 from fleetpulse.scorers.core.maths import whole
-from fleetpulse.scorers.model import Card
-from fleetpulse.streams.reports.agent_table import w_text, worst_first
+from fleetpulse.scorers.core.words import UNKNOWN, counted, percent, w_text
+from fleetpulse.scorers.tenant.cards import TenantCard
+from fleetpulse.scorers.wscore.cards import WCard
+from fleetpulse.streams.reports.agent_table import worst_first
 from fleetpulse.streams.reports.document import Block, Cell, Line, Section, Table, Tone
-from fleetpulse.streams.reports.figures import UNKNOWN, percent, sparkline
+from fleetpulse.streams.reports.figures import sparkline
 from fleetpulse.streams.reports.report.tables import known_columns, left_out
 from fleetpulse.streams.reports.snapshot import Snapshot
-from fleetpulse.streams.reports.text import counted
 
 _MAX_ROWS = 25
 _SPARK_DAYS = 14
@@ -23,7 +26,7 @@ _LEGEND = {
 }
 
 
-def fleet_section(tenant: Card, snapshot: Snapshot) -> Section | None:
+def fleet_section(tenant: TenantCard, snapshot: Snapshot) -> Section | None:
     agents = tenant["agents"]
     if not agents:
         return None
@@ -37,13 +40,13 @@ def fleet_section(tenant: Card, snapshot: Snapshot) -> Section | None:
     return Section("Fleet", [*blocks, *_failing(tenant, snapshot)])
 
 
-def _is_history(card: Card) -> bool:
+def _is_history(card: AgentCard) -> bool:
     """Whatever its record, an agent that has done nothing for a month is not today's news."""
     dispatched = card["calibration"] and card["calibration"]["last_30d"]
     return card["liveness"]["state"] == "idle" and not (card["w"] or dispatched)
 
 
-def _summary(tenant: Card) -> str:
+def _summary(tenant: TenantCard) -> str:
     states = Counter(card["liveness"]["state"] for card in tenant["agents"].values())
     by_state = ", ".join(f"{count:,} {state}" for state, count in states.most_common())
     facts = [f"{counted(states.total(), 'agent')}: {by_state}."]
@@ -55,8 +58,11 @@ def _summary(tenant: Card) -> str:
     return " ".join(facts)
 
 
-def _row(name: str, card: Card) -> list[Cell | str]:
-    state, score = card["liveness"]["state"], (card["relevance"] or {}).get("score")
+def _row(name: str, card: AgentCard) -> list[Cell | str]:
+    state, score = (
+        card["liveness"]["state"],
+        card["relevance"]["score"] if card["relevance"] else None,
+    )
     return [
         name,
         Cell(state, _STATE_TONES.get(state, "quiet")),
@@ -66,7 +72,7 @@ def _row(name: str, card: Card) -> list[Cell | str]:
     ]
 
 
-def _w_cells(w: Card | None) -> list[Cell | str]:
+def _w_cells(w: WCard | None) -> list[Cell | str]:
     if not w:
         return [UNKNOWN] * 3
     mark = "~" if w["provisional"] else "↓" if w["declining"] else ""
@@ -78,11 +84,11 @@ def _w_cells(w: Card | None) -> list[Cell | str]:
     return [Cell(mark + w_text(w["score"]), tone), f"{w['actions']:,}", Cell(spark, tone)]
 
 
-def _calibration_cells(card: Card | None) -> list[Cell | str]:
+def _calibration_cells(card: CalibrationCard | None) -> list[Cell | str]:
     if not card:
         return [UNKNOWN] * 3
     errors = f"{card['errored']:,}" if card["errored"] else UNKNOWN
-    if card["ratio"] is None:
+    if card["interval"] is None:
         return [UNKNOWN, UNKNOWN, errors]
     low, high = card["interval"]
     clean = f"{card['clean']}/{card['total'] - card['errored']}"
@@ -95,7 +101,7 @@ def _legend(table: Table, snapshot: Snapshot) -> Iterator[Line]:
         yield Line(" ".join(notes).format(window=snapshot.dispatch_window), "quiet")
 
 
-def _failing(tenant: Card, snapshot: Snapshot) -> Iterator[Table]:
+def _failing(tenant: TenantCard, snapshot: Snapshot) -> Iterator[Table]:
     if pairs := [pair for pair in tenant.get("failing_pairs") or () if pair["count"] > 1]:
         yield Table.of(
             [f"failing most, {snapshot.dispatch_window}", "task", ">times"],

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from fleetpulse.scorers.model import Card
+from fleetpulse.scorers.tenant.cards import TenantCard
 from fleetpulse.streams.reports.document import Block, Line, Section
 from fleetpulse.streams.reports.figures import some
 from fleetpulse.streams.reports.missing import no_evidence
@@ -32,7 +32,7 @@ def report(snapshot: Snapshot) -> Section:
         blocks.append(Line("No action has been scored yet. Send some with fleetpulse send."))
         return Section("Fleet report", blocks)
     blocks.append(attention_section(snapshot))
-    names = sorted(tenants, key=lambda name: (tenants[name].get("w") or {}).get("score", math.inf))
+    names = sorted(tenants, key=lambda name: _w(tenants[name]))
     for name in names[:_MAX_TENANTS]:
         blocks.append(Section(f"Tenant {name}", list(_tenant(tenants[name], snapshot))))
     if rest := names[_MAX_TENANTS:]:
@@ -41,7 +41,11 @@ def report(snapshot: Snapshot) -> Section:
     return Section("Fleet report", blocks)
 
 
-def _tenant(tenant: Card, snapshot: Snapshot) -> Iterator[Block]:
+def _w(tenant: TenantCard) -> float:
+    return w["score"] if (w := tenant.get("w")) else math.inf
+
+
+def _tenant(tenant: TenantCard, snapshot: Snapshot) -> Iterator[Block]:
     sections = {key: write(tenant, snapshot) for key, write in _SECTIONS.items()}
     yield from filter(None, sections.values())
     missing = [key for key, section in sections.items() if section is None]

@@ -1,15 +1,17 @@
 """Where the project stands: its phase, and the maturity of its harness."""
 
-from fleetpulse.scorers.model import Card
+from fleetpulse.scorers.core.words import UNKNOWN, listed, words
+from fleetpulse.scorers.maturity import FamilyCard
+from fleetpulse.scorers.tenant.cards import TenantCard
 from fleetpulse.streams.reports.document import Block, Cell, Line, Section
-from fleetpulse.streams.reports.figures import UNKNOWN, figure, listed, some, words
+from fleetpulse.streams.reports.figures import figure, some
 from fleetpulse.streams.reports.report.tables import short_table
 from fleetpulse.streams.reports.snapshot import Snapshot
 
 _MAX_STEPS = 5
 
 
-def lifecycle_section(tenant: Card, snapshot: Snapshot) -> Section | None:
+def lifecycle_section(tenant: TenantCard, snapshot: Snapshot) -> Section | None:
     if not (card := tenant.get("lifecycle")):
         return None
     sentences = []
@@ -19,8 +21,8 @@ def lifecycle_section(tenant: Card, snapshot: Snapshot) -> Section | None:
         sentences.append(f"Since {change['time'][:10]}{before}.")
     if card["detected"] == "unknown":
         sentences.append("The last check saw no signal.")
-    elif card["detected"] == "mixed":
-        leaders = (phase for phase in card["top_two"] if card["scores"][phase])
+    elif top_two := card["top_two"]:
+        leaders = (phase for phase in top_two if card["scores"][phase])
         scores = listed(f"{words(phase)} {figure(card['scores'][phase])}" for phase in leaders)
         sentences.append(f"The last check was mixed: {scores}.")
     else:
@@ -30,7 +32,7 @@ def lifecycle_section(tenant: Card, snapshot: Snapshot) -> Section | None:
     return Section(f"Lifecycle: {phase}", [Line(" ".join(sentences))])
 
 
-def maturity_section(tenant: Card, snapshot: Snapshot) -> Section | None:
+def maturity_section(tenant: TenantCard, snapshot: Snapshot) -> Section | None:
     if not (families := tenant.get("maturity")):
         return None
     lowest_first = sorted(families.items(), key=lambda pair: pair[1]["level"])
@@ -50,11 +52,11 @@ def maturity_section(tenant: Card, snapshot: Snapshot) -> Section | None:
     return Section("Harness maturity", [*table, *steps])
 
 
-def _standing(assessment: Card) -> Cell:
+def _standing(assessment: FamilyCard) -> Cell:
     if assessment["suspended"]:
         return Cell("suspended", "bad")
     return Cell("stale", "warn") if assessment["stale"] else Cell(UNKNOWN)
 
 
-def _next_step(assessment: Card) -> str:
+def _next_step(assessment: FamilyCard) -> str | None:
     return "first close the violation" if assessment["suspended"] else assessment["next_step"]

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 
+from fleetpulse.scorers.core.words import UNKNOWN, counted
 from fleetpulse.streams.reports.document import Block, Cell, Line, Table
-from fleetpulse.streams.reports.figures import UNKNOWN
-from fleetpulse.streams.reports.text import counted
 
 _MAX_ROWS = 10
 

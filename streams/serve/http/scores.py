@@ -9,7 +9,10 @@ from msgspec import json, to_builtins
 from fleetpulse.schemas.actions import DEFAULT_TENANT
 from fleetpulse.schemas.refusal import quote
 from fleetpulse.schemas.times import format_time
-from fleetpulse.scorers.model import Card
+from fleetpulse.scorers.agent import AgentCard
+from fleetpulse.scorers.catalog import agent_concerns, sections
+from fleetpulse.scorers.model import Card, View
+from fleetpulse.scorers.tenant.cards import TenantCard
 from fleetpulse.streams.reports.explain.page import explanation
 from fleetpulse.streams.reports.snapshot import Snapshot
 from fleetpulse.streams.serve.http import query
@@ -63,7 +66,7 @@ async def _scorecard(request: web.Request, fleet: Fleet) -> Card:
 async def _tenants(request: web.Request, fleet: Fleet) -> Card:
     cards = await fleet.tenants(None)
     if fleet.partial:  # Some are known only through their agents.
-        cards = {row.tenant: {} for row in await fleet.rows(None)} | cards
+        cards = {row.tenant: TenantCard() for row in await fleet.rows(None)} | cards
     return {"tenants": [{"tenant": name, **cards[name]} for name in sorted(cards)]}
 
 
@@ -98,7 +101,7 @@ async def _agents(request: web.Request, fleet: Fleet) -> Card:
 @routes.get(_AGENT)
 @_from_fleet
 async def _agent(request: web.Request, fleet: Fleet) -> Card:
-    return await _card(fleet, _agent_name(request))
+    return dict(await _card(fleet, _agent_name(request)))
 
 
 @routes.get("/v1/explanation")
@@ -106,11 +109,11 @@ async def _agent(request: web.Request, fleet: Fleet) -> Card:
 @_from_fleet
 async def _explanation(request: web.Request, fleet: Fleet) -> Card:
     tenant, agent = name = _agent_name(request)
-    tenants = {tenant: {"agents": {agent: await _card(fleet, name)}}}
-    settings = request.app[LOCAL_STATE].settings
-    snapshot = Snapshot(format_time(fleet.at), tenants, settings, partial=fleet.partial)
+    card, view = await _card(fleet, name), _view(request, fleet)
+    tenants = {tenant: TenantCard(agents={agent: card})}
+    snapshot = Snapshot(format_time(fleet.at), tenants, view.settings, partial=fleet.partial)
     document: Card = to_builtins(explanation(snapshot, agent))
-    return document
+    return document | _declared(card, view) | {"w_low": view.settings.w_low}
 
 
 async def _page(request: web.Request, fleet: Fleet, everyone: list[Row], order: Order) -> Card:
@@ -119,14 +122,35 @@ async def _page(request: web.Request, fleet: Fleet, everyone: list[Row], order: 
     found = await rows.matching(everyone, request.query.get("q", ""))
     shown = (await rows.ordered(found, order, stop))[start:]
     cards = await fleet.agents([row.name for row in shown])
+    view, agents = _view(request, fleet), []
+    async for (tenant, agent), text in in_slices(cards.items()):
+        card = json.decode(text)
+        agents.append({"tenant": tenant, "agent": agent, **card, **_declared(card, view)})
     return {
         "total": len(found),
         "next": stop if stop < len(found) else None,
-        "agents": [
-            {"tenant": tenant, "agent": agent, **json.decode(card)}
-            async for (tenant, agent), card in in_slices(cards.items())
-        ],
+        "w_low": view.settings.w_low,
+        "agents": agents,
     }
+
+
+def _declared(card: AgentCard, view: View) -> Card:
+    """What the models say of a card. It is not stored with it, since a reason ages."""
+    concerns = [
+        {key: getattr(concern, key) for key in ("name", "title", "urgency", "badge", "next_step")}
+        | {"reason": case.reason}
+        for concern, case, _ in agent_concerns(card, view)
+    ]
+    fields = {}
+    for model, section in sections("agent", card):
+        if model.field:
+            value, note = (section and model.field.show(section)) or (None, None)
+            fields[model.key] = {"label": model.field.label, "value": value, "note": note}
+    return {"concerns": concerns, "fields": fields}
+
+
+def _view(request: web.Request, fleet: Fleet) -> View:
+    return View(fleet.at, request.app[LOCAL_STATE].settings)
 
 
 def _agent_name(request: web.Request) -> Name:
@@ -135,8 +159,8 @@ def _agent_name(request: web.Request) -> Name:
     return query.name(request, "tenant") or DEFAULT_TENANT, agent
 
 
-async def _card(fleet: Fleet, name: Name) -> Card:
+async def _card(fleet: Fleet, name: Name) -> AgentCard:
     if not (cards := await fleet.agents([name])):
         raise _Missing(f"agent {quote(name[1])} of tenant {quote(name[0])}")
-    card: Card = json.decode(cards[name])
+    card: AgentCard = json.decode(cards[name])
     return card

@@ -1,64 +1,69 @@
-"""Prometheus's text format for agents' gauges, which are too many for prometheus_client."""
+"""Prometheus's text format for the models' gauges, which are too many for prometheus_client."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
-from fleetpulse.scorers.model import Card
-from fleetpulse.streams.serve.metrics.catalogue import PREFIX, Gauge
+from fleetpulse.schemas.settings.scoring import ScoringSettings
+from fleetpulse.scorers.model.gauges import Gauge
 
-_BATCH = 50  # agents: a few milliseconds of work
+PREFIX = "fleetpulse_"
 
-
-class AgentText:
-    """Takes agents one by one. The format wants each gauge's lines together, so each has a list."""
-
-    def __init__(self, gauges: Sequence[Gauge]) -> None:
-        self._chunks = {gauge: [_header(gauge)] for gauge in gauges}
-        self._sections = {gauge.section for gauge in gauges}
-        self._batch: list[tuple[str, Card]] = []
-
-    def add(self, tenant: str, agent: str, figures: Card) -> None:
-        self._batch.append((f'agent="{_escape(agent)}",tenant="{_escape(tenant)}"', figures))
-        if len(self._batch) >= _BATCH:
-            self._write_batch()
-
-    def chunks(self) -> list[bytes]:
-        self._write_batch()
-        return [chunk for chunks in self._chunks.values() for chunk in chunks]
-
-    def _write_batch(self) -> None:
-        batch, self._batch = self._batch, []
-        known = {
-            name: [(labels, section) for labels, figures in batch if (section := figures[name])]
-            for name in self._sections
-        }
-        for gauge, chunks in self._chunks.items():
-            chunks.append("".join(_lines(gauge, known[gauge.section])).encode())
+_SUBJECTS_AT_ONCE = 50  # a few milliseconds of work
 
 
-def _header(gauge: Gauge) -> bytes:
-    name = PREFIX + gauge.name
-    return f"# HELP {name} {gauge.help}\n# TYPE {name} gauge\n".encode()
+class GaugeText:
+    """Takes subjects one by one. The format wants a gauge's lines together, so each has a list."""
 
+    def __init__(
+        self, level: str, gauges: Mapping[str, Sequence[Gauge[Any]]], settings: ScoringSettings
+    ) -> None:
+        """`gauges` are by the section of the figures that they read."""
+        self._prefix, self._gauges, self._settings = f"{PREFIX}{level}_", gauges, settings
+        self._chunks = {gauge: [self._header(gauge)] for each in gauges.values() for gauge in each}
+        self._waiting: list[tuple[str, Mapping[str, Any]]] = []
 
-def _lines(gauge: Gauge, agents: list[tuple[str, Card]]) -> list[str]:
-    name, label = PREFIX + gauge.name, gauge.label
-    read: Any = gauge.read  # `label` says whether it gives one value or several
-    if label is None:
+    def add(self, figures: Mapping[str, Any], **labels: str) -> None:
+        pairs = ",".join([f'{name}="{_escape(value)}"' for name, value in labels.items()])
+        self._waiting.append((pairs, figures))
+        if len(self._waiting) >= _SUBJECTS_AT_ONCE:
+            self._write()
+
+    def chunks(self) -> Iterable[bytes]:
+        self._write()
+        return (chunk for chunks in self._chunks.values() for chunk in chunks)
+
+    def _write(self) -> None:
+        waiting, self._waiting = self._waiting, []
+        for key, gauges in self._gauges.items():
+            known = [(labels, section) for labels, figures in waiting if (section := figures[key])]
+            for gauge in gauges:
+                self._chunks[gauge].append("".join(self._lines(gauge, known)).encode())
+
+    def _header(self, gauge: Gauge[Any]) -> bytes:
+        name = self._prefix + gauge.name
+        return f"# HELP {name} {gauge.help}\n# TYPE {name} gauge\n".encode()
+
+    def _lines(self, gauge: Gauge[Any], subjects: list[tuple[str, Any]]) -> list[str]:
+        name, label, settings = self._prefix + gauge.name, gauge.label, self._settings
+        read: Any = gauge.read  # `label` says whether it gives one value or several
+        if label is None:
+            return [
+                f"{name}{{{labels}}} {float(value)!r}\n"
+                for labels, section in subjects
+                if (value := read(section, settings)) is not None
+            ]
         return [
-            f"{name}{{{labels}}} {float(value)!r}\n"
-            for labels, section in agents
-            if (value := read(section)) is not None
+            f'{name}{{{labels},{label}="{_escape_again(key)}"}} {float(value)!r}\n'
+            for labels, section in subjects
+            if (values := read(section, settings))
+            for key, value in values.items()
+            if value is not None
         ]
-    # These labels' values are our own words, and need no escaping.
-    return [
-        f'{name}{{{labels},{label}="{key}"}} {float(value)!r}\n'
-        for labels, section in agents
-        if (values := read(section))
-        for key, value in values.items()
-        if value is not None
-    ]
 
 
 def _escape(text: str) -> str:
     return text.replace("\\", r"\\").replace("\n", r"\n").replace('"', r"\"")
+
+
+_escape_again = lru_cache(_escape)  # A gauge's own label has few values.

@@ -1,42 +1,34 @@
 """Which agents keep their series when there are more than `max_exported_agents`."""
 
-from enum import IntEnum
+from collections.abc import Callable
+from typing import Any
 
-from fleetpulse.scorers.agent import AgentState
+from fleetpulse.scorers.agent import AGENT_MODELS
+from fleetpulse.scorers.liveness import DORMANT
 from fleetpulse.scorers.model import View
+from fleetpulse.scorers.model.declaration import Model
+from fleetpulse.scorers.model.gauges import crossed
 
-# As in the rules for a low channel, and for half of at least ten dispatches errored.
-_LOW_CHANNEL = 0.3
-_ERRORS = 5
+# Silence comes after other urgent concerns, since mass dormancy needs no agent's own series.
+URGENT, SILENT, TROUBLED, WELL = RANKS = range(4)
 
-
-class Urgency(IntEnum):
-    """Low W comes before silence, since mass dormancy is judged without the agents' series."""
-
-    LOW_W = 0
-    DORMANT = 1
-    TROUBLED = 2
-    WELL = 3
-
-
-def urgency(state: AgentState, view: View) -> Urgency:
-    """Asked of every agent, so it goes by the labels that the models have already confirmed."""
-    if state.w and state.w.episode.opened:
-        return Urgency.LOW_W
-    if state.liveness.dormancy:
-        return Urgency.DORMANT
-    return Urgency.TROUBLED if _troubled(state, view) else Urgency.WELL
+_ALERTING = sorted(
+    (
+        (SILENT if each is DORMANT else URGENT if each.urgency == "bad" else TROUBLED, model, each)
+        for model in AGENT_MODELS.values()
+        for each in model.concerns
+        if each.alert
+    ),
+    key=lambda entry: entry[0],
+)
 
 
-def _troubled(state: AgentState, view: View) -> bool:
-    if (w := state.w) and (
-        w.warning.decline or min(w.counting(view.settings).values(), default=1) < _LOW_CHANNEL
-    ):
-        return True
-    if state.calibration:
-        _, blocked, errored, _ = state.calibration.by_day.window(view.today, 7)
-        if blocked >= view.settings.repeat_blocker_blocks or errored >= _ERRORS:
-            return True
-    if state.swarm and state.swarm.watch.troubles:
-        return True
-    return state.mismatch is not None and state.mismatch.told.label == "drifting"
+def rank(figures_of: Callable[[Model[Any, Any, Any]], Any], view: View) -> int:
+    """By the most urgent concern that an alert would raise, or is waiting to."""
+    figures = {}
+    for place, model, concern in _ALERTING:
+        if model not in figures:
+            figures[model] = figures_of(model)
+        if figures[model] and crossed(concern.when, figures[model], view.settings):
+            return place
+    return WELL

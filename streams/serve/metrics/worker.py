@@ -1,28 +1,36 @@
 """The series about the worker itself."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 
-from prometheus_client import ProcessCollector
+from prometheus_client import ProcessCollector, generate_latest
 from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from fleetpulse.schemas.actions import KINDS
 from fleetpulse.schemas.events import TRANSITION_TYPES
 from fleetpulse.schemas.refusal import CODES
 from fleetpulse.schemas.times import SECOND_MS
-from fleetpulse.streams.serve.metrics.catalogue import PREFIX
+from fleetpulse.streams.serve.metrics.text import PREFIX
 from fleetpulse.streams.stages.common import Counters
 from fleetpulse.streams.stages.local_state import LocalState
 
 _process = ProcessCollector(registry=None)
 
 
-def worker_families(local_state: LocalState) -> Iterator[Metric]:
-    yield from _process.collect()
-    yield from _counters(local_state.counters)
-    yield from _partitions(local_state)
+@dataclass
+class _Collector:
+    families: list[Metric]
+
+    def collect(self) -> list[Metric]:
+        return self.families
 
 
-def unexported_family(scores: int, relevance: int) -> Metric:
+def worker_text(local_state: LocalState) -> bytes:
+    families = [*_process.collect(), *_counters(local_state.counters), *_partitions(local_state)]
+    return generate_latest(_Collector(families))
+
+
+def unexported_text(scores: int, relevance: int) -> bytes:
     family = GaugeMetricFamily(
         PREFIX + "unexported_agents",
         "Agents left without these series by max_exported_agents.",
@@ -30,7 +38,7 @@ def unexported_family(scores: int, relevance: int) -> Metric:
     )
     family.add_metric(("scores",), scores)
     family.add_metric(("relevance",), relevance)
-    return family
+    return generate_latest(_Collector([family]))
 
 
 def _counters(counters: Counters) -> Iterator[Metric]:

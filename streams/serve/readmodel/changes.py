@@ -75,7 +75,7 @@ class AgentChanges:
             part.unpublished.discard(agent)
             state = agent.state
             self._ageing.note(agent, state.w is not None and state.w.episode.below)
-            card = agent_card(state, part.view)
+            card = dict(agent_card(state, part.view))
             del card["relevance"]
             yield "agent", path(*agent.name), _text(Row.of(state, part.view)), _text(card)[1:]
 

@@ -6,6 +6,7 @@ from typing import Protocol
 from msgspec import Raw
 
 from fleetpulse.scorers.model import Card
+from fleetpulse.scorers.tenant.cards import TenantCard
 from fleetpulse.streams.serve.readmodel.rows import Name, Row, by_name, ordered
 from fleetpulse.streams.stages.local_state import in_slices
 
@@ -23,7 +24,7 @@ class Fleet(Protocol):
     async def agents(self, names: Sequence[Name]) -> dict[Name, Raw]:
         """The cards of those that exist, as JSON, in the order asked for."""
 
-    async def tenants(self, only: str | None) -> dict[str, Card]:
+    async def tenants(self, only: str | None) -> dict[str, TenantCard]:
         """Their cards, without agents."""
 
 
@@ -31,7 +32,8 @@ async def tenants_with_agents(
     fleet: Fleet, tenant: str | None = None, agent: str | None = None
 ) -> dict[str, Card]:
     """The scorecard's `tenants`. One whose own card is not at hand has only `agents`."""
-    cards = {name: {**card, "agents": {}} for name, card in (await fleet.tenants(tenant)).items()}
+    own = await fleet.tenants(tenant)
+    cards: dict[str, Card] = {name: {**card, "agents": {}} for name, card in own.items()}
     rows = [row for row in await fleet.rows(tenant) if agent in (None, row.agent)]
     agents = await fleet.agents([row.name for row in await ordered(rows, by_name)])
     async for (owner, name), card in in_slices(agents.items()):

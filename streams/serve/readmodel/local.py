@@ -6,9 +6,10 @@ from operator import methodcaller
 from msgspec import Raw, json
 
 from fleetpulse.scorers.agent import agent_card
-from fleetpulse.scorers.model import Card, View
-from fleetpulse.scorers.relevance import Yardstick
+from fleetpulse.scorers.model import View
+from fleetpulse.scorers.relevance import RelevanceCard, Yardstick
 from fleetpulse.scorers.tenant import Tenant
+from fleetpulse.scorers.tenant.cards import TenantCard
 from fleetpulse.streams.serve.readmodel.rows import Name, Row
 from fleetpulse.streams.serve.readmodel.tenants import read_tenant, relevance_card
 from fleetpulse.streams.stages.agents import AgentPartition
@@ -44,14 +45,14 @@ class LocalFleet:
                 cards[name] = Raw(json.encode(card))
         return cards
 
-    async def tenants(self, only: str | None) -> dict[str, Card]:
+    async def tenants(self, only: str | None) -> dict[str, TenantCard]:
         return {
             name: await read_tenant(tenant, methodcaller("card", view))
             async for name, (tenant, view) in in_slices(self._tenants.items())
             if only in (None, name)
         }
 
-    async def _relevance(self, name: str, agent: str) -> Card | None:
+    async def _relevance(self, name: str, agent: str) -> RelevanceCard | None:
         if name not in self._tenants:
             return None
         tenant, view = self._tenants[name]

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from msgspec import Raw, json
 
-from fleetpulse.scorers.model import Card
+from fleetpulse.scorers.tenant.cards import TenantCard
 from fleetpulse.streams.serve.readmodel.keys import Kind
 from fleetpulse.streams.serve.readmodel.rows import Name, Row
 from fleetpulse.streams.serve.readmodel.store import Store
@@ -35,7 +35,7 @@ class RedisFleet:
     async def agents(self, names: Sequence[Name]) -> dict[Name, Raw]:
         return {name: Raw(card) async for name, card in self._cards("agent", names)}
 
-    async def tenants(self, only: str | None) -> dict[str, Card]:
+    async def tenants(self, only: str | None) -> dict[str, TenantCard]:
         if only is None:
             names = [(n,) async for index in self._indexes("tenant") for n in _decode_names(index)]
         else:

@@ -27,11 +27,10 @@ class Row(Struct, array_like=True, frozen=True, gc=False):
 
     @classmethod
     def of(cls, state: AgentState, view: View) -> "Row":
-        w, dormant = state.w, state.liveness.state == "dormant"
-        if not (w and w.known(view)):
+        dormant = state.liveness.state == "dormant"
+        if not (w := state.w and state.w.figures(view)):
             return cls(state.tenant, state.agent, dormant)
-        declining = w.warning.decline is not None
-        return cls(state.tenant, state.agent, dormant, w.score, w.episode.band, declining)
+        return cls(state.tenant, state.agent, dormant, w["score"], w["band"], w["declining"])
 
     @property
     def name(self) -> Name:

@@ -5,8 +5,7 @@ from collections.abc import Callable
 from copy import deepcopy
 from typing import TypeVar
 
-from fleetpulse.scorers.model import Card
-from fleetpulse.scorers.relevance import Yardstick
+from fleetpulse.scorers.relevance import RelevanceCard, Yardstick
 from fleetpulse.scorers.tenant import Tenant
 
 T = TypeVar("T")
@@ -27,7 +26,7 @@ async def read_tenant(tenant: Tenant, read: Callable[[Tenant], T]) -> T:
     return await asyncio.to_thread(read, deepcopy(tenant, shared))
 
 
-def relevance_card(tenant: Tenant, agent: str, yardstick: Yardstick) -> Card | None:
+def relevance_card(tenant: Tenant, agent: str, yardstick: Yardstick) -> RelevanceCard | None:
     member = tenant.members.get(agent)
     usage = member.summary.roster_usage if member else None
     return yardstick.card(usage) if usage else None

@@ -1,10 +1,10 @@
 """A backtest for programs: every firing and every change."""
 
 from fleetpulse.schemas.times import SECOND_MS, format_time
+from fleetpulse.scorers.catalog import ALERTS
 from fleetpulse.scorers.model import NEVER, Card
 from fleetpulse.streams.tools.backtest.comparison import DEFAULTS, Backtest
 from fleetpulse.streams.tools.backtest.firings import Firings
-from fleetpulse.streams.tools.backtest.rules import ALERTS
 
 
 def backtest_to_json(backtest: Backtest) -> Card:

@@ -7,9 +7,15 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from fleetpulse.schemas.times import MINUTE_MS, SECOND_MS
+from fleetpulse.scorers.catalog import ALERTS
+from fleetpulse.scorers.liveness import MASS_DORMANCY
 from fleetpulse.scorers.model import NEVER
-from fleetpulse.streams.tools.backtest import rules
-from fleetpulse.streams.tools.backtest.conditions import Condition, Verdicts
+
+GROUP_WAIT_SECONDS, DORMANT_WAIT_SECONDS = 30, 120
+"""Alertmanager holds a new alert this long, so one that is inhibited meanwhile is never sent."""
+
+Holding = set[tuple[str, str | None]]
+"""The alerts whose expressions hold, each with its label's value if it has one."""
 
 
 class Series(NamedTuple):
@@ -31,29 +37,26 @@ Firings = dict[Series, list[Firing]]
 
 
 class Ledger:
-    """Turns verdicts, given in time order, into firings."""
+    """Turns what holds, given in time order, into firings."""
 
     def __init__(self) -> None:
         self._spells: defaultdict[Series, list[Firing]] = defaultdict(list)
-        self._holding: defaultdict[tuple[str, str | None], set[Condition]] = defaultdict(set)
+        self._holding: dict[tuple[str, str | None, str], Holding] = {}
 
-    def record(self, tenant: str, agent: str | None, verdicts: Verdicts, now: int) -> None:
-        holding = self._holding[tenant, agent]
-        for condition, holds in verdicts.items():
-            if holds == (condition in holding):
-                continue
-            holding ^= {condition}
-            alert, label = (condition, None) if isinstance(condition, str) else condition
+    def record(
+        self, tenant: str, agent: str | None, model: str, holding: Holding, now: int
+    ) -> None:
+        """Replace what one model holds of one subject."""
+        before = self._holding.get((tenant, agent, model), set())
+        self._holding[tenant, agent, model] = holding
+        for alert, label in sorted(before ^ holding):
             spells = self._spells[Series(alert, tenant, agent, label)]
-            if holds and spells and spells[-1].end == now:  # No scrape would see the gap.
-                spells[-1].end = NEVER
-            elif holds:
-                spells.append(Firing(now))
-            else:
+            if (alert, label) in before:
                 spells[-1].end = now
-
-    def clear(self, tenant: str, agent: str, now: int) -> None:
-        self.record(tenant, agent, dict.fromkeys(self._holding[tenant, agent], False), now)
+            elif spells and spells[-1].end == now:  # No scrape would see the gap.
+                spells[-1].end = NEVER
+            else:
+                spells.append(Firing(now))
 
     def firings(self, until: int) -> Firings:
         """What Prometheus would have fired by `until`, less what Alertmanager inhibits."""
@@ -64,8 +67,8 @@ class Ledger:
 
 def _fired(alert: str, spells: Sequence[Firing], until: int) -> list[Firing]:
     """Apply the rule's `for` and `keep_firing_for` to the spells in which its condition held."""
-    pending_ms = rules.FOR_MINUTES.get(alert, 0) * MINUTE_MS
-    kept_ms = rules.KEEP_FIRING_MINUTES.get(alert, 0) * MINUTE_MS
+    pending_ms = ALERTS[alert].for_minutes * MINUTE_MS
+    kept_ms = ALERTS[alert].keep_firing_minutes * MINUTE_MS
     firings: list[Firing] = []
     for spell in spells:
         start, end = spell.start + pending_ms, spell.end + kept_ms
@@ -79,12 +82,12 @@ def _fired(alert: str, spells: Sequence[Firing], until: int) -> list[Firing]:
 
 def _uninhibited(series: Series, fired: Firings) -> Iterator[Firing]:
     """One that was sent before its inhibitor began stands. Any other waits for that to end."""
-    source = rules.INHIBITED_BY.get(series.alert, "")
-    if source == rules.MASS_DORMANCY:
-        agent, wait_seconds = None, rules.DORMANT_WAIT_SECONDS
+    source = ALERTS[series.alert].inhibited_by
+    if source is MASS_DORMANCY:
+        agent, wait_seconds = None, DORMANT_WAIT_SECONDS
     else:
-        agent, wait_seconds = series.agent, rules.GROUP_WAIT_SECONDS
-    inhibitors = fired.get(Series(source, series.tenant, agent), [])
+        agent, wait_seconds = series.agent, GROUP_WAIT_SECONDS
+    inhibitors = fired.get(Series(source.name, series.tenant, agent), []) if source else []
     for firing in fired[series]:
         sent_at = firing.start + wait_seconds * SECOND_MS
         begun = bisect_right(inhibitors, sent_at, key=lambda each: each.start)

@@ -5,11 +5,10 @@ from collections.abc import Iterator
 from typing import get_args
 
 from fleetpulse.schemas.times import SECOND_MS, format_duration, format_time
+from fleetpulse.scorers.catalog import ALERTS
+from fleetpulse.scorers.core.words import UNKNOWN, counted, listed, minute
 from fleetpulse.streams.reports.document import Block, Cell, Line, Section, Table
-from fleetpulse.streams.reports.figures import UNKNOWN, listed, minute
-from fleetpulse.streams.reports.text import counted
 from fleetpulse.streams.tools.backtest.comparison import DEFAULTS, Backtest, Change, Kind, Total
-from fleetpulse.streams.tools.backtest.rules import ALERTS
 
 _ROWS_OF_A_KIND = 10
 _TRY_ONE = (

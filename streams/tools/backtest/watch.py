@@ -5,21 +5,27 @@ one of its deadlines comes, so the work grows with the actions and not with agen
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from contextlib import suppress
+from typing import Any, TypeVar
 
 from fleetpulse.schemas.actions import Action, AgentAction
 from fleetpulse.schemas.refusal import Refused
 from fleetpulse.schemas.settings.scoring import ScoringSettings
 from fleetpulse.schemas.times import DAY_MS, SECOND_MS
-from fleetpulse.scorers.agent import AgentState
+from fleetpulse.scorers.agent import AGENT_MODELS, AgentState
+from fleetpulse.scorers.core.days import MAX_WINDOW_DAYS
 from fleetpulse.scorers.core.timers import Timers
 from fleetpulse.scorers.fleet import Fleet
+from fleetpulse.scorers.liveness import MASS_DORMANCY, is_mass_dormancy
 from fleetpulse.scorers.model import NEVER, View
+from fleetpulse.scorers.model.declaration import Model
+from fleetpulse.scorers.tenant.cards import TENANT_MODELS
+from fleetpulse.scorers.wscore.declaration import LOW_ALERT_SECONDS
 from fleetpulse.scorers.wscore.episode import Episode
-from fleetpulse.streams.tools.backtest import conditions, rules
-from fleetpulse.streams.tools.backtest.firings import Firings, Ledger
-from fleetpulse.streams.tools.backtest.tenant_view import TenantView
+from fleetpulse.streams.tools.backtest.firings import Firings, Holding, Ledger
+
+_T = TypeVar("_T")
 
 _TENANT = ""
 """In a timer's key, in place of an agent."""
@@ -42,8 +48,11 @@ class _Watch:
         self._settings = settings
         self._fleet = Fleet(settings)
         self._timers: Timers[tuple[str, str]] = Timers()
-        self._tenants: defaultdict[str, TenantView] = defaultdict(TenantView)
+        self._armed: defaultdict[str, set[str]] = defaultdict(set)
+        self._dormant: defaultdict[str, set[str]] = defaultdict(set)
         self._retired: set[tuple[str, str]] = set()
+        self._acted_at: dict[tuple[str, str], int] = {}
+        self._alarms: dict[tuple[str, str], Hashable] = {}
 
     def advance(self, until: int) -> None:
         for time, (tenant, agent) in self._timers.pop(until):
@@ -62,51 +71,57 @@ class _Watch:
             self._judge_tenant(action.tenant)
 
     def _judge_agent(self, state: AgentState, after: AgentAction | None) -> None:
-        tenant, agent = state.tenant, state.agent
-        view = View(self._fleet.now, self._settings)
-        if state.liveness.retired:  # It has no series, so its alerts end.
-            self._retired.add((tenant, agent))
-            self.ledger.clear(tenant, agent, view.now)
-        else:
-            afresh = after is None or (tenant, agent) in self._retired
-            self._retired.discard((tenant, agent))
-            for judge in conditions.AGENT_JUDGES:
-                if afresh or type(after) in judge.kinds:
-                    self.ledger.record(tenant, agent, judge.verdicts(state, view), view.now)
+        name = tenant, agent = state.tenant, state.agent
+        view, retired = View(self._fleet.now, self._settings), state.liveness.retired
+        afresh = after is None or retired or name in self._retired
+        _keep(self._retired, name, retired)
+        for kind, model in AGENT_MODELS.items():
+            if (own := getattr(state, model.key)) and (afresh or type(after) in kind.kinds):
+                # A retired agent has no series, so its alerts end.
+                holding = set() if retired else alerting(model, own, view)
+                self.ledger.record(tenant, agent, model.key, holding, view.now)
 
-        whole = self._tenants[tenant]
-        whole.notice(state, view)
-        mass = conditions.is_mass_dormancy(len(whole.dormant), len(whole.armed))
-        self.ledger.record(tenant, None, {rules.MASS_DORMANCY: mass}, view.now)
+        armed, dormant = self._armed[tenant], self._dormant[tenant]
+        _keep(armed, agent, state.liveness.expected(self._settings))
+        _keep(dormant, agent, state.liveness.state == "dormant")
+        mass = is_mass_dormancy(len(dormant), len(armed))
+        holding = {(MASS_DORMANCY.name, None)} if mass else set()
+        self.ledger.record(tenant, None, MASS_DORMANCY.name, holding, view.now)
 
-        threshold = _next_threshold(state.w.episode, view.now) if state.w else NEVER
-        self._timers.set((tenant, agent), min(state.due, threshold, _next_window(state, view)))
+        if after:
+            self._acted_at[name] = view.now
+        # Each midnight takes a day out of its windows, until they are empty.
+        ageing = view.today < self._acted_at[name] // DAY_MS + MAX_WINDOW_DAYS
+        midnight = (view.today + 1) * DAY_MS if ageing else NEVER
+        low_at = _low_alert_at(state.w.episode, view.now) if state.w else NEVER
+        self._timers.set(name, min(state.due, low_at, midnight))
         self._timers.set((tenant, _TENANT), self._fleet.tenants[tenant].due)
 
     def _judge_tenant(self, name: str) -> None:
-        tenant, now = self._fleet.tenants[name], self._fleet.now
-        episode = tenant.state.episode
-        verdicts = conditions.of_episode(episode, rules.TENANT_LOW, now)
-        verdicts |= conditions.of_gate(tenant.state.evidence.gate(self._settings))
-        verdicts |= conditions.of_swarm(self._tenants[name].swarm(View(now, self._settings)))
-        self.ledger.record(name, None, verdicts, now)
-        self._timers.set((name, _TENANT), min(tenant.due, _next_threshold(episode, now)))
+        tenant, view = self._fleet.tenants[name], View(self._fleet.now, self._settings)
+        for model in TENANT_MODELS:
+            if model.alarm:
+                alarm = model.alarm(tenant, view)
+                if self._alarms.get((name, model.key)) == alarm:
+                    continue
+                self._alarms[name, model.key] = alarm
+            self.ledger.record(name, None, model.key, alerting(model, tenant, view), view.now)
+        low_at = _low_alert_at(tenant.state.episode, view.now)
+        self._timers.set((name, _TENANT), min(tenant.due, low_at))
 
 
-def _next_threshold(episode: Episode, now: int) -> int:
-    """When a W that stays low will have been so for long enough to raise its next alert."""
-    if not episode.below:
-        return NEVER
-    began = episode.clock - episode.below_ms
-    marks = (began + s * SECOND_MS for s in (rules.LOW_SECONDS, rules.GOVERNANCE_SECONDS))
-    return min((mark for mark in marks if mark > now), default=NEVER)
+def alerting(model: Model[Any, Any, Any], subject: object, view: View) -> Holding:
+    alerts = [(each.alert.name, each) for each in model.concerns if each.alert]
+    if not (alerts and (figures := model.figures(subject, view))):
+        return set()
+    return {(n, label) for n, each in alerts for label in each.alerting(figures, view.settings)}
 
 
-def _next_window(state: AgentState, view: View) -> int:
-    """The coming midnight, while the agent has days that are still to leave a window."""
-    empty_from = 0
-    if state.calibration:
-        empty_from = state.calibration.by_day.newest + rules.WINDOW_DAYS
-    if state.swarm:
-        empty_from = max(empty_from, state.swarm.newest + view.settings.swarm_days)
-    return (view.today + 1) * DAY_MS if view.today < empty_from else NEVER
+def _keep(members: set[_T], member: _T, belongs: bool) -> None:
+    (members.add if belongs else members.discard)(member)
+
+
+def _low_alert_at(episode: Episode, now: int) -> int:
+    """When a W that stays low will have been so for long enough to raise its alert."""
+    mark = episode.clock - episode.below_ms + LOW_ALERT_SECONDS * SECOND_MS
+    return mark if episode.below and mark > now else NEVER

@@ -7,8 +7,8 @@ from rich.console import Console
 from fleetpulse.schemas.events import Transition
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.schemas.times import format_duration
+from fleetpulse.scorers.core.words import counted
 from fleetpulse.streams.reports.events import transition_line
-from fleetpulse.streams.reports.text import counted
 from fleetpulse.streams.tools.demo import script
 
 _EXPECTED = (

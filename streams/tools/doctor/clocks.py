@@ -11,10 +11,10 @@ from fleetpulse.schemas.actions import AgentAction
 from fleetpulse.schemas.decoding import ActionDecoder
 from fleetpulse.schemas.refusal import Refused
 from fleetpulse.schemas.times import MAX_TIME_MS, SECOND_MS, format_duration
+from fleetpulse.scorers.core.words import counted, listed
 from fleetpulse.streams.clock import now_ms
 from fleetpulse.streams.kafka.topics import Topics
-from fleetpulse.streams.reports.figures import listed, some
-from fleetpulse.streams.reports.text import counted
+from fleetpulse.streams.reports.figures import some
 from fleetpulse.streams.tools.doctor.check import Check, Skew
 from fleetpulse.streams.tools.doctor.records import Records
 

@@ -6,6 +6,7 @@ from typing import Any
 from kafka import KafkaAdminClient
 
 from fleetpulse.schemas.settings import Settings
+from fleetpulse.scorers.core.words import counted
 from fleetpulse.streams.errors import Failure
 from fleetpulse.streams.kafka.connection import (
     BrokerAway,
@@ -15,7 +16,6 @@ from fleetpulse.streams.kafka.connection import (
 )
 from fleetpulse.streams.kafka.reading import committed_consumer
 from fleetpulse.streams.kafka.topics import Topics
-from fleetpulse.streams.reports.text import counted
 from fleetpulse.streams.tools.doctor.check import Check, Skew, skipped
 from fleetpulse.streams.tools.doctor.clocks import stamps
 from fleetpulse.streams.tools.doctor.dead_letters import check_dead_letters

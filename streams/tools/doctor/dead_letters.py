@@ -7,10 +7,9 @@ from operator import attrgetter
 from fleetpulse.schemas.encoding import decode_dead_letter
 from fleetpulse.schemas.refusal import Refused
 from fleetpulse.schemas.times import DAY_MS
+from fleetpulse.scorers.core.words import counted, listed
 from fleetpulse.streams.clock import now_ms
 from fleetpulse.streams.kafka.topics import Topics
-from fleetpulse.streams.reports.figures import listed
-from fleetpulse.streams.reports.text import counted
 from fleetpulse.streams.tools.doctor.check import Check
 from fleetpulse.streams.tools.doctor.records import Records
 

@@ -4,10 +4,10 @@ import time
 from typing import Any
 
 from fleetpulse.schemas.times import SECOND_MS, format_duration
+from fleetpulse.scorers.core.words import counted
 from fleetpulse.streams.clock import now_ms
 from fleetpulse.streams.kafka.topics import Topics
 from fleetpulse.streams.reports.figures import some
-from fleetpulse.streams.reports.text import counted
 from fleetpulse.streams.tools.doctor.check import Check
 from fleetpulse.streams.tools.doctor.records import Records
 

@@ -6,9 +6,9 @@ from typing import Any
 from kafka import errors
 from kafka.admin import ConfigResource, ConfigResourceType
 
+from fleetpulse.scorers.core.words import counted, listed
 from fleetpulse.streams.kafka.topics import Topics
-from fleetpulse.streams.reports.figures import listed, some
-from fleetpulse.streams.reports.text import counted
+from fleetpulse.streams.reports.figures import some
 from fleetpulse.streams.tools.doctor.check import Check
 
 Layout = dict[str, list[dict[str, Any]]]

@@ -5,7 +5,7 @@ async function loadAgent({ tenant, agent }) {
     const [card, explanation] = await Promise.all(
       ["agent", "explanation"].map((route) => ask(route, { tenant, agent })),
     );
-    return { view: "agent", card, explanation, partial: card.partial };
+    return { ...explanation, view: "agent", card, partial: card.partial };
   } catch (error) {
     if (error.status !== 404) throw error;
     const { partial } = await ask("agents", { limit: 1 });
@@ -13,23 +13,22 @@ async function loadAgent({ tenant, agent }) {
   }
 }
 
-function showAgent({ card, explanation }, { tenant, agent }) {
+function showAgent({ card, concerns, fields, blocks }, { tenant, agent }) {
   show(byId("agent-title"), html("bdi", {}, agent), " ", small(`in ${tenant}`));
   if (!card) {
     show(byId("agent-body"), panel("Not found", html("p", {}, "This worker knows no such agent.")));
     return;
   }
-  const { w, calibration, relevance, liveness } = card;
+  const { w, liveness } = card;
   show(
     byId("agent-body"),
     html(
       "dl",
       { class: "tiles" },
-      tile("State", [badges(card), small("Last seen: ", ago(liveness?.last_seen))]),
-      tile("W", wFigure(w)),
-      tile("Calibration", calibrationFigure(calibration)),
-      tile("Relevance", relevanceFigure(relevance)),
+      tile("State", [badges({ liveness, concerns }), small("Last seen: ", ago(liveness?.last_seen))]),
+      Object.entries(fields).map(([key, { label }]) => tile(label, figure({ fields, w }, key))),
     ),
+    concerns.length > 0 && panel("Needs attention", concerns.map(concernItem)),
     panel("W over time", historyChart(w), small("At the end of each UTC day.")),
     html(
       "div",
@@ -41,24 +40,22 @@ function showAgent({ card, explanation }, { tenant, agent }) {
       "section",
       { class: "card explanation" },
       html("h2", {}, "Why these scores"),
-      drawBlocks(explanation.blocks),
+      drawBlocks(blocks),
     ),
   );
 }
 
 const panel = (title, ...body) => html("section", { class: "card" }, html("h2", {}, title), body);
 
-function relevanceFigure(relevance) {
-  if (relevance?.score == null) return unknown();
-  return [html("b", {}, Math.round(relevance.score)), small(`of 100: ${relevance.status}`)];
-}
+const concernItem = ({ title, urgency, reason, next_step }) =>
+  html("p", {}, html("b", { class: urgency }, title), `: ${reason}`, small(next_step));
 
 function channels(w) {
   if (!w) return unknown();
   const rows = Object.entries(w.channels).map(([name, value]) => {
     const counts = w.counting.includes(name);
     const sample = plural(w.channel_actions[name] ?? 0, "action");
-    const tone = counts ? (value < LOW_W ? "bad" : "accent") : "quiet";
+    const tone = counts ? (value < lowW ? "bad" : "accent") : "quiet";
     return [
       html("dt", {}, name, small(counts || value == null ? sample : `${sample}, not counted`)),
       html("dd", {}, bar(value, tone), value == null ? unknown() : html("b", {}, score(value))),

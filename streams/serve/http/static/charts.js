@@ -20,7 +20,7 @@ function plot(daily, days) {
     "svg",
     { viewBox: "0 0 100 100", preserveAspectRatio: "none" },
     svg("path", { class: "area", d: area.join("") }),
-    svg("path", { class: "threshold", d: `M0,${down(LOW_W)}H100` }),
+    svg("path", { class: "threshold", d: `M0,${down(lowW)}H100` }),
     svg("path", { class: "line", d: line.join("") }),
     daily.at(-1) != null && svg("path", { class: "line end", d: `M100,${down(daily.at(-1))}h0` }),
   );
@@ -48,7 +48,7 @@ function historyChart(w) {
   const levels = [0, 0.25, 0.5, 0.75, 1].map((level) => {
     const y = `${down(level)}%`;
     return [
-      level !== LOW_W && svg("line", { class: "grid", x2: "100%", y1: y, y2: y }),
+      level !== lowW && svg("line", { class: "grid", x2: "100%", y1: y, y2: y }),
       label(0, y, -8, 4, "end", level.toFixed(2)),
     ];
   });
@@ -64,5 +64,5 @@ const bar = (value, tone) =>
     "svg",
     { class: `bar ${tone}`, "aria-hidden": "true" },
     svg("rect", { class: "track", width: "100%", height: "100%", rx: 4 }),
-    svg("rect", { width: percent(value ?? 0), height: "100%", rx: 4 }),
+    svg("rect", { width: `${100 * (value ?? 0)}%`, height: "100%", rx: 4 }),
   );

@@ -67,16 +67,16 @@ function tenantFacts({ tenant, w, lifecycle }) {
 }
 
 function agentRow(card, withTenant) {
-  const { tenant, agent, w, calibration, liveness } = card;
+  const { tenant, agent, w, liveness } = card;
   const link = html("a", { href: href({ tenant, agent }) }, agent);
   return html(
     "tr",
     {},
     html("th", { scope: "row" }, link, withTenant && small(tenant)),
     html("td", {}, badges(card)),
-    html("td", {}, wFigure(w)),
+    html("td", {}, figure(card, "w")),
     html("td", { class: "optional" }, sparkline(w)),
-    html("td", { class: "optional" }, calibrationFigure(calibration)),
+    html("td", { class: "optional" }, figure(card, "calibration")),
     html("td", { class: "optional right quiet" }, ago(liveness?.last_seen)),
   );
 }

@@ -28,6 +28,7 @@ async function refresh() {
 
 function showAnswer(place, answer, feed) {
   answeredAt = new Date();
+  lowW = answer.w_low;
   if (answer.partial || feed.partial) showHealth("Partial", "warn", PARTIAL);
   else showHealth("Live", "good");
   if (shown.view === "fleet") listScroll = scrollY;

@@ -1,16 +1,15 @@
 // Figures and states in words. A tone (good, warn, bad, quiet) only ever repeats what they say.
 
-const LOW_W = 0.5;
+/** The worker's `w_low`, from its last answer. */
+let lowW = null;
 
 const count = (number) => number.toLocaleString("en");
 const plural = (number, one, many = `${one}s`) => `${count(number)} ${number === 1 ? one : many}`;
-/** 299 of 300 is not 100%. */
-const percent = (ratio) => `${ratio === 1 ? 100 : Math.min(Math.round(ratio * 100), 99)}%`;
 const small = (...children) => html("small", {}, children);
 const unknown = () => html("span", { class: "unknown" }, "unknown");
 
-/** Never rounded up to the line, or a W of 0.497 would read "0.50" beside "low". */
-const score = (value) => (value < LOW_W ? Math.min(value, LOW_W - 0.01) : value).toFixed(2);
+/** Rounded down, as in the worker's own text: 0.497 must not read "0.50" beside "low". */
+const score = (value) => (Math.floor(value * 100 + 1e-7) / 100).toFixed(2);
 
 function duration(seconds) {
   if (seconds < 60) return `${Math.floor(seconds)} s`;
@@ -36,31 +35,18 @@ function wTone(w) {
 }
 
 /** What is wrong with an agent, or else what it is doing. */
-function badges({ liveness, w }) {
+function badges({ liveness, concerns }) {
   const state = liveness?.state ?? "unknown";
-  const troubles = present([
-    state === "dormant" && badge("dormant", "bad"),
-    w?.band === "governance" && badge("governance", "bad"),
-    w?.band === "low" && badge("low W", "bad"),
-    w?.declining === true && badge("declining", "warn"),
-  ]);
+  const troubles = concerns.filter((each) => each.badge).map((c) => badge(c.badge, c.urgency));
   const calm = badge(state, state === "active" ? "good" : "quiet");
   return html("span", { class: "badges" }, troubles.length ? troubles : calm);
 }
 
-function wFigure(w) {
-  if (w?.score == null) return unknown();
-  const sample = `${w.provisional ? "provisional, " : ""}${plural(w.actions, "action")}`;
-  return [html("b", { class: `figure ${wTone(w)}` }, score(w.score)), small(sample)];
-}
-
-function calibrationFigure(calibration) {
-  if (calibration?.ratio == null) return unknown();
-  const { ratio, clean, total, errored } = calibration;
-  return [
-    html("b", { class: "figure" }, percent(ratio)),
-    small(`${count(clean)} of ${count(total - errored)} clean`),
-  ];
+/** The field that a model declares, with its evidence. */
+function figure({ fields, w }, key) {
+  const { value, note } = fields[key];
+  if (value == null) return unknown();
+  return [html("b", { class: key === "w" ? `figure ${wTone(w)}` : "figure" }, value), small(note)];
 }
 
 const tile = (label, value, tone = "") =>

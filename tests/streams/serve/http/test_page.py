@@ -75,7 +75,7 @@ def test_ten_thousand_agents_are_paged_and_searched_with_the_worst_first(page, w
     expect(names(page)).to_have_count(25)
     expect(tile(page, "Low W")).to_have_text("1")
     worst, unscored = page.locator("#rows tr").all()[:2]
-    expect(worst.locator("> *")).to_contain_text(["zed", "low W", "0.0512 actions"])
+    expect(worst.locator("> *")).to_contain_text(["zed", "low W", "0.0412 actions"])
     expect(unscored.locator("td")).to_contain_text(["idle", "unknown", "unknown", "unknown"])
 
     page.get_by_role("button", name="Next").click()
@@ -107,8 +107,8 @@ def test_odd_names_are_text_and_their_links_work(page, worker):
 
 def test_a_link_opens_an_agent_with_its_history_and_explanation(page, worker):
     page.goto(f"{worker.url}/#tenant=crowd&agent=zed")
-    expect(page.get_by_role("img", name="W went from 0.05 to 0.05")).to_be_visible()
-    expect(page.locator(".channels dd")).to_have_text(["0.05", "unknown", "unknown", "unknown"])
+    expect(page.get_by_role("img", name="W went from 0.04 to 0.04")).to_be_visible()
+    expect(page.locator(".channels dd")).to_have_text(["0.04", "unknown", "unknown", "unknown"])
     expect(page.locator("#feed .badge", has_text="w.low")).to_have_count(1)
     section = page.locator("details", has=page.locator("pre")).first
     section.locator("summary").click()

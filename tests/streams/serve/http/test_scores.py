@@ -136,3 +136,16 @@ def test_a_page_of_a_large_fleet_builds_only_its_own_cards(monkeypatch):
     page = get(holding(driver), "/v1/agents?limit=3")[1]
     assert (names(page), page["total"], len(built)) == (["a4400", "a0000", "a0001"], 4500, 3)
     assert expected.items() <= get(holding(driver), "/v1/tenants/acme")[1].items()
+
+
+def test_a_list_and_an_explanation_give_the_concerns_and_fields(driver):
+    silent, bad, good = get(holding(driver), "/v1/agents?limit=3")[1]["agents"]
+    assert [each["reason"] for each in silent["concerns"]] == [
+        "silent for 60 min, since 2026-01-01 00:00Z"
+    ]
+    assert [(each["name"], each["badge"]) for each in bad["concerns"]] == [("w.low", "low W")]
+    assert good["concerns"] == []
+    assert bad["fields"]["w"] == {"label": "W", "value": "0.05", "note": "10 actions"}
+    assert bad["fields"]["calibration"]["value"] is None
+    explained = get(holding(driver), "/v1/explanation?tenant=acme&agent=bad")[1]
+    assert (explained["concerns"], explained["fields"]) == (bad["concerns"], bad["fields"])

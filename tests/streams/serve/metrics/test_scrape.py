@@ -4,14 +4,14 @@ from datetime import datetime
 from random import Random
 
 import pytest
+from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
 from fleetpulse.schemas.settings import Settings
-from fleetpulse.schemas.times import HOUR_MS
-from fleetpulse.scorers.agent import agent_card
-from fleetpulse.streams.serve.metrics.catalogue import AGENT_GAUGES, RELEVANCE_GAUGES
-from fleetpulse.streams.serve.metrics.families import family, render
-from fleetpulse.streams.serve.metrics.figures import agent_figures, agent_samples
-from fleetpulse.streams.serve.metrics.rota import Rota
+from fleetpulse.schemas.times import DAY_MS, HOUR_MS
+from fleetpulse.schemas.vocabulary import DIMENSIONS
+from fleetpulse.scorers.agent import AGENT_MODELS, agent_card
+from fleetpulse.scorers.catalog import MODELS
+from fleetpulse.streams.serve.metrics.rotation import MAX_AGE_SCRAPES, Rotation
 from fleetpulse.streams.serve.metrics.scrape import scrape
 from tests.support.actions import T0, act, random_actions, signals, tasks
 from tests.support.programs import require
@@ -54,11 +54,20 @@ def states(driver):
 
 
 def test_the_fast_text_says_what_prometheus_client_would(fleet):
-    cards = [((s.tenant, s.agent), agent_figures(s, fleet.agents.view)) for s in states(fleet)]
-    reference = render(*(family(gauge, ("tenant", "agent"), cards) for gauge in AGENT_GAUGES))
+    registry, view, names = CollectorRegistry(), fleet.agents.view, set()
+    for model in AGENT_MODELS.values():
+        for gauge in model.gauges:
+            names.add(name := f"agent_{gauge.name}")
+            labels = filter(None, ("tenant", "agent", gauge.label))
+            metric = Gauge(f"fleetpulse_{name}", gauge.help, list(labels), registry=registry)
+            for state in states(fleet):
+                reading = gauge.read(model.figures(getattr(state, model.key), view), view.settings)
+                for own, value in reading.items() if gauge.label else [(None, reading)]:
+                    if value is not None:
+                        metric.labels(*filter(None, (state.tenant, state.agent, own))).set(value)
+    reference = generate_latest(registry)
 
     def by_labels(text):
-        names = {gauge.name for gauge in AGENT_GAUGES}
         return {key: value for key, value in series(text).items() if key[0] in names}
 
     found = by_labels(scraped(local_state_of(fleet)))
@@ -69,7 +78,9 @@ def test_the_fast_text_says_what_prometheus_client_would(fleet):
 def test_promtool_is_quiet_about_a_fleet_that_has_every_agent_series(fleet):
     text = scraped(local_state_of(fleet))
     names = {key[0] for key in series(text)}
-    assert names >= {gauge.name for gauge in AGENT_GAUGES + RELEVANCE_GAUGES}
+    assert names >= {
+        f"agent_{g.name}" for of, model in MODELS if of == "agent" for g in model.gauges
+    }
     assert names >= {"tenant_w_score", "tenant_efs_gate", "tenant_swarm_toxicity"}
     command = [require("promtool"), "check", "metrics"]
     result = subprocess.run(command, input=text.encode(), capture_output=True)
@@ -100,8 +111,10 @@ def test_the_gauges_agree_with_the_scorecard(fleet):
             expected["error_ratio", window] = each["error_ratio"]
             expected["dispatches", window] = each["total"]
         found = {
-            (name.removeprefix("agent_"), *labels.values()): value
-            for name, labels, value in agent_samples(state, view)
+            (name.removeprefix("agent_"), *(each for each in own if each != "acme")): value
+            for (name, *labels), value in exported.items()
+            for agent, *own in [labels or [None]]
+            if agent == state.agent
         }
         assert expected.items() <= found.items()
         relevance = fleet.cards()["acme"]["agents"][state.agent]["relevance"]
@@ -158,12 +171,65 @@ def test_overlapping_scrapes_share_one_rendering_even_if_the_first_hangs_up(flee
     assert later is not third
 
 
-def test_a_rota_refreshes_everyone_in_turn_and_newcomers_at_once():
-    rota = Rota(per_scrape=2)
+def test_a_rotation_refreshes_everyone_in_turn_and_newcomers_at_once():
+    rotation = Rotation(per_scrape=2)
 
-    def figures(scrape, agents):
-        rota.next_scrape()
-        return "".join(rota.get(("acme", agent), str, scrape) for agent in agents)
+    def figures(scrape, agents, changed=""):
+        rotation.next_scrape()
+        return "".join(rotation.get(agent, agent in changed, str, scrape) for agent in agents)
 
-    assert [figures(n, "abcde") for n in range(4)] == ["00000", "00110", "00112", "33112"]
-    assert figures(4, "abcdef") == "334424"
+    assert [figures(n, "abcde") for n in range(4)] == ["00000", "11000", "11220", "31223"]
+    assert figures(4, "abcdef") == "344234"
+    assert figures(5, "abcdef", changed="f") == "544535"
+
+
+def test_no_figure_outlasts_twenty_scrapes_in_a_large_fleet():
+    rotation = Rotation(per_scrape=1)
+    for scrape_number in range(3 * MAX_AGE_SCRAPES):
+        rotation.next_scrape()
+        oldest = min(rotation.get(agent, None, int, scrape_number) for agent in range(1001))
+        assert scrape_number - oldest < MAX_AGE_SCRAPES
+    assert scrape_number - oldest > 1
+
+
+def test_a_gate_that_closes_shows_at_the_next_scrape_though_there_was_no_fitness():
+    driver, tenants = Driver(Settings(), T0), [f"team-{n}" for n in range(200)]
+    local_state = local_state_of(driver)
+    driver.send(act("heartbeat", tenant=name) for name in tenants)
+    assert not [key for key in series(scraped(local_state)) if key[0].startswith("tenant_efs")]
+    for status, closed in (("fail", 1), ("pass", 0)):
+        finding = {"finding_id": "leak", "severity": "p0", "status": status}
+        driver.send(act("finding", tenant=name, **finding) for name in tenants)
+        found = series(scraped(local_state))
+        assert {found["tenant_efs_gate", "open_p0", name] for name in tenants} == {closed}
+
+
+@pytest.mark.parametrize(("days", "apart", "flag"), [(2, 3, 0), (7, 3, 1), (7, 10, 0), (14, 10, 1)])
+def test_the_repeat_blocker_gauge_follows_its_window(days, apart, flag):
+    driver = Driver(Settings(repeat_blocker_days=days), T0)
+    driver.send(act("dispatch", time, outcome="blocked") for time in (T0 - apart * DAY_MS, T0))
+    assert (
+        series(scraped(local_state_of(driver)))["agent_repeat_blocker", "builder", "acme"] == flag
+    )
+
+
+def test_a_family_s_name_stays_text():
+    driver, name = Driver(Settings(), T0), 'a"b\\c'
+    scores = dict.fromkeys(DIMENSIONS, 3)
+    driver.send([act("maturity", family=name, scores=scores, critical=list(DIMENSIONS))])
+    assert series(scraped(local_state_of(driver)))["tenant_maturity_level", name, "acme"] == 3
+
+
+def test_past_the_cap_an_agent_gets_its_series_as_soon_as_any_alert_needs_them():
+    driver = Driver(Settings(max_exported_agents=1), T0)
+    local_state = local_state_of(driver)
+    driver.send(act("status", agent=f"a{n}", state="idle") for n in range(3000))
+
+    def exported():
+        return {key[1] for key in series(scraped(local_state)) if key[0] == "agent_dormant"}
+
+    assert exported() == {"a0"}
+    driver.send([act("dispatch", agent="a2999", outcome="errored")] * 9)
+    assert exported() == {"a0"}
+    driver.send([act("dispatch", agent="a2999", outcome="errored")])
+    assert exported() == {"a2999"}

@@ -1,16 +1,19 @@
 import json
+from dataclasses import replace
 from itertools import pairwise
 
 import pytest
 
 from fleetpulse.schemas.settings.scoring import ScoringSettings
 from fleetpulse.schemas.times import DAY_MS, HOUR_MS, MINUTE_MS, format_time
+from fleetpulse.scorers.agent import AGENT_MODELS
+from fleetpulse.scorers.catalog import ALERTS
 from fleetpulse.scorers.fleet import Fleet
 from fleetpulse.scorers.model import NEVER, View
 from fleetpulse.streams.cli.main import run
-from fleetpulse.streams.tools.backtest import conditions, rules
+from fleetpulse.streams.tools.backtest import firings as ledger
 from fleetpulse.streams.tools.backtest.comparison import Backtest
-from fleetpulse.streams.tools.backtest.watch import firings_of
+from fleetpulse.streams.tools.backtest.watch import alerting, firings_of
 from tests.support.actions import DEFAULTS, T0, act, random_actions, tasks
 
 
@@ -24,7 +27,7 @@ def spells(actions, alert, until=T0 + 20 * DAY_MS):
         (series.agent, (f.start - T0) / MINUTE_MS, f.end != NEVER and (f.end - T0) / MINUTE_MS)
         for series, firings in firings_of(actions, DEFAULTS, until).items()
         for f in firings
-        if series.alert == alert
+        if series.alert == f"Fleetpulse{alert}"
     ]
 
 
@@ -34,54 +37,54 @@ def beats(minute, *agents):
 
 def test_low_w_fires_after_five_minutes_and_governance_after_seven_days():
     low = tasks("blocked", 10)
-    assert spells(low + tasks("green", 40, at(4.9)), rules.AGENT_LOW) == []
-    assert spells(low + tasks("green", 40, at(9)), rules.AGENT_LOW) == [("builder", 5, 9)]
-    assert spells(low, rules.TENANT_LOW) == [(None, 6, False)]
-    assert ("builder", 7 * 1440, False) in spells(low, rules.GOVERNANCE)
+    assert spells(low + tasks("green", 40, at(4.9)), "AgentWScoreLow") == []
+    assert spells(low + tasks("green", 40, at(9)), "AgentWScoreLow") == [("builder", 5, 9)]
+    assert spells(low, "TenantWScoreLow") == [(None, 6, False)]
+    assert ("builder", 7 * 1440, False) in spells(low, "WScoreGovernance")
 
 
 def test_errors_need_ten_dispatches_and_leave_with_their_day():
     errors = [act("dispatch", at(n), outcome="errored" if n % 2 else "clean") for n in range(10)]
-    assert spells(errors[1:], rules.ERRORING) == []
-    assert spells(errors, rules.ERRORING) == [("builder", 9, 7 * 1440)]
+    assert spells(errors[1:], "AgentErrorRatioHigh") == []
+    assert spells(errors, "AgentErrorRatioHigh") == [("builder", 9, 7 * 1440)]
 
 
 def test_retiring_ends_an_alert_and_coming_back_renews_it():
     blocks = [act("dispatch", outcome="blocked")] * 2
     actions = [*blocks, act("status", at(3), state="retired"), *beats(8, "builder")]
-    assert spells(actions, rules.REPEAT_BLOCKER) == [("builder", 0, 3), ("builder", 8, 7 * 1440)]
+    assert spells(actions, "AgentRepeatBlocker") == [("builder", 0, 3), ("builder", 8, 7 * 1440)]
 
 
 def test_mass_dormancy_inhibits_those_not_yet_sent():
     actions = beats(0, "early") + beats(10, *"ab") + beats(11, *"cde") + beats(60, *"abcd")
-    assert spells(actions, rules.MASS_DORMANCY, at(70)) == [(None, 41, 61)]
-    assert spells(actions, rules.DORMANT, at(70)) == [("early", 30, False), ("e", 61, False)]
+    assert spells(actions, "MassDormancy", at(70)) == [(None, 41, 61)]
+    assert spells(actions, "AgentDormant", at(70)) == [("early", 30, False), ("e", 61, False)]
 
 
 def test_mass_dormancy_needs_half_of_the_armed():
-    assert spells(beats(0, *"abcde") + beats(20, *"fghij"), rules.MASS_DORMANCY, at(40))
-    assert not spells(beats(0, *"abcde") + beats(20, *"fghijk"), rules.MASS_DORMANCY, at(40))
+    assert spells(beats(0, *"abcde") + beats(20, *"fghij"), "MassDormancy", at(40))
+    assert not spells(beats(0, *"abcde") + beats(20, *"fghijk"), "MassDormancy", at(40))
 
 
 def test_a_weak_channel_must_last_and_gives_way_to_low_w():
     weak = tasks("green", 40) + [act("receipt", faults=["orphan"])] * 5
     strong = [act("decision", score=1)] * 20 + [act("memory_write")] * 20
-    assert spells(strong + weak, rules.WEAK_CHANNEL, at(4)) == []
-    assert spells(strong + weak, rules.WEAK_CHANNEL, at(9)) == [("builder", 5, False)]
-    assert spells(weak, rules.AGENT_LOW, at(9)) and not spells(weak, rules.WEAK_CHANNEL, at(9))
+    assert spells(strong + weak, "AgentChannelLow", at(4)) == []
+    assert spells(strong + weak, "AgentChannelLow", at(9)) == [("builder", 5, False)]
+    assert spells(weak, "AgentWScoreLow", at(9)) and not spells(weak, "AgentChannelLow", at(9))
 
 
 def test_a_tenant_is_toxic_on_the_evidence_of_all_its_agents():
     harm = [act("interaction", agent=name, p=0.2, accepted=True) for name in "a" * 20 + "b"]
-    assert spells(harm[2:], rules.TOXIC) == []
-    assert spells(harm[1:], rules.TOXIC) == [(None, 16, 7 * 1440)]
-    assert ("a", 15, 7 * 1440) in spells(harm, rules.TOXIC)
+    assert spells(harm[2:], "ToxicityHigh") == []
+    assert spells(harm[1:], "ToxicityHigh") == [(None, 16, 7 * 1440)]
+    assert ("a", 15, 7 * 1440) in spells(harm, "ToxicityHigh")
 
 
 @pytest.mark.parametrize("seed", [1, 2])
 def test_firings_agree_with_looking_at_every_agent_at_any_moment(seed, monkeypatch):
-    monkeypatch.setattr(rules, "FOR_MINUTES", {})
-    monkeypatch.setattr(rules, "INHIBITED_BY", {})
+    bare = {name: replace(each, for_minutes=0, inhibited_by=None) for name, each in ALERTS.items()}
+    monkeypatch.setattr(ledger, "ALERTS", bare)
     actions = list(random_actions(seed, 300, agents=("a", "b")))
     firings = firings_of(actions, DEFAULTS, actions[-1].time)
     fleet, seen = Fleet(DEFAULTS), set()
@@ -92,12 +95,12 @@ def test_firings_agree_with_looking_at_every_agent_at_any_moment(seed, monkeypat
             expected = {
                 (condition, agent)
                 for agent, state in fleet.agents["acme"].items()
-                for judge in conditions.AGENT_JUDGES
-                for condition, holds in judge.verdicts(state, View(now, DEFAULTS)).items()
-                if holds and not state.liveness.retired
+                for model in AGENT_MODELS.values()
+                if (own := getattr(state, model.key)) and not state.liveness.retired
+                for condition in alerting(model, own, View(now, DEFAULTS))
             }
             assert expected == {
-                ((series.alert, series.label) if series.label else series.alert, series.agent)
+                ((series.alert, series.label), series.agent)
                 for series, each in firings.items()
                 if series.agent and any(firing.start <= now < firing.end for firing in each)
             }
@@ -133,7 +136,11 @@ def test_the_command(tmp_path, capsys):
     text = output("--silence-seconds", "600")
     assert "1 → 2" in text and "20 min earlier" in text and r"[red]a\u202e" in text
     result = json.loads(output("--json", "--silence-seconds=600", "--at", format_time(at(15))))
-    assert result["tried"]["totals"][rules.DORMANT] == {"firings": 1, "agents": 1, "seconds": 300}
+    assert result["tried"]["totals"]["FleetpulseAgentDormant"] == {
+        "firings": 1,
+        "agents": 1,
+        "seconds": 300,
+    }
     assert result["tried"]["firings"][0]["end"] is None
     assert result["defaults"]["firings"] == []
     assert run(["backtest", str(file), "--at", "2001-01-01T00:00:00Z"]) == 1

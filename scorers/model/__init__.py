@@ -1,5 +1,6 @@
 """What a model is given, and what it gives back."""
 
+from collections.abc import Mapping
 from hashlib import blake2b
 from typing import Any, ClassVar
 
@@ -14,7 +15,7 @@ NEVER = 2**62
 """The deadline of something that is not waiting."""
 
 Card = dict[str, Any]
-"""A part of the scorecard, ready for JSON."""
+"""Any JSON object. Each model's own card is a typed dict."""
 
 
 class Subject(Struct, kw_only=True, omit_defaults=True):
@@ -68,7 +69,7 @@ class Context(Struct, gc=False):
         value: float | None = None,
         trigger: str | None = None,
         resolves: str | None = None,
-        details: dict[str, Any] | None = None,
+        details: Mapping[str, object] | None = None,
     ) -> str:
         """Raise a transition, and return its id. `change` is its from and to."""
         subject = self.subject
@@ -90,7 +91,7 @@ class Context(Struct, gc=False):
                     trigger=trigger,
                     resolves=resolves,
                     summary=summary,
-                    details=details or {},
+                    details=dict(details or {}),
                 )
             )
         return event_id

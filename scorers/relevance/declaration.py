@@ -1,0 +1,45 @@
+"""The gauges and the concern of relevance. It is about an agent, and its tenant works it out."""
+
+from collections.abc import Iterator
+
+from fleetpulse.scorers.core.maths import whole
+from fleetpulse.scorers.core.words import counted
+from fleetpulse.scorers.model import View
+from fleetpulse.scorers.model.concerns import Case, Concern
+from fleetpulse.scorers.model.declaration import Field, Model, Shown
+from fleetpulse.scorers.model.gauges import Gauge
+from fleetpulse.scorers.relevance import RelevanceCard, RelevanceFigures, Yardstick
+from fleetpulse.scorers.relevance.usage import Usage
+
+
+def _unused(card: RelevanceCard, view: View) -> Iterator[Case]:
+    days = card["evidence"]["days_since_invoked"]
+    if days is not None and days >= view.settings.rs_unused_days:
+        yield Case(days, f"last invoked {counted(days, 'day')} ago")
+
+
+def _shown(card: RelevanceCard) -> Shown | None:
+    score = card["score"]
+    return None if score is None else Shown(str(whole(score)), f"of 100: {card['status']}")
+
+
+MODEL = Model[tuple[Yardstick, Usage], RelevanceFigures, RelevanceCard](
+    key="relevance",
+    card=lambda measured, _: Yardstick.card(*measured),
+    figures=lambda measured, _: Yardstick.scores(*measured),
+    slow=True,
+    gauges=[
+        Gauge("relevance_score", "RS, from 0 to 100.", lambda rs, _: rs["score"]),
+        Gauge("relevance_usage", "The usage part of RS.", lambda rs, _: rs["usage"]),
+    ],
+    concerns=[
+        Concern(
+            name="relevance.unused",
+            title="Unused",
+            urgency="plain",
+            cases=_unused,
+            next_step="Give it work, or retire it with a status action.",
+        )
+    ],
+    field=Field("Relevance", _shown),
+)
