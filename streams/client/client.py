@@ -80,7 +80,7 @@ class Client(AgentKinds, TenantKinds):
         return self._outbox.flush(timeout)
 
     def close(self, timeout: float | None = EXIT_SECONDS) -> None:
-        """Flush, drop what is left, and let the connection go."""
+        """Flush, drop what is left, and disconnect."""
         self._outbox.close(timeout)
 
     def __enter__(self) -> Self:

@@ -1,4 +1,4 @@
-"""Transitions for a consumer group."""
+"""Consuming transitions as a member of a consumer group."""
 
 import logging
 import sys

@@ -1,1 +1,1 @@
-"""Plain Kafka clients: topics, sending actions and reading events."""
+"""Plain Kafka clients: topics, the producer of actions, and consumers."""

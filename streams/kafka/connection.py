@@ -1,4 +1,4 @@
-"""Reaching the broker, and saying plainly why it could not be reached."""
+"""Connection options, and kafka-python's errors as messages for the user."""
 
 import logging
 import ssl
@@ -19,7 +19,7 @@ logging.getLogger("kafka").setLevel(logging.CRITICAL + 1)
 
 
 class BrokerAway(Failure):
-    """The broker does not answer. Unlike a wrong password, this may pass by itself."""
+    """The broker does not answer. Unlike a wrong password, this is worth retrying."""
 
 
 def client_options(settings: Settings) -> dict[str, Any]:

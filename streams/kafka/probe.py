@@ -1,4 +1,4 @@
-"""One bare connection to a broker, to learn what stands in the way.
+"""One bare connection to a broker, to find out why connecting fails.
 
 kafka-python's clients retry whatever goes wrong and then report a timeout, so that a wrong
 password looks like an outage.

@@ -13,7 +13,7 @@ from fleetpulse.schemas.encoding import encode_action
 from fleetpulse.schemas.keys import action_key
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.streams.kafka.connection import BrokerAway, admin_client, client_options, explained
-from fleetpulse.streams.kafka.topics import Topics, ensure_topics
+from fleetpulse.streams.kafka.topics import Topics, ensure_topics, partition_counts
 
 T = TypeVar("T")
 Progress = Callable[[int], None]
@@ -121,8 +121,8 @@ class ActionProducer:
     def _create_topics_if_missing(self) -> None:
         # Asking about this topic alone lets a user who may use no other send to it.
         with admin_client(self._settings) as admin:
-            [topic] = admin.describe_topics([self._topic])
-        if not topic["partitions"]:
+            exists = partition_counts(admin, [self._topic])
+        if not exists:
             ensure_topics(self._settings)
 
     def _open(self) -> "_OwnedProducer":

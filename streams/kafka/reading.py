@@ -7,7 +7,7 @@ from contextlib import closing
 from operator import attrgetter
 from typing import Any, TypeVar
 
-from kafka import KafkaConsumer, TopicPartition, errors
+from kafka import KafkaConsumer, TopicPartition
 
 from fleetpulse.schemas.encoding import decode_dead_letter, decode_transition
 from fleetpulse.schemas.events import DeadLetter, Transition
@@ -15,7 +15,7 @@ from fleetpulse.schemas.refusal import Refused
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.streams.errors import Failure
 from fleetpulse.streams.kafka.connection import admin_client, client_options, explained
-from fleetpulse.streams.kafka.topics import Topics
+from fleetpulse.streams.kafka.topics import Topics, partition_counts
 
 log = logging.getLogger(__name__)
 
@@ -83,20 +83,13 @@ def decoded(record: Any, decode: Callable[[bytes], T]) -> Iterator[T]:
 def partitions_of(settings: Settings, topics: Sequence[str]) -> list[Any]:
     """Reading creates nothing, so that a mistyped prefix is an error and not a long silence."""
     with admin_client(settings) as admin:
-        described = admin.describe_topics(list(topics))
-    for topic in described:
-        if topic["error_code"] == errors.TopicAuthorizationFailedError.errno:
-            raise Failure(f"This user is not allowed to read the topic {topic['name']}.")
-        if not topic["partitions"]:
-            raise TopicMissing(
-                f"Found no topic {topic['name']} to read at {settings.broker}: "
-                "start a worker first, or check --prefix."
-            )
-    return [
-        TopicPartition(topic["name"], partition["partition_index"])
-        for topic in described
-        for partition in topic["partitions"]
-    ]
+        counts = partition_counts(admin, topics, "read")
+    if missing := [name for name in topics if name not in counts]:
+        raise TopicMissing(
+            f"Found no topic {missing[0]} to read at {settings.broker}: "
+            "start a worker first, or check --prefix."
+        )
+    return [TopicPartition(name, n) for name, count in counts.items() for n in range(count)]
 
 
 def committed_consumer(settings: Settings, **options: object) -> Any:

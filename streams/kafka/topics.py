@@ -1,5 +1,6 @@
 """The names of fleetpulse's topics, and creating those that are missing."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -48,23 +49,24 @@ def ensure_topics(settings: Settings) -> int:
     """
     topics = Topics(settings.prefix)
     with admin_client(settings) as admin:
-        counts = _partition_counts(admin, topics.all)
+        counts = partition_counts(admin, topics.all)
         partitions = _agreed_count(topics, counts) or settings.partitions
         if topics.actions not in counts:
             # Alone and first, so that processes with different settings all adopt one count.
             _create(admin, settings, [topics.actions], partitions)
-            partitions = _partition_counts(admin, topics.all)[topics.actions]
+            partitions = partition_counts(admin, topics.all)[topics.actions]
         if missing := [name for name in topics.all if name not in {*counts, topics.actions}]:
             _create(admin, settings, missing, partitions)
         admin.wait_for_topics(topics.all)
     return partitions
 
 
-def _partition_counts(admin: Any, names: tuple[str, ...]) -> dict[str, int]:
+def partition_counts(admin: Any, names: Sequence[str], verb: str = "use") -> dict[str, int]:
+    """The counts of those topics that exist."""
     counts = {}
     for topic in admin.describe_topics(list(names)):
         if topic["error_code"] == errors.TopicAuthorizationFailedError.errno:
-            raise Failure(f"This user is not allowed to use the topic {topic['name']}.")
+            raise Failure(f"This user is not allowed to {verb} the topic {topic['name']}.")
         if topic["partitions"]:
             counts[topic["name"]] = len(topic["partitions"])
     return counts
