@@ -38,12 +38,13 @@ class ActionProducer:
         *,
         timeout_seconds: float = 8,
         close_seconds: float = 0,
+        linger_ms: int = 2,
         on_outage: Callable[[], None] | None = None,
     ) -> None:
         self.acknowledged = 0
         self._settings, self._topic = settings, Topics(settings.prefix).actions
         self._timeout_seconds, self._close_seconds = timeout_seconds, close_seconds
-        self._on_outage = on_outage
+        self._linger_ms, self._on_outage = linger_ms, on_outage
         self._producer: Any = None
         self._in_flight: deque[Any] = deque()
 
@@ -132,7 +133,7 @@ class ActionProducer:
                 **client_options(self._settings),
                 enable_idempotence=True,
                 acks="all",
-                linger_ms=2,
+                linger_ms=self._linger_ms,
                 batch_size=128 * 1024,
                 max_block_ms=_OUTAGE_SECONDS * 1000 if self._on_outage else timeout_ms,
                 request_timeout_ms=timeout_ms // 2,

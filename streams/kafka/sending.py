@@ -16,7 +16,9 @@ def send_actions(
     settings: Settings, actions: Iterable[Action], progress: Progress | None = None
 ) -> int:
     """Connect, send as `ActionProducer.send` does, and return how many were sent."""
-    producer = ActionProducer(settings, timeout_seconds=DELIVERY_TIMEOUT_MS / 1000, close_seconds=5)
+    producer = ActionProducer(
+        settings, timeout_seconds=DELIVERY_TIMEOUT_MS / 1000, close_seconds=5, linger_ms=10
+    )
     with closing(producer):
         producer.connect()
         try:

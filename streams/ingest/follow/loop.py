@@ -57,7 +57,11 @@ def follow_files(watch: Watch, settings: Settings, tenant: str, format_name: str
         follower = Follower(watch, state, settings, tenant, format_name)
         outages = _Outages(settings.broker, stop)
         producer = ActionProducer(
-            settings, timeout_seconds=30, close_seconds=1, on_outage=outages.broker_away
+            settings,
+            timeout_seconds=30,
+            close_seconds=1,
+            linger_ms=10,
+            on_outage=outages.broker_away,
         )
         try:
             producer.connect()
