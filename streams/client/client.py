@@ -97,7 +97,7 @@ class Client(AgentKinds, TenantKinds):
 
     def _report_call(self, kind: str, arguments: Mapping[str, Any], keywords: Set[str]) -> None:
         envelope = arguments["envelope"]
-        if unknown := envelope.keys() - keywords:
+        if envelope and (unknown := envelope.keys() - keywords):
             raise TypeError(f"{kind}() got an unexpected keyword argument {min(unknown)!r}")
         fields = {"kind": kind, **self._filled_in(envelope), **arguments}
         del fields["self"], fields["envelope"]
