@@ -17,10 +17,11 @@ from fleetpulse.schemas.keys import routing_key
 from fleetpulse.schemas.settings.scoring import ScoringSettings
 from fleetpulse.schemas.times import DAY_MS
 from fleetpulse.scorers.agent import AgentState
+from fleetpulse.scorers.core.ids import IdMemory
 from fleetpulse.streams.engine.entries import versioned
 from fleetpulse.streams.kafka.partitioning import partition_for
 from fleetpulse.streams.stages import layout
-from fleetpulse.streams.stages.live_agent import LiveAgent, StoredAgent
+from fleetpulse.streams.stages.live_agent import LiveAgent
 
 ACTIONS = 1500
 """Each has done so many, which fills its memory of recent ids."""
@@ -70,7 +71,7 @@ class Changelog:
 def _entries(agent: WholeAgent) -> list[tuple[bytes, bytes]]:
     name = agent.state.tenant, agent.state.agent
     pools, pages = agent.stored_ids()
-    head = list(LiveAgent(StoredAgent(agent.state, pools), pages).entries())
+    head = list(LiveAgent(agent.state, IdMemory(pools, pages)).entries())
     rest = [(layout.key("ids", *name, slot), page) for slot, page in pages.items()]
     return [(key, versioned(value)) for key, value in head + rest if value is not None]
 

@@ -19,11 +19,9 @@ from benchmarks.workload import Tally, Workload
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.streams.clock import now_ms
 from fleetpulse.streams.engine.entries import payload_of
-from fleetpulse.streams.engine.partition import Bookmark
+from fleetpulse.streams.engine.partition import CHECKPOINT_KEY, Checkpoint
 from fleetpulse.streams.kafka.topics import Topics
 from fleetpulse.streams.tools.local.stack import WORKER_COMMAND, worker_environment
-
-_BOOKMARK_KEY = b'["bookmark"]'
 
 
 def measure(workload: Workload, settings: Settings, folder: Path) -> Result:
@@ -57,22 +55,24 @@ def measure(workload: Workload, settings: Settings, folder: Path) -> Result:
         actions, w = _scored(worker) - lead_in, _w(worker, stretch.expected.w or {})
         cpu += worker.stop()  # its last checkpoint, so that all the state measured is stored
 
-    stored, bookmarks = 0, []
+    stored, checkpoints = 0, []
     for record in committed_records(settings, *topics.changelogs, starts=starts):
         stored += len(record.key or b"") + len(record.value or b"")
-        if record.key == _BOOKMARK_KEY and record.topic == topics.agent_changelog:
-            bookmarks.append(record)
+        if record.key == CHECKPOINT_KEY and record.topic == topics.agent_changelog:
+            checkpoints.append(record)
     done = Tally(actions, w, raised(settings))
-    return Result(cpu, wall, done, stretch.expected, stored, _longest_gap(bookmarks, inputs, began))
+    return Result(
+        cpu, wall, done, stretch.expected, stored, _longest_gap(checkpoints, inputs, began)
+    )
 
 
-def _longest_gap(bookmarks: Iterable[Any], inputs: dict[int, int], began: int) -> float | None:
+def _longest_gap(checkpoints: Iterable[Any], inputs: dict[int, int], began: int) -> float | None:
     """In seconds, between the checkpoints of one partition. The stretch's start counts as one."""
     reached, times = dict(inputs), {partition: [began] for partition in inputs}
-    for record in bookmarks:
-        bookmark = msgspec.json.decode(payload_of(record.value, record.topic), type=Bookmark)
-        if bookmark.checkpoint > reached[record.partition]:
-            reached[record.partition] = bookmark.checkpoint
+    for record in checkpoints:
+        checkpoint = msgspec.json.decode(payload_of(record.value, record.topic), type=Checkpoint)
+        if checkpoint.offset > reached[record.partition]:
+            reached[record.partition] = checkpoint.offset
             times[record.partition].append(record.timestamp)
     gaps = (later - earlier for each in times.values() for earlier, later in pairwise(each))
     return max((gap / 1000 for gap in gaps), default=None)

@@ -1,1 +1,1 @@
-"""Batches, transactions and clocks on Faust. Only this package touches its private parts."""
+"""Batches, transactions and watermarks on Faust. Only this package touches its private parts."""

@@ -1,4 +1,4 @@
-"""The stored form of table entries: a format version, and chunks for a value that is too large."""
+"""The stored form of changelog entries: a format version, and chunks for a large value."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -18,37 +18,38 @@ def versioned(payload: bytes) -> bytes:
 
 
 def payload_of(value: bytes, topic: str) -> bytes:
-    """Undo `versioned`. Going on past a newer format could only damage it."""
+    _check_version(value, topic)
+    return value[1:]
+
+
+def _check_version(value: bytes, topic: str) -> None:
+    """Going on past a newer format could only damage it."""
     if not b"\1" <= value[:1] <= _VERSION_BYTE:
         raise Failure(
             f"{topic} holds state in format {value[0] if value else 0}, and this release reads "
             f"format {FORMAT_VERSION}: upgrade fleetpulse. Nothing was changed."
         )
-    return value[1:]
 
 
 class EntryCodec:
     """Splits and joins one partition's entries. A value's chunks share a transaction."""
 
     def __init__(self, topic: str) -> None:
-        self.older: dict[bytes, int] = {}
-        """The format of each joined entry that is not in the current one."""
         self._topic = topic
         self._chunks: dict[bytes, int] = {}
-        """For the rare key that has more than one."""
+        """The number of chunks, for the rare key that has more than one."""
 
     def join(self, stored: Mapping[bytes, bytes]) -> dict[bytes, bytes]:
+        """Whole values, each still with its version byte."""
         entries = {}
         tails: defaultdict[bytes, dict[int, bytes]] = defaultdict(dict)
         for stored_key, value in stored.items():
-            payload = payload_of(value, self._topic)
+            _check_version(value, self._topic)
             key, mark, number = stored_key.partition(_CHUNK_MARK)
             if mark:
-                tails[key][int(number)] = payload
+                tails[key][int(number)] = value[1:]
             else:
-                entries[key] = payload
-                if value[0] != FORMAT_VERSION:
-                    self.older[key] = value[0]
+                entries[key] = value
         for key, tail in tails.items():
             entries[key] += b"".join(tail[number] for number in sorted(tail))
             self._chunks[key] = 1 + len(tail)

@@ -1,4 +1,4 @@
-"""Keeps a worker's resident size close to its state. Without glibc, only the collector is told."""
+"""Keeps a worker's resident size close to its state. Without glibc, only `freeze` has effect."""
 
 import asyncio
 import ctypes
@@ -21,14 +21,14 @@ def prepare() -> None:
         _GLIBC.mallopt(_M_TRIM_THRESHOLD, 2 * _LARGE_BYTES)
 
 
-def settle() -> None:
+def freeze() -> None:
     """Call once the state is loaded."""
     gc.collect()
     gc.freeze()  # the collector need not walk all that state again and again
 
 
-async def give_back() -> None:
-    """Return the free pages within the heap, which a load or a scrape leaves, now and then."""
+async def trim_periodically() -> None:
+    """Return to the system the free heap pages that a restore or a scrape leaves."""
     while _GLIBC:
         await asyncio.sleep(_TRIM_SECONDS)
         _GLIBC.malloc_trim(0)

@@ -1,23 +1,26 @@
-"""A Faust table that recovers batches, and hands each partition's entries over whole."""
+"""A Faust table that holds live objects by partition, and restores them from batches."""
 
-from collections.abc import Iterable
+from collections import ChainMap
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NoReturn
 
 import faust
+from faust.stores import memory
 from faust.tables import TableManager
+from faust.types import TP
 
-from fleetpulse.streams.engine.interface import Batch
+from fleetpulse.streams.engine.interface import Processor, RecordBatch, Restored
 
 
 @dataclass
-class Shelf:
-    """One changelog partition, as far as it has been read."""
+class RestoreBuffer:
+    """One changelog partition's entries, as far as they have been read. Freed once decoded."""
 
     position: int = 0
     entries: dict[bytes, bytes] = field(default_factory=dict)
 
-    def apply(self, batch: Batch) -> None:
+    def apply(self, batch: RecordBatch) -> None:
         if batch.start != self.position:
             return
         for record in batch.records:
@@ -28,42 +31,57 @@ class Shelf:
         self.position = batch.end
 
 
+class PartitionedStore(memory.Store):  # type: ignore[misc]
+    """A dict for each partition held. Its processor uses it directly, so Faust adds no cost."""
+
+    def __post_init__(self) -> None:
+        self.partitions: dict[int, dict[Any, Any]] = {}
+
+    @property
+    def data(self) -> Mapping[Any, Any]:
+        return ChainMap(*self.partitions.values())
+
+    async def on_recovery_completed(self, active_tps: set[TP], standby_tps: set[TP]) -> None:
+        """Faust would drop the keys of lost partitions here. The engine drops their dicts."""
+
+
 class StateTable(faust.Table):  # type: ignore[misc]
-    """Holds a `Shelf` for each partition that is being recovered.
+    """Read it like any table. Only its processors, one for each partition of `source`, write."""
 
-    Once a partition is loaded its processor holds the state, and its `Writer` writes the
-    changelog, so that the state is in memory once and is written in transactions.
-    """
+    def __init__(
+        self, app: Any, *, source: Any, processor: Callable[[Restored], Processor], **options: Any
+    ) -> None:
+        super().__init__(app, recovery_buffer_size=1, **options)
+        self.source: str = source.get_topic_name()
+        self.processor = processor
+        self.restoring: dict[TP, RestoreBuffer] = {}
 
-    def shelves(self) -> dict[int, Shelf]:
-        shelves: dict[int, Shelf] = self.data.data
-        return shelves
+    def apply(self, batch: RecordBatch) -> None:
+        """Give a batch of the source topic to its partition's processor."""
+        try:
+            self.app.engine.apply(TP(self.source, batch.partition), batch)
+        except Exception as error:  # Faust would restart the agent and go on without the batch
+            self.app.engine.fail(error)
+        self.app.delivered()
 
-    def keep(self, partitions: Iterable[int]) -> None:
-        """Recover these partitions. One whose recovery was cut short goes on from there."""
-        shelves, offsets = self.shelves(), self.app.tables.recovery.active_offsets
-        kept = {number: shelves.get(number) or Shelf() for number in partitions}
-        shelves.clear()
-        shelves.update(kept)
-        for number, shelf in kept.items():
-            offsets[self._changelog_tp(number)] = shelf.position - 1
-
-    def recovered(self) -> bool:
-        """Whether every shelf has reached the end that the changelog had after fencing."""
-        last_offsets = self.app.tables.recovery.active_highwaters
-        return all(
-            (tp := self._changelog_tp(number)) in last_offsets and shelf.position > last_offsets[tp]
-            for number, shelf in self.shelves().items()
-        )
+    def start_restore(self, numbers: Iterable[int]) -> None:
+        """A partition whose restore was interrupted goes on from where it stopped."""
+        tps = (TP(self.changelog_topic_name, number) for number in numbers)
+        self.restoring = {tp: self.restoring.get(tp) or RestoreBuffer() for tp in tps}
+        for tp, buffer in self.restoring.items():
+            self.app.tables.recovery.active_offsets[tp] = buffer.position - 1
 
     def apply_changelog_batch(self, batch: Iterable[Any]) -> None:
         for event in batch:
-            if shelf := self.shelves().get(event.value.partition):
-                shelf.apply(event.value)
+            if buffer := self.restoring.get(event.message.tp):
+                buffer.apply(event.value)
             self.app.delivered()
 
-    def _changelog_tp(self, number: int) -> Any:
-        return faust.types.TP(self.changelog_topic.get_topic_name(), number)
+    def send_changelog(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise TypeError("This write would bypass the transaction: make it in the processor.")
+
+    def _new_store(self) -> PartitionedStore:
+        return PartitionedStore("memory://", self.app, self, loop=self.loop)
 
 
 class PromptTableManager(TableManager):  # type: ignore[misc]

@@ -1,4 +1,4 @@
-"""The one producer that may write for a partition of a stage."""
+"""The transactional producer of one partition of a stage."""
 
 import asyncio
 from collections.abc import Iterable
@@ -31,7 +31,7 @@ class Writer:
         await self._producer.start()
 
     async def commit(self, outputs: Iterable[Output], entries: Iterable[Entry]) -> None:
-        """Write all of it or none. After an error the outcome is unknown, and the writer spent."""
+        """Write all or nothing. After an error the outcome is unknown, and the writer unusable."""
         # aiokafka retries for ever, though the broker has given the transaction up by then.
         async with asyncio.timeout(_TRANSACTION_TIMEOUT_MS / 1000):
             try:

@@ -1,4 +1,4 @@
-"""What one partition passes to another: misplaced actions, and the tenant stage's input."""
+"""What one partition passes to another: repartitioned actions, and the tenant stage's input."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -36,19 +36,19 @@ class Original(Struct, array_like=True):
         )
 
     def headers(self) -> Headers:
-        """For the forwarded copy, whose own timestamp the broker may replace."""
+        """For the repartitioned copy, whose own timestamp the broker may replace."""
         return [(_ORIGIN_HEADER, b"%d:%d:%d" % (self.partition, self.offset, self.arrival))]
 
 
 def origin_of(record: Record) -> tuple[int, int, int] | None:
-    """The first partition, offset and arrival time of a record that was forwarded."""
+    """The first partition, offset and arrival time of a record that was repartitioned."""
     for name, value in record.headers:
         if name == _ORIGIN_HEADER and (match := _ORIGIN.fullmatch(value or b"")):
             return int(match[1]), int(match[2]), int(match[3])
     return None
 
 
-class TenantAct(Struct, tag="action"):
+class ActionMessage(Struct, tag="action"):
     """An action of a tenant kind."""
 
     action: bytes
@@ -57,7 +57,7 @@ class TenantAct(Struct, tag="action"):
 
 
 class Summaries(Struct, tag="summaries"):
-    """The news of some of one tenant's agents."""
+    """The summaries of those of one tenant's agents that changed."""
 
     tenant: str
     imported: int
@@ -71,17 +71,19 @@ class Versioned(Struct, array_like=True):
     summary: Summary
 
 
+Message = ActionMessage | Summaries
+
 _encoder = msgpack.Encoder()
-_feed_decoder: msgpack.Decoder[TenantAct | Summaries] = msgpack.Decoder(TenantAct | Summaries)
+_message_decoder: msgpack.Decoder[Message] = msgpack.Decoder(Message)
 _item_decoder = msgpack.Decoder(Versioned)
 
 
-def encode(message: TenantAct | Summaries) -> bytes:
+def encode(message: Message) -> bytes:
     return versioned(_encoder.encode(message))
 
 
-def decode(value: bytes, topic: str) -> TenantAct | Summaries:
-    return _feed_decoder.decode(payload_of(value, topic))
+def decode(value: bytes, topic: str) -> Message:
+    return _message_decoder.decode(payload_of(value, topic))
 
 
 def pack(tenant: str, imported: int, summaries: Iterable[Versioned]) -> Iterator[bytes]:

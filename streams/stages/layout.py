@@ -1,8 +1,8 @@
-"""The keys of the tables. A key is a JSON array, so no name can be mistaken for another.
+"""The keys of the changelogs. A key is a JSON array, so no name can be mistaken for another.
 
-| Key | Value (MessagePack, unless it is a page) |
+| Key | Value (a version byte, then MessagePack unless it is a page) |
 |---|---|
-| `["agent", tenant, agent]` | `StoredAgent` |
+| `["agent", tenant, agent]` | `LiveAgent` |
 | `["tenant", tenant]` | `StoredTenant` |
 | `["member", tenant, agent]` | `StoredMember` |
 | `["ids", tenant, agent or null, page]` | a full page of remembered ids |
@@ -10,13 +10,16 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 from msgspec import json
 
 from fleetpulse.scorers.core.ids import IdMemory
 from fleetpulse.streams.engine.interface import Entry
+from fleetpulse.streams.stages.migrations import current_payload
 
-_key_decoder = json.Decoder(list[str | None])
+_Name = tuple[Any, ...]
+"""The parts of a key after its kind."""
 
 
 def key(*parts: str | None) -> bytes:
@@ -27,17 +30,15 @@ def page_entries(ids: IdMemory, tenant: str, agent: str | None) -> Iterator[Entr
     return ((key("ids", tenant, agent, name), page) for name, page in ids.changed_pages())
 
 
-class Sorted:
-    """A partition's entries, sorted by what they are."""
+class Changelog:
+    """A partition's restored entries, grouped by kind and in the current format."""
 
     def __init__(self, entries: Mapping[bytes, bytes]) -> None:
-        self.values: defaultdict[str | None, list[tuple[str | None, bytes]]] = defaultdict(list)
-        """By the kind of key: the tenant, and the value."""
-        self.pages: defaultdict[tuple[str | None, ...], dict[str, bytes]] = defaultdict(dict)
-        """By tenant and agent."""
+        self.values: defaultdict[str, dict[_Name, bytes]] = defaultdict(dict)
+        self.pages: defaultdict[_Name, dict[str, bytes]] = defaultdict(dict)
         for stored_key, value in entries.items():
-            kind, tenant, *rest = _key_decoder.decode(stored_key)
+            kind, *name = json.decode(stored_key)
             if kind == "ids":
-                self.pages[tenant, rest[0]][str(rest[1])] = value
+                self.pages[name[0], name[1]][name[2]] = current_payload(kind, value)
             else:
-                self.values[kind].append((tenant, value))
+                self.values[kind][tuple(name)] = current_payload(kind, value)

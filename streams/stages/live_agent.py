@@ -1,8 +1,9 @@
-"""An agent's state, with what it takes to keep that exact on a stream."""
+"""A value of the agents table: an agent's state, its remembered ids and its last offset."""
 
 from collections.abc import Iterator
+from typing import Self
 
-from msgspec import Struct, msgpack
+from msgspec import Struct, convert, field, msgpack
 
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.schemas.times import SECOND_MS
@@ -11,34 +12,29 @@ from fleetpulse.scorers.core.ids import IdMemory, StoredPool
 from fleetpulse.streams.engine.interface import Entry
 from fleetpulse.streams.stages import layout
 
+_encode = msgpack.Encoder(enc_hook=IdMemory.stored).encode
 
-class StoredAgent(Struct):
+
+class LiveAgent(Struct, eq=False):
+    """Stored as it is, except that the full pages of `ids` are entries of their own."""
+
     state: AgentState
-    ids: tuple[StoredPool, StoredPool] | None = None
+    ids: IdMemory = field(default_factory=IdMemory)
     offset: int = -1
+    """The last one applied."""
     arrived: int = 0
+    """When its last action was applied, by the wall clock."""
     age: int = 0
-    forwarded: bool = False
+    """How old that action was then."""
+    repartitioned: bool = field(default=False, name="forwarded")
+    """Its actions have come by way of other partitions, so it goes by the global watermark."""
 
+    @classmethod
+    def decode(cls, value: bytes, pages: dict[str, bytes] | None) -> Self:
+        def ids(_: type, pools: object) -> IdMemory:
+            return IdMemory(convert(pools, tuple[StoredPool, StoredPool]), pages)
 
-decode_agent = msgpack.Decoder(StoredAgent).decode
-_encode = msgpack.Encoder().encode
-
-
-class LiveAgent:
-    __slots__ = ("age", "arrived", "forwarded", "ids", "offset", "state")
-
-    def __init__(self, stored: StoredAgent, pages: dict[str, bytes] | None = None) -> None:
-        self.state = stored.state
-        self.ids = IdMemory(stored.ids, pages)
-        self.offset = stored.offset
-        """The last one applied."""
-        self.arrived = stored.arrived
-        """When its last action was applied, by the wall clock."""
-        self.age = stored.age
-        """How old that action was then."""
-        self.forwarded = stored.forwarded
-        """Its actions have come by way of other partitions, so its deadlines wait for those."""
+        return msgpack.decode(value, type=cls, dec_hook=ids)
 
     @property
     def name(self) -> tuple[str, str]:
@@ -47,19 +43,16 @@ class LiveAgent:
     def importing(self, settings: Settings) -> bool:
         return self.age > settings.import_age_seconds * SECOND_MS
 
-    def held_until(self, in_touch_since: int, settings: Settings) -> int:
+    def held_until(self, connected_at: int, settings: Settings) -> int:
         """No deadline fires before this, since actions that were buffered may still come."""
         limit = self.state.liveness.limit_seconds(settings)
         grace = min(settings.grace_seconds, limit) if limit else settings.grace_seconds
         after_action = settings.import_grace_seconds if self.importing(settings) else grace
         return max(
-            in_touch_since + round(grace * SECOND_MS),
+            connected_at + round(grace * SECOND_MS),
             self.arrived + round(after_action * SECOND_MS),
         )
 
     def entries(self) -> Iterator[Entry]:
-        stored = StoredAgent(
-            self.state, self.ids.stored(), self.offset, self.arrived, self.age, self.forwarded
-        )
-        yield layout.key("agent", *self.name), _encode(stored)
+        yield layout.key("agent", *self.name), _encode(self)
         yield from layout.page_entries(self.ids, *self.name)

@@ -1,4 +1,4 @@
-"""A tenant's state, with what it takes to keep that exact on a stream."""
+"""A value of the tenants table: a tenant's state, its members, its ids and its last offset."""
 
 from collections.abc import Iterator
 
@@ -52,17 +52,17 @@ class LiveTenant:
         self._versions[stored.member.summary.agent] = stored.version
         self.tenant.restore(stored.member)
 
-    def update(self, news: Versioned) -> None:
-        if news.version >= self._versions.get(news.summary.agent, -1):
-            self._versions[news.summary.agent] = news.version
-            self.tenant.update(news.summary)
-            self.unpublished.add(news.summary.agent)
+    def update(self, item: Versioned) -> None:
+        if item.version >= self._versions.get(item.summary.agent, -1):
+            self._versions[item.summary.agent] = item.version
+            self.tenant.update(item.summary)
+            self.unpublished.add(item.summary.agent)
 
-    def ready_at(self, in_touch_since: int, settings: Settings) -> int:
-        """When it is next judged: not on half an import, nor while actions may be buffered."""
+    def ready_at(self, connected_at: int, settings: Settings) -> int:
+        """When it is next judged: after any import, and the grace for buffered actions."""
         due, import_grace = self.tenant.due, round(settings.import_grace_seconds * SECOND_MS)
         import_ends = min(self.imported + import_grace, due + _MAX_IMPORT_GRACES * import_grace)
-        return max(due, import_ends, in_touch_since + round(settings.grace_seconds * SECOND_MS))
+        return max(due, import_ends, connected_at + round(settings.grace_seconds * SECOND_MS))
 
     def entries(self) -> Iterator[Entry]:
         tenant = self.tenant

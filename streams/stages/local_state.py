@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Iterable, Iterator
+from collections.abc import AsyncIterator, Iterable
 from typing import TypeVar
 
 from fleetpulse.schemas.settings import Settings
@@ -10,9 +10,7 @@ from fleetpulse.streams.clock import now_ms
 from fleetpulse.streams.engine.engine import Engine
 from fleetpulse.streams.engine.partition import Partition
 from fleetpulse.streams.stages.agents import AgentPartition
-from fleetpulse.streams.stages.cards import AgentCard, TenantCard, agent_cards, tenant_cards
-from fleetpulse.streams.stages.common import Counters
-from fleetpulse.streams.stages.tenants import TenantPartition
+from fleetpulse.streams.stages.context import Counters
 
 T = TypeVar("T")
 
@@ -45,17 +43,11 @@ class LocalState:
 
     @property
     def clock(self) -> int:
-        """The clock of the partition that is furthest behind."""
+        """The watermark of the partition that is furthest behind."""
         return min((part.clock for part in self.partitions), default=now_ms())
 
     def processors(self, kind: type[T]) -> list[T]:
         return [part.processor for part in self.partitions if isinstance(part.processor, kind)]
-
-    def agent_cards(self) -> Iterator[AgentCard]:
-        return agent_cards(self.processors(AgentPartition))
-
-    def tenant_cards(self) -> Iterator[TenantCard]:
-        return tenant_cards(self.processors(TenantPartition))
 
 
 async def in_slices(items: Iterable[T]) -> AsyncIterator[T]:

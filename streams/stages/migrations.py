@@ -1,9 +1,8 @@
-"""Brings entries of an older format up to date as they are loaded.
+"""Brings entries of an older format up to date as they are restored.
 
-An entry stays as it is in Kafka until it next changes, so one table may hold several formats.
+An entry stays as it is in Kafka until it next changes, so one changelog may hold several formats.
 """
 
-from collections.abc import Mapping
 from math import nan
 from typing import Any
 
@@ -11,19 +10,13 @@ from msgspec import msgpack
 
 from fleetpulse.scorers.core import packed
 from fleetpulse.scorers.core.days import MAX_WINDOW_DAYS
-from fleetpulse.streams.engine.interface import Recovered
 
-_AGENT_KEY = b'["agent",'
 _OUTCOMES_IN_2 = 4
 
 
-def current_entries(recovered: Recovered) -> Mapping[bytes, bytes]:
-    """Of the agent stage. What the tenant stage stores is the same in formats 1 and 2."""
-    entries = dict(recovered.entries)
-    for key, version in recovered.older.items():
-        if version == 1 and key.startswith(_AGENT_KEY):
-            entries[key] = _agent_1_to_2(entries[key])
-    return entries
+def current_payload(kind: str, value: bytes) -> bytes:
+    """A stored value without its version byte. Formats 1 and 2 differ only in agents."""
+    return _agent_1_to_2(value[1:]) if (kind, value[0]) == ("agent", 1) else value[1:]
 
 
 def _agent_1_to_2(value: bytes) -> bytes:

@@ -17,13 +17,13 @@ def local_state_of(driver):
             clock=driver.now,
             position=0,
             end=0,
-            stage=SimpleNamespace(topic=topic),
+            topic=topic,
             processor=processor,
         )
         for topic, processor in (("actions", driver.agents), ("tenant-feed", driver.tenants))
     }
-    local_state = LocalState(driver.shared.settings)
-    local_state.counters = driver.shared.counters
+    local_state = LocalState(driver.context.settings)
+    local_state.counters = driver.context.counters
     local_state.engine = SimpleNamespace(partitions=parts, partition_count=1, ready=True)
     return local_state
 

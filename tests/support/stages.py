@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 
 from fleetpulse.schemas.encoding import decode_dead_letter, decode_transition, encode_action
+from fleetpulse.scorers.agent import agent_card
 from fleetpulse.streams.engine.entries import EntryCodec
-from fleetpulse.streams.engine.interface import Clock, Headers, Outbox, Recovered
+from fleetpulse.streams.engine.interface import Headers, Outbox, Restored, Watermarks
+from fleetpulse.streams.kafka.topics import Topics
 from fleetpulse.streams.stages.agents import AgentPartition
-from fleetpulse.streams.stages.cards import agent_cards, tenant_cards
-from fleetpulse.streams.stages.common import Counters, Shared
+from fleetpulse.streams.stages.base import Sinks
+from fleetpulse.streams.stages.context import Counters, StageContext
 from fleetpulse.streams.stages.tenants import TenantPartition
 
 
@@ -24,14 +26,15 @@ class Driver:
     """`tables` holds what the two changelogs would, once `checkpoint` has been called."""
 
     def __init__(self, settings, now, tables=None, offsets=(0, 0)):
-        self.shared, self.now = Shared(settings, 1, Counters()), now
+        self.context, self.now = StageContext(settings, 1, Counters()), now
+        self.sinks = Sinks(*(getattr(Topics(settings.prefix), name) for name in Sinks._fields))
         self.tables = tables or ({}, {})
         self.offsets = list(offsets)
         self.outputs = []
         self._codecs = (EntryCodec("agents"), EntryCodec("tenants"))
         self._outboxes = (Outbox(), Outbox())
         self.agents, self.tenants = (
-            stage(self.shared, Recovered(0, codec.join(table), 0, now, outbox, codec.older))
+            stage(self.context, self.sinks, Restored(0, codec.join(table), {}, 0, now, outbox))
             for stage, codec, table, outbox in zip(
                 (AgentPartition, TenantPartition),
                 self._codecs,
@@ -47,43 +50,46 @@ class Driver:
 
     def move_to(self, now):
         self.now = now
-        self.agents.tick(Clock(now, now, 0), now)
+        self.agents.on_watermark(Watermarks(now, now, 0), now)
         self._pass_on()
-        self.tenants.tick(Clock(now, now, 0), now)
+        self.tenants.on_watermark(Watermarks(now, now, 0), now)
         self._pass_on()
 
     def checkpoint(self):
         for codec, table, outbox in zip(self._codecs, self.tables, self._outboxes, strict=True):
-            for unit in outbox.changed | outbox.urgent:
-                for key, value in (c for entry in unit.entries() for c in codec.split(*entry)):
+            for live in outbox.dirty | outbox.urgent:
+                for key, value in (c for entry in live.entries() for c in codec.split(*entry)):
                     table.pop(key, None) if value is None else table.update({key: value})
-            outbox.changed.clear()
+            outbox.dirty.clear()
             outbox.urgent.clear()
 
     def restarted(self):
         self.checkpoint()
-        return Driver(self.shared.settings, self.now, self.tables, self.offsets)
+        return Driver(self.context.settings, self.now, self.tables, self.offsets)
 
     def cards(self):
         """The `tenants` object of the scorecard."""
-        held = {each.tenant: each for each in tenant_cards([self.tenants])}
-        cards = {name: {**each.card, "agents": {}} for name, each in held.items()}
-        for name, agent, card in agent_cards([self.agents]):
-            cards[name]["agents"][agent] = {**card, "relevance": held[name].relevance.get(agent)}
+        cards, relevance, view = {}, {}, self.tenants.view
+        for name, live in self.tenants.tenants.items():
+            cards[name] = {**live.tenant.card(view), "agents": {}}
+            relevance[name] = live.tenant.relevance_cards(view)
+        for (name, agent), live in self.agents.agents.items():
+            card = agent_card(live.state, self.agents.view)
+            cards[name]["agents"][agent] = {**card, "relevance": relevance[name].get(agent)}
         return cards
 
     def transitions(self, *types):
-        topics = (self.shared.topics.transitions, self.shared.topics.dormancy)
+        topics = (self.sinks.transitions, self.sinks.dormancy)
         found = [decode_transition(each.value) for each in self.outputs if each.topic in topics]
         return [each for each in found if not types or each.type in types]
 
     def dead_letters(self):
-        topic = self.shared.topics.dead_letters
+        topic = self.sinks.dead_letters
         return [decode_dead_letter(each.value) for each in self.outputs if each.topic == topic]
 
     def _pass_on(self):
-        self.agents.report()
-        outputs, feed = self._outboxes[0].outputs, self.shared.topics.tenant_feed
+        self.agents.flush()
+        outputs, feed = self._outboxes[0].outputs, self.sinks.tenant_feed
         values = [each.value for each in outputs if each.topic == feed]
         self.tenants.apply(self._records(1, values), self.now)
         for outbox in self._outboxes:

@@ -36,14 +36,14 @@ class Strained(Driver):
         cards = self.cards()
         msgspec.json.encode(cards)
         json.dumps(cards, allow_nan=False)  # msgspec would write NaN and infinity as null
-        report(Snapshot(format_time(self.now), cards, self.shared.settings, None))
+        report(Snapshot(format_time(self.now), cards, self.context.settings, None))
         return cards
 
     def live_on(self):
         """Be judged, restart, and be judged again. Returns the driver that took over."""
         self.move_to(self.now + 2 * MINUTE_MS)
         self.stored_bytes()
-        after = Strained(self.shared.settings, self.now, self.tables, self.offsets)
+        after = Strained(self.context.settings, self.now, self.tables, self.offsets)
         after.move_to(self.now)
         assert after.checked_cards() == self.cards()
         after.move_to(self.now + 8 * DAY_MS)
@@ -53,7 +53,7 @@ class Strained(Driver):
 
     def _pass_on(self):
         super()._pass_on()
-        topics = self.shared.topics
+        topics = self.sinks
         for output in self.outputs:
             values = [output.value]
             if output.topic == topics.dead_letters:

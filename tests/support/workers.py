@@ -123,7 +123,7 @@ class Cluster:
                 future.get(timeout=60)
 
     def settle(self, timeout=120):
-        """Wait until both stages have applied, and answered, all that was sent."""
+        """Wait until both stages have applied all that was sent, and committed the outputs."""
         inputs = [self.topics.actions, self.topics.tenant_feed]
         consumer = KafkaConsumer(**client_options(self.settings))
         with admin_client(self.settings) as admin, closing(consumer):

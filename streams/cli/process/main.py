@@ -6,17 +6,16 @@ import re
 import signal
 import socket
 import sys
-from functools import partial
 from typing import NoReturn
 
 from aiohttp import web
 
 from fleetpulse.schemas.settings import Settings
+from fleetpulse.streams.app import create_app
 from fleetpulse.streams.cli.process import restart
 from fleetpulse.streams.cli.process.logs import set_up_logging
 from fleetpulse.streams.engine import memory
 from fleetpulse.streams.engine.engine import Engine
-from fleetpulse.streams.engine.interface import Stage
 from fleetpulse.streams.errors import Failure
 from fleetpulse.streams.ingest.otel.relay import TraceRelay
 from fleetpulse.streams.kafka.connection import BrokerAway
@@ -25,10 +24,8 @@ from fleetpulse.streams.kafka.topics import ensure_topics
 from fleetpulse.streams.serve.http.common import READ_MODEL
 from fleetpulse.streams.serve.http.server import make_app
 from fleetpulse.streams.serve.http.traces import set_up_traces
-from fleetpulse.streams.stages.agents import AgentPartition
-from fleetpulse.streams.stages.common import Shared
+from fleetpulse.streams.stages.context import StageContext
 from fleetpulse.streams.stages.local_state import LocalState
-from fleetpulse.streams.stages.tenants import TenantPartition
 
 log = logging.getLogger("fleetpulse.worker")
 
@@ -82,16 +79,9 @@ async def _serve(settings: Settings, listener: socket.socket) -> NoReturn:
 
 async def _score(local_state: LocalState, worker_id: str) -> None:
     """Score until the engine needs a fresh process."""
-    settings = local_state.settings
-    shared = await _connect(local_state)
-    topics = shared.topics
-    stages = (
-        Stage("agents", topics.actions, topics.agent_changelog, partial(AgentPartition, shared)),
-        Stage(
-            "tenants", topics.tenant_feed, topics.tenant_changelog, partial(TenantPartition, shared)
-        ),
-    )
-    local_state.engine = Engine(stages, shared.partitions, settings, worker_id)
+    context = await _connect(local_state)
+    app = create_app(context, worker_id)
+    local_state.engine = Engine(app, context.partitions, context.settings)
     try:
         await local_state.engine.run()
     except Failure:
@@ -107,13 +97,13 @@ async def _score(local_state: LocalState, worker_id: str) -> None:
     await _connect(local_state)
 
 
-async def _connect(local_state: LocalState) -> Shared:
+async def _connect(local_state: LocalState) -> StageContext:
     """Wait for the broker, and see that the topics are there."""
     settings, tries = local_state.settings, 0
     while True:
         try:
             partitions = await asyncio.to_thread(ensure_topics, settings)
-            return await asyncio.to_thread(Shared, settings, partitions, local_state.counters)
+            return await asyncio.to_thread(StageContext, settings, partitions, local_state.counters)
         except (BrokerAway, RegistryAway) as away:
             if tries % _REMIND_EVERY == 0:
                 log.warning("%s Waiting for it.", away)

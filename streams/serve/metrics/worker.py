@@ -11,7 +11,7 @@ from fleetpulse.schemas.events import TRANSITION_TYPES
 from fleetpulse.schemas.refusal import CODES
 from fleetpulse.schemas.times import SECOND_MS
 from fleetpulse.streams.serve.metrics.text import PREFIX
-from fleetpulse.streams.stages.common import Counters
+from fleetpulse.streams.stages.context import Counters
 from fleetpulse.streams.stages.local_state import LocalState
 
 _process = ProcessCollector(registry=None)
@@ -74,7 +74,7 @@ def _partitions(local_state: LocalState) -> Iterator[Metric]:
     for part in local_state.partitions:
         clocks[part.number] = min(part.clock, clocks.get(part.number, part.clock))
         if part.end is not None:
-            lag.add_metric((part.stage.topic, str(part.number)), max(0, part.end - part.position))
+            lag.add_metric((part.topic, str(part.number)), max(0, part.end - part.position))
     yield lag
     clock = GaugeMetricFamily(
         PREFIX + "clock_timestamp_seconds",

@@ -2,7 +2,7 @@ from random import Random
 
 import pytest
 
-from fleetpulse.streams.engine.entries import CHUNK_BYTES, EntryCodec
+from fleetpulse.streams.engine.entries import CHUNK_BYTES, EntryCodec, versioned
 from fleetpulse.streams.errors import Failure
 
 
@@ -16,7 +16,9 @@ def test_values_of_any_size_come_back_whole_and_leave_no_chunk_behind():
         stored = {key: value for key, value in table.items() if value is not None}
         assert all(len(value) <= CHUNK_BYTES + 1 for value in stored.values())
         reader = EntryCodec("t")
-        assert reader.join(stored) == {k: v for k, v in expected.items() if v is not None}
+        assert reader.join(stored) == {
+            k: versioned(v) for k, v in expected.items() if v is not None
+        }
         codec = rng.choice([codec, reader])
 
 

@@ -8,27 +8,30 @@ from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 from aiokafka.consumer.fetcher import PartitionRecords
 from aiokafka.consumer.group_coordinator import GroupCoordinator
 from aiokafka.consumer.subscription_state import Assignment, SubscriptionState
+from faust.stores import memory
 from faust.tables import TableManager
 from faust.tables.recovery import Recovery
-from faust.transport.consumer import Consumer
+from faust.transport.consumer import Consumer, ThreadDelegateConsumer
 from faust.transport.drivers import aiokafka as driver
 
-from fleetpulse.streams.engine.app import BatchApp
 from fleetpulse.streams.engine.consumer import BatchConsumer, BatchThread
-from fleetpulse.streams.engine.table import PromptTableManager, StateTable
+from fleetpulse.streams.engine.faust_app import TransactionalApp
+from fleetpulse.streams.engine.table import PartitionedStore, PromptTableManager, StateTable
 
 OVERRIDDEN = {
-    (BatchApp, faust.App): "_on_partitions_revoked _on_partitions_assigned _new_transport "
+    (TransactionalApp, faust.App): "_on_partitions_revoked _on_partitions_assigned _new_transport "
     "on_rebalance_end on_first_start crash",
     (BatchConsumer, driver.Consumer): "_new_consumer_thread _wait_next_records _to_message "
     "perform_seek seek_wait verify_event_path",
     (BatchThread, driver.AIOKafkaConsumerThread): "_create_worker_consumer",
-    (StateTable, faust.Table): "apply_changelog_batch",
+    (StateTable, faust.Table): "apply_changelog_batch _new_store",
+    (PartitionedStore, memory.Store): "__post_init__ on_recovery_completed",
     (PromptTableManager, TableManager): "on_start",
 }
 USED = {
     Consumer: "_read_offset _active_partitions flow_active can_resume_flow",
     driver.AIOKafkaConsumerThread: "_ensure_consumer",
+    ThreadDelegateConsumer: "_thread",
     TableManager: "_update_channels",
     Recovery: "active_offsets active_highwaters",
     AIOKafkaConsumer: "_subscription _coordinator _client",

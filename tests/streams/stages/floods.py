@@ -15,7 +15,7 @@ from typing import Any
 from fleetpulse.schemas.actions import MAX_NAME_CHARS, Action
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.schemas.vocabulary import DIMENSIONS, PHASE_SIGNALS
-from fleetpulse.streams.stages import common
+from fleetpulse.streams.stages.agents import _partition_of
 from tests.support.actions import T0, act
 from tests.support.strain import Strained
 
@@ -149,14 +149,14 @@ FLOODS = {
 
 def run(flood: Flood) -> dict[str, Any]:
     driver = Strained(Settings(**flood.settings), T0)
-    counters, stored, objects = driver.shared.counters, [], []
+    counters, stored, objects = driver.context.counters, [], []
     driver.send([of_agent("heartbeat"), OPEN_P0])
     for start in (0, flood.full):
         numbers = range(start, start + flood.full)
         for at in range(0, flood.full, _BATCH):
             driver.send(map(flood.nth, numbers[at : at + _BATCH]))
         stored.append(driver.stored_bytes())
-        common._home.cache_clear()  # It has a bound of its own, above these floods.
+        _partition_of.cache_clear()  # It has a bound of its own, above these floods.
         sys._clear_type_cache()  # So has this, which keeps a chance number of names alive.
         gc.collect()
         objects.append(sys.getallocatedblocks())

@@ -51,7 +51,7 @@ def test_a_p0_that_comes_after_the_cap_is_full_counts_until_it_is_closed():
 def test_the_dead_letter_of_the_largest_record_fits_in_one():
     driver = Strained(Settings(), T0)
     driver.send_values([b"\xff" * 2**20, b'{"kind": "' + b"\\u0001" * 10_000 + b'"}'])
-    assert driver.shared.counters.refused == {"too_large": 1, "invalid_value": 1}
+    assert driver.context.counters.refused == {"too_large": 1, "invalid_value": 1}
 
 
 def test_the_largest_counts_add_up():
@@ -65,7 +65,7 @@ def test_the_largest_counts_add_up():
         of_agent("interaction", p=1.0, accepted=True, payoff=1e100),
     ]
     driver.send(actions * 2000)
-    assert sum(driver.shared.counters.actions.values()) == 8000
+    assert sum(driver.context.counters.actions.values()) == 8000
     assert str(2000 * most) in json.dumps(driver.live_on().cards())
 
 
@@ -101,7 +101,7 @@ def test_extreme_numbers_and_times_are_scored(seed):
         driver.send(actions[start : start + 200])
         driver.move_to(driver.now + 2 * MINUTE_MS)
         driver.checked_cards()
-    assert sum(driver.shared.counters.actions.values()) == len(actions)
+    assert sum(driver.context.counters.actions.values()) == len(actions)
     driver = driver.live_on()
     driver.move_to(driver.now + 400 * DAY_MS)
     driver.checked_cards()

@@ -50,7 +50,7 @@ def test_stored_ids_are_still_repeats(stored):
     start = stored["offsets"][0]
     records = [Record(start + n, stored["now"], None, v) for n, v in enumerate(stored["repeats"])]
     driver.agents.apply(records, stored["now"])
-    assert driver.shared.counters.duplicates == len(records) > 0
+    assert driver.context.counters.duplicates == len(records) > 0
 
 
 def test_a_table_in_which_only_some_entries_were_written_again_opens_whole(stored):
@@ -64,7 +64,7 @@ def test_a_table_in_which_only_some_entries_were_written_again_opens_whole(store
     after = driver.restarted()
     assert plain(after.cards()) == plain(driver.cards())
     after.send(news)
-    assert after.shared.counters.duplicates == len(news)
+    assert after.context.counters.duplicates == len(news)
 
 
 def test_the_tenant_feed_is_still_read(stored):
@@ -85,7 +85,7 @@ def write_fixture():
     driver.move_to(now)
     driver.checkpoint()
     repeats = [action for action in actions[-500:] if action.id and hasattr(action, "agent")]
-    feed = driver.shared.topics.tenant_feed
+    feed = driver.sinks.tenant_feed
     content = {
         "now": now,
         "tables": driver.tables,

@@ -19,7 +19,7 @@ ODD_NAMES = ["a/b", 'a"b', "%2F", "..", "<script>", "{x}", "a b+c?#", "é"]
 
 
 def holding(driver, partitions=1):
-    local_state = LocalState(driver.shared.settings)
+    local_state = LocalState(driver.context.settings)
     parts = [
         SimpleNamespace(processor=p, clock=driver.now) for p in (driver.agents, driver.tenants)
     ]

@@ -1,0 +1,117 @@
+"""Watermarks, taken from the broker's end offsets.
+
+Note the time, then ask where the partitions end. Once a partition has applied every record before
+that end, nothing older is on its way, and its watermark may move to the noted time. So lag or a
+lost broker stops the watermark, and never makes an agent look silent.
+"""
+
+import asyncio
+from collections import deque
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from typing import Any
+
+from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka.admin import AIOKafkaAdminClient
+from aiokafka.errors import KafkaError
+from faust.types import TP
+
+from fleetpulse.schemas.settings import Settings
+from fleetpulse.streams.clock import now_ms
+from fleetpulse.streams.engine.interface import Watermarks
+from fleetpulse.streams.engine.partition import partition_count_changed
+from fleetpulse.streams.kafka.topics import Topics
+
+_DISCONNECTED_AFTER_MS = 5000
+_RELAY_REQUEST_SECONDS = 1
+_MAX_PENDING = 300  # about two minutes: a group further behind than that stops its watermark
+
+
+class _GroupWatermark:
+    """The latest time up to which a consumer group has read all its partitions."""
+
+    def __init__(self) -> None:
+        self.time = 0
+        self._pending: deque[tuple[int, Mapping[TP, int]]] = deque(maxlen=_MAX_PENDING)
+
+    def observe(self, time: int, ends: Mapping[TP, int]) -> None:
+        """Every record from before `time` lies before these offsets."""
+        self._pending.append((time, ends))
+
+    def advance(self, progress: Mapping[TP, int]) -> int:
+        """The group is done with every record before these offsets."""
+        pending = self._pending
+        while pending and all(progress.get(tp, 0) >= end for tp, end in pending[0][1].items()):
+            self.time = pending.popleft()[0]
+        return self.time
+
+
+class WatermarkGenerator:
+    def __init__(self, options: dict[str, Any], sources: list[TP], settings: Settings) -> None:
+        self.sources = sources
+        """The first stage's input, on whichever worker each partition is."""
+        # Its own connection, since the group's is taken up by long polls. Being read_uncommitted
+        # it is told the high-water mark, so an open transaction hides no lag from it.
+        self._client = AIOKafkaConsumer(**options, metadata_max_age_ms=5000)
+        self._admin = AIOKafkaAdminClient(**options)
+        self._settings = settings
+        self._global, self._relay = _GroupWatermark(), _GroupWatermark()
+        self._connected_at = self._last_reply_at = 0
+
+    @property
+    def connected(self) -> bool:
+        return now_ms() - self._last_reply_at < _DISCONNECTED_AFTER_MS
+
+    async def start(self) -> None:
+        await self._client.start()
+
+    async def poll(
+        self, others: Iterable[TP], progress: Mapping[TP, int]
+    ) -> tuple[Watermarks, dict[TP, int]]:
+        """New watermarks, and the end offsets of the sources and `others` at which they hold.
+
+        `progress` must have been read before this call. What those records passed on then lies
+        before the ends that are returned.
+        """
+        global_, time = self._global.advance(progress), now_ms()
+        if topic := self._settings.otlp_topic:
+            with suppress(KafkaError, TimeoutError):
+                async with asyncio.timeout(_RELAY_REQUEST_SECONDS):
+                    await self._poll_relay(topic, time)
+            time = self._relay.time
+        ends = await self._client.end_offsets(_for_aiokafka({*self.sources, *others}))
+        self._check_partition_count()
+        if not self.connected:
+            self._connected_at = now_ms()
+        self._last_reply_at = now_ms()
+        self._global.observe(time, {tp: ends[tp] for tp in self.sources})
+        return Watermarks(time, global_, self._connected_at), ends
+
+    async def log_starts(self, tps: Iterable[TP]) -> dict[TP, int]:
+        """The oldest offsets that retention has left."""
+        return dict(await self._client.beginning_offsets(_for_aiokafka(tps)))
+
+    async def _poll_relay(self, topic: str, now: int) -> None:
+        """Another group relays this topic into the sources, so its lag holds the watermarks too."""
+        await self._admin.start()
+        await asyncio.shield(self._client._client.add_topic(topic))  # or it seems not to exist
+        tps = [TopicPartition(topic, n) for n in self._client.partitions_for_topic(topic) or ()]
+        ends = await self._client.end_offsets(tps)
+        self._relay.observe(now, ends)
+        group = Topics(self._settings.prefix).otlp_group
+        done = await self._admin.list_consumer_group_offsets(group, partitions=tps)
+        # What retention has removed will never be read.
+        starts = await self.log_starts(tp for tp in tps if done[tp].offset < ends[tp])
+        self._relay.advance({tp: max(done[tp].offset, starts.get(tp, 0)) for tp in tps})
+
+    def _check_partition_count(self) -> None:
+        """Actions would go to the new partitions unread, and their agents would look silent."""
+        topic = self.sources[0].topic
+        count = len(self._client.partitions_for_topic(topic) or ())
+        if count > len(self.sources):
+            raise partition_count_changed(topic, count, len(self.sources))
+
+
+def _for_aiokafka(tps: Iterable[TP]) -> list[TopicPartition]:
+    """aiokafka insists on its own named tuple, which equals Faust's as a key."""
+    return [TopicPartition(*tp) for tp in tps]

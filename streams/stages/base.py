@@ -1,0 +1,92 @@
+"""What a partition of any stage does: track what changed, and write to the sinks."""
+
+from collections.abc import Iterable
+from time import monotonic
+from typing import Any, Generic, NamedTuple, Self, TypeVar
+
+from fleetpulse.schemas.encoding import encode_dead_letter, encode_transition
+from fleetpulse.schemas.events import DORMANCY_TYPES, DeadLetter, Transition
+from fleetpulse.schemas.keys import routing_key
+from fleetpulse.schemas.refusal import Refused
+from fleetpulse.scorers.model import Subject, View
+from fleetpulse.streams.engine.interface import Output, Restored, StoreValue
+from fleetpulse.streams.stages.context import StageContext
+from fleetpulse.streams.stages.feed import Original
+
+
+class Sinks(NamedTuple):
+    """The names of the topics that the stages write to."""
+
+    actions: str
+    """For an action that arrived on another partition than its agent's."""
+    tenant_feed: str
+    transitions: str
+    dormancy: str
+    dead_letters: str
+
+    @classmethod
+    def of(cls, *topics: Any) -> Self:
+        return cls(*(topic.get_topic_name() for topic in topics))
+
+
+V = TypeVar("V", bound=StoreValue)
+
+
+class StagePartition(Generic[V]):
+    def __init__(self, context: StageContext, sinks: Sinks, restored: Restored) -> None:
+        self.view = View(restored.watermark, context.settings)
+        self.loaded_at = monotonic()
+        self.unpublished: set[V] = set()
+        """Changed since the read model last took them out."""
+        self._context, self._settings, self._sinks = context, context.settings, sinks
+        self._number, self._outbox = restored.partition, restored.outbox
+        self._emitted, self._format = restored.emitted, context.settings.output_format
+
+    def _mark_changed(self, live: V, state: Subject, raised: list[Transition], now: int) -> None:
+        self._outbox.dirty.add(live)
+        self.unpublished.add(live)
+        while state.overflow:
+            self._context.overflowed(*state.overflow.popitem(), state.tenant)
+        if raised:
+            self._emit(raised, now)
+            self._outbox.urgent.add(live)
+
+    def _emit(self, transitions: Iterable[Transition], now: int) -> None:
+        sinks, schema_ids = self._sinks, self._context.schema_ids
+        for transition in transitions:
+            self._context.counters.transitions[transition.type] += 1
+            transition.emitted = now
+            topic = sinks.dormancy if transition.type in DORMANCY_TYPES else sinks.transitions
+            key = routing_key(transition.tenant, transition.agent)
+            value = encode_transition(transition, self._format, schema_ids.get(topic))
+            self._outbox.outputs.append(Output(topic, key, value))
+
+    def _refuse(self, offset: int, original: Original, error: Exception) -> None:
+        """Write a dead letter. Any error but a `Refused` is a bug, so its traceback is logged."""
+        if offset < self._emitted:
+            return
+        if isinstance(error, Refused):
+            code, reason = error.code, error.reason
+        else:
+            code, reason = "internal", f"fleetpulse failed on it with {type(error).__name__}"
+        context, source, topic = self._context, self._sinks.actions, self._sinks.dead_letters
+        context.counters.refused[code] += 1
+        context.warn(
+            code,
+            f"Refused the record at {source} partition {original.partition}, offset "
+            f"{original.offset}: {reason}. `fleetpulse tail --dead-letters` shows them all.",
+            error if code == "internal" else None,
+        )
+        letter = DeadLetter(
+            time=original.arrival,
+            topic=source,
+            partition=original.partition,
+            offset=original.offset,
+            code=code,
+            reason=reason,
+            key=original.key,
+            value=original.value,
+            truncated=original.truncated,
+        )
+        value = encode_dead_letter(letter, self._format, context.schema_ids.get(topic))
+        self._outbox.outputs.append(Output(topic, original.key, value))
