@@ -28,16 +28,16 @@ def now_ms():
 class Worker:
     """`fleetpulse worker`. It keeps its port, and so its identity, over a restart."""
 
-    def __init__(self, settings, folder: Path):
+    def __init__(self, settings, folder: Path, command=WORKER_COMMAND):
         self.settings = replace(settings, port=settings.port or free_port())
         self.url = f"http://127.0.0.1:{self.settings.port}"
         self._log = folder / f"worker-{self.settings.port}.log"
-        self.process = None
+        self._command, self.process = command, None
 
     def start(self, wait=True):
         with self._log.open("ab") as log:
             self.process = children.spawn(
-                WORKER_COMMAND,
+                self._command,
                 stdout=log,
                 stderr=log,
                 env=worker_environment(self.settings),
@@ -102,8 +102,8 @@ class Cluster:
         self.workers = []
         self._folder = folder
 
-    def worker(self, wait=True, **changes):
-        worker = Worker(replace(self.settings, **{"port": 0, **changes}), self._folder)
+    def worker(self, wait=True, command=WORKER_COMMAND, **changes):
+        worker = Worker(replace(self.settings, **{"port": 0, **changes}), self._folder, command)
         self.workers.append(worker)
         return worker.start(wait)
 
