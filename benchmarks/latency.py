@@ -23,7 +23,7 @@ from fleetpulse.streams.kafka.topics import Topics, ensure_topics
 _BARE = Topics("bare")
 _TENANT = "sleepers"
 _PROBES_A_SECOND = 10
-_FORWARDED = 50
+_REPARTITIONED = 50
 _SILENCE_SECONDS = 2
 _WARM_UP_SECONDS = 2
 _PATIENCE_SECONDS = 30
@@ -58,8 +58,8 @@ def main(agents: int, rate: int, seconds: int, idle_seconds: int, seed: int) -> 
 
 
 def _dormancy(settings: Settings, worker: Worker, listener: Listener, keyed: list[str]) -> None:
-    forwarded = [f"forwarded-{n}" for n in range(_FORWARDED)]
-    names, topic = keyed + forwarded, Topics(settings.prefix).dormancy
+    repartitioned = [f"repartitioned-{n}" for n in range(_REPARTITIONED)]
+    names, topic = keyed + repartitioned, Topics(settings.prefix).dormancy
     Random(0).shuffle(names)
 
     def last_words() -> Iterator[Outgoing]:
@@ -69,13 +69,13 @@ def _dormancy(settings: Settings, worker: Worker, listener: Listener, keyed: lis
                 time=now, tenant=_TENANT, agent=name, silence_seconds=_SILENCE_SECONDS
             )
             for action in (profile, Heartbeat(time=now, tenant=_TENANT, agent=name)):
-                yield outgoing(action, settings, misplaced=name in forwarded)
+                yield outgoing(action, settings, misplaced=name in repartitioned)
 
     # Spread over several of the worker's ticks, and all sent before the first deadline.
     send(settings.broker, last_words(), 2 * len(names) / (0.8 * _SILENCE_SECONDS))
     worker.wait_for(lambda: listener.count(topic) >= len(names), "dormancy", _PATIENCE_SECONDS)
     events = listener.transitions(topic, "agent.dormant")
-    for kind, group in (("keyed", keyed), ("forwarded", forwarded)):
+    for kind, group in (("keyed", keyed), ("repartitioned", repartitioned)):
         delays = (at - event.time for at, event in map(events.__getitem__, group))
         _show(f"Deadline to agent.dormant, {kind}", delays)
 

@@ -3,9 +3,10 @@
 import os
 import platform
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
+from statistics import median
 
 import psutil
 
@@ -31,6 +32,7 @@ _TARGETS = (
         for peer, least in (("faust", 20), ("quix", 3), ("bare", 0.5))
     ),
     ("worker-large", "worker", 0.7),
+    *((worker, f"other-{worker}", 0.95) for worker in ("worker", "worker-avro", "worker-large")),
 )
 
 
@@ -57,14 +59,15 @@ def failed_row(label: str, agents: int, error: Exception) -> str:
     return _line(label, (f"{agents:,}", "", "", "", f"Failed: {reason}", "", ""))
 
 
-def ratios(results: Mapping[str, Result]) -> str:
-    """Each target whose two contenders were measured."""
+def ratios(rounds: Sequence[Mapping[str, Result]]) -> str:
+    """Each target whose two contenders were measured: the median of the rounds' ratios."""
     lines = []
     for one, other, least in _TARGETS:
-        if one in results and other in results:
-            ratio = results[one].rate / results[other].rate
+        if found := [r[one].rate / r[other].rate for r in rounds if one in r and other in r]:
+            ratio = median(found)
+            spread = f", from {min(found):.2f} to {max(found):.2f}" if len(found) > 1 else ""
             verdict = "met" if ratio >= least else "missed"
-            lines.append(f"- {one} / {other}: {ratio:.2f}× (target {least}×, {verdict})")
+            lines.append(f"- {one} / {other}: {ratio:.2f}×{spread} (target {least}×, {verdict})")
     return "\n".join(lines)
 
 

@@ -1,4 +1,4 @@
-"""A local broker with a fleet of veterans stored in it, and a worker to measure from outside."""
+"""A local broker with a seeded fleet stored in it, and a worker to measure from outside."""
 
 import time
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ import psutil
 from benchmarks import report
 from benchmarks.command import require_kcat, scratch_folder
 from benchmarks.process import Process
-from benchmarks.veterans import Changelog, veterans
+from benchmarks.seeding import Changelog, seeded_agents
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.streams.clock import now_ms
 from fleetpulse.streams.kafka.topics import Topics, ensure_topics
@@ -34,7 +34,7 @@ class Rig(NamedTuple):
 def seeded_rig(agents: int, seed: int) -> Iterator[Rig]:
     require_kcat()
     with scratch_folder() as folder, ThreadPoolExecutor() as pool:
-        fleet = veterans(agents, seed, now_ms())
+        fleet = seeded_agents(agents, seed, now_ms())
         writing = pool.submit(Changelog, fleet, Settings().partitions, folder)
         with LocalKafka(folder / "kafka") as kafka:
             settings = Settings(broker=kafka.address, port=free_port())

@@ -8,7 +8,7 @@ import click
 
 from benchmarks import report
 from benchmarks.command import COUNT, require_kcat, scratch_folder
-from benchmarks.contenders.lineup import CONTENDERS, Contender
+from benchmarks.contenders.lineup import CONTENDERS, Contender, lineup
 from benchmarks.result import Result
 from benchmarks.workload import Workload, write_workloads
 from fleetpulse.schemas.settings import Settings
@@ -28,6 +28,12 @@ _BROKER = {"log.cleaner.min.compaction.lag.ms": str(24 * 3600 * 1000)}
     "--slow-actions", type=COUNT, default=15_000, help="Faust's part of it. Quix gets ten times."
 )
 @click.option("--only", type=click.Choice(list(CONTENDERS)), multiple=True, help="May be repeated.")
+@click.option(
+    "--other",
+    type=click.Path(exists=True, dir_okay=False, executable=True, path_type=Path),
+    help="Another installed `fleetpulse` executable, whose worker is measured beside ours.",
+)
+@click.option("--rounds", type=COUNT, default=1, help="Every other round runs in reverse order.")
 @click.option("--seed", default=1)
 def main(
     agents: int,
@@ -35,52 +41,61 @@ def main(
     actions: int,
     slow_actions: int,
     only: tuple[str, ...],
+    other: Path | None,
+    rounds: int,
     seed: int,
 ) -> None:
     """Run one workload on fleetpulse and its peers, and print actions per CPU-second."""
     require_kcat()
-    sizes = {
-        name: large_agents if contender.large else agents
-        for name, contender in CONTENDERS.items()
-        if name in (only or CONTENDERS)
-    }
-    with scratch_folder() as folder:
-        click.echo("Writing the workload.", err=True)
-        workloads = _write(folder, sizes, actions, slow_actions, seed)
-        with LocalKafka(folder / "kafka", properties=_BROKER) as kafka:
-            results = _measure_all(workloads, kafka.address, folder)
-            kafka.kill()  # a clean stop would flush data that nobody needs
+    contenders, results = lineup(only, other), []
+    sizes = {name: large_agents if each.large else agents for name, each in contenders.items()}
+    click.echo(report.heading())
+    for _ in range(rounds):
+        # Written anew for each round, or its agents would in time fall dormant.
+        with scratch_folder() as folder:
+            click.echo("Writing the workload.", err=True)
+            workloads = _write(folder, contenders, sizes, actions, slow_actions, seed)
+            with LocalKafka(folder / "kafka", properties=_BROKER) as kafka:
+                results.append(_measure_all(contenders, workloads, kafka.address, folder))
+                kafka.kill()  # a clean stop would flush data that nobody needs
+        contenders = dict(reversed(contenders.items()))
     click.echo("\n" + "\n\n".join(filter(None, [report.ratios(results), report.machine()])))
-    if failed := [name for name in sizes if name not in results]:
+    if failed := [name for name in sizes if any(name not in each for each in results)]:
         raise click.ClickException(f"These failed: {', '.join(failed)}.")
 
 
 def _write(
-    folder: Path, sizes: dict[str, int], actions: int, slow_actions: int, seed: int
+    folder: Path,
+    contenders: dict[str, Contender],
+    sizes: dict[str, int],
+    actions: int,
+    slow_actions: int,
+    seed: int,
 ) -> dict[str, Workload]:
     """Each contender's workload. Each size of fleet is written by a process of its own."""
     with ProcessPoolExecutor(2, get_context("spawn")) as pool:
         jobs = {}
         for size in set(sizes.values()):
-            encodings = list({CONTENDERS[name].encoding for name in sizes if sizes[name] == size})
+            encodings = list({contenders[name].encoding for name in sizes if sizes[name] == size})
             jobs[size] = pool.submit(
                 write_workloads, folder / str(size), size, actions, slow_actions, encodings, seed
             )
-        return {name: jobs[n].result()[CONTENDERS[name].encoding] for name, n in sizes.items()}
+        return {name: jobs[n].result()[contenders[name].encoding] for name, n in sizes.items()}
 
 
-def _measure_all(workloads: dict[str, Workload], broker: str, folder: Path) -> dict[str, Result]:
+def _measure_all(
+    contenders: dict[str, Contender], workloads: dict[str, Workload], broker: str, folder: Path
+) -> dict[str, Result]:
     results = {}
-    click.echo(report.heading())
-    for name, workload in workloads.items():
-        contender, agents = CONTENDERS[name], workload.agents
+    for name, contender in contenders.items():
+        workload = workloads[name]
         try:
             results[name] = _measure(name, contender, workload, broker, folder / name)
         except Exception as error:  # whatever it is, the others can still be measured
-            click.echo(report.failed_row(contender.label, agents, error))
+            click.echo(report.failed_row(contender.label, workload.agents, error))
             click.echo(f"{name}: {type(error).__name__}: {error}", err=True)
         else:
-            click.echo(report.row(contender.label, agents, results[name]))
+            click.echo(report.row(contender.label, workload.agents, results[name]))
     return results
 
 

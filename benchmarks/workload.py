@@ -8,7 +8,7 @@ from pathlib import Path
 
 from benchmarks import fleet
 from benchmarks.records import Records
-from benchmarks.veterans import Changelog, veterans
+from benchmarks.seeding import Changelog, seeded_agents
 from benchmarks.whole_agent import WholeAgent
 from fleetpulse.schemas.actions import AgentAction
 from fleetpulse.schemas.encoding import encode_action
@@ -48,11 +48,11 @@ class Stretch:
 
 @dataclass(frozen=True)
 class Workload:
-    """A contender loads the veterans, scores `lead_in`, and is measured on one stretch."""
+    """A contender loads the seeds, scores `lead_in`, and is measured on one stretch."""
 
     changelog: Changelog
-    """The veterans, as the worker stores them."""
-    veterans: dict[bytes, bytes]
+    """The seeded agents, as the worker stores them."""
+    seeds: dict[bytes, bytes]
     """Each as a `WholeAgent`, by routing key."""
     agents: int
     lead_in: list[Records]
@@ -69,7 +69,7 @@ def write_workloads(
     """The same actions in each encoding."""
     folder.mkdir()
     start = now_ms() - _SPAN_MS
-    changelog, stored, reference = _write_veterans(folder, agents, seed, start - 1)
+    changelog, stored, reference = _write_seeds(folder, agents, seed, start - 1)
     stream = fleet.actions(agents, seed, start, _SPAN_MS / (agents + actions))
 
     def write(name: str, count: int) -> dict[Format, list[Records]]:
@@ -120,12 +120,12 @@ class _Reference:
         return Tally(actions, w, count_by_agent(self._raised))
 
 
-def _write_veterans(
+def _write_seeds(
     folder: Path, agents: int, seed: int, until_ms: int
 ) -> tuple[Changelog, dict[bytes, bytes], _Reference]:
-    settings, everyone = Settings(), list(veterans(agents, seed, until_ms))
+    settings, everyone = Settings(), list(seeded_agents(agents, seed, until_ms))
     for agent in everyone:
-        advance(agent.state, -1, settings)  # as the worker does: they grew up under other settings
+        advance(agent.state, -1, settings)  # as the worker does: their history had other settings
     keyed = [(routing_key(agent.state.tenant, agent.state.agent), agent) for agent in everyone]
     return (
         Changelog(everyone, settings.partitions, folder),

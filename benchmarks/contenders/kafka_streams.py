@@ -35,8 +35,8 @@ def measure(workload: Workload, settings: Settings, folder: Path) -> Result:
 
 
 def _seeds(workload: Workload) -> Iterator[tuple[bytes, bytes]]:
-    """Each veteran's W, laid out as the app keeps it."""
-    for key, value in workload.veterans.items():
+    """Each seeded agent's W, laid out as the app keeps it."""
+    for key, value in workload.seeds.items():
         w = WholeAgent.from_bytes(value).state.w
         assert w is not None
         sums = [n for name in CHANNELS for n in (w.channels[name].total, w.channels[name].weight)]

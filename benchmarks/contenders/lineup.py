@@ -1,7 +1,8 @@
 """The rows of the table, in order."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from benchmarks.contenders import bare, kafka_streams, plain_faust, quix, worker
@@ -29,3 +30,18 @@ CONTENDERS = {
     "bare": Contender("kafka-python, consume and parse only", bare.measure),
     "kafka-streams": Contender("Kafka Streams, W only (lighter work)", kafka_streams.measure),
 }
+
+
+def lineup(only: Collection[str], other: Path | None) -> dict[str, Contender]:
+    """The chosen contenders. With `other`, that executable's worker follows each row of ours."""
+    chosen = {}
+    for name, contender in CONTENDERS.items():
+        if name in (only or CONTENDERS):
+            chosen[name] = contender
+            if other and contender.measure is worker.measure:
+                chosen[f"other-{name}"] = replace(
+                    contender,
+                    label=contender.label.replace("fleetpulse", "The other"),
+                    measure=partial(worker.measure, command=(str(other.absolute()), "worker")),
+                )
+    return chosen

@@ -33,7 +33,7 @@ from fleetpulse.streams.tools.local.stack import worker_environment
 
 def measure(workload: Workload, settings: Settings, folder: Path) -> Result:
     topics = Topics(settings.prefix)
-    seeds = Records.write(folder / "seeds", workload.veterans.items())
+    seeds = Records.write(folder / "seeds", workload.seeds.items())
     seeds.produce(settings.broker, topics.agent_changelog)
     environment = worker_environment(settings) | {"PYTHONPATH": str(ROOT)}
     command = [sys.executable, "-m", __name__]

@@ -21,7 +21,7 @@ QUIX_VERSION = "3.28.1"
 
 def measure(workload: Workload, settings: Settings, folder: Path) -> Result:
     command = [str(_python()), "-m", "benchmarks.contenders.quix_app"]
-    warm_up = [Records.write(folder / "seeds", workload.veterans.items()), *workload.lead_in]
+    warm_up = [Records.write(folder / "seeds", workload.seeds.items()), *workload.lead_in]
     return measure_app(command, warm_up, workload.medium, settings, folder, raises=True)
 
 

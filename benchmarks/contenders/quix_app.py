@@ -79,7 +79,7 @@ def _admit(action: AgentAction, today: int, state: Any) -> bool:
 
 
 def _seed(agent: WholeAgent, state: Any) -> None:
-    """Store a veteran. Its old ids never come again, so only their number matters."""
+    """Store a seeded agent. Its old ids never come again, so only their number matters."""
     (recent, dispatches), pages = agent.stored_ids()
     held = {"r": recent.filling, "d": dispatches.filling}
     for name, page in pages.items():

@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import closing, suppress
 from itertools import pairwise
 from pathlib import Path
@@ -24,13 +24,15 @@ from fleetpulse.streams.kafka.topics import Topics
 from fleetpulse.streams.tools.local.stack import WORKER_COMMAND, worker_environment
 
 
-def measure(workload: Workload, settings: Settings, folder: Path) -> Result:
+def measure(
+    workload: Workload, settings: Settings, folder: Path, command: Sequence[str] = WORKER_COMMAND
+) -> Result:
     topics, environment = Topics(settings.prefix), worker_environment(settings)
     lead_in, stretch = workload.agents, workload.full
     workload.changelog.produce(settings.broker, topics.agent_changelog)
     produce(workload.lead_in, settings)
     with (
-        closing(Process(WORKER_COMMAND, environment, settings.port, folder)) as worker,
+        closing(Process(command, environment, settings.port, folder)) as worker,
         closing(Offsets(settings, topics.group)) as offsets,
     ):
         # Not by the input's offsets, which a large fleet publishes only every half minute.

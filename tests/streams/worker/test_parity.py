@@ -45,5 +45,5 @@ def test_a_fleet_of_110_days(cluster, settings, send):
     assert not scorecard["partial"]
     assert score_differences(scorecard, actions, settings) == []
     assert cluster.dead_letters() == []
-    forwarded = [record for record in cluster.records(cluster.topics.actions) if record.headers]
-    assert bool(forwarded) == (send is send_with_kcat)
+    repartitioned = [record for record in cluster.records(cluster.topics.actions) if record.headers]
+    assert bool(repartitioned) == (send is send_with_kcat)

@@ -1,6 +1,6 @@
-"""Agents that have 90 days behind them, stored without making anything score all those days.
+"""A seeded fleet: agents with 90 days of history, written straight to the changelog.
 
-A few are brought up by the real step, and the rest of the fleet are their copies.
+The real step scores the history of a few agents, and the rest of the fleet are copies of those.
 """
 
 from collections.abc import Iterable, Iterator
@@ -24,15 +24,15 @@ from fleetpulse.streams.stages import layout
 from fleetpulse.streams.stages.live_agent import LiveAgent
 
 ACTIONS = 1500
-"""Each has done so many, which fills its memory of recent ids."""
+"""The history of each agent: enough to fill its memory of recent ids."""
 _DAYS = 90
 _ORIGINALS = 100
 
 
-def veterans(agents: int, seed: int, until_ms: int) -> Iterator[WholeAgent]:
+def seeded_agents(agents: int, seed: int, until_ms: int) -> Iterator[WholeAgent]:
     """The agents of `fleet.actions`, idle since `until_ms`."""
     originals = cycle(
-        [each.to_bytes() for each in _bring_up(min(agents, _ORIGINALS), seed, until_ms)]
+        [each.to_bytes() for each in _score_history(min(agents, _ORIGINALS), seed, until_ms)]
     )
     for (tenant, name), original in zip(fleet.names(agents), originals, strict=False):
         copy = WholeAgent.from_bytes(original)
@@ -50,10 +50,12 @@ class Changelog:
         with ExitStack() as stack:
             outs = [stack.enter_context(file.open("wb")) for file in files]
             for agent in agents:
-                home = partition_for(routing_key(agent.state.tenant, agent.state.agent), partitions)
+                number = partition_for(
+                    routing_key(agent.state.tenant, agent.state.agent), partitions
+                )
                 entries = _entries(agent)
-                outs[home].write(b"".join(starmap(framed, entries)))
-                counts[home] += len(entries)
+                outs[number].write(b"".join(starmap(framed, entries)))
+                counts[number] += len(entries)
                 self.size += sum(len(key) + len(value) for key, value in entries)
         self._files = list(map(Records, files, counts))
 
@@ -76,17 +78,17 @@ def _entries(agent: WholeAgent) -> list[tuple[bytes, bytes]]:
     return [(key, versioned(value)) for key, value in head + rest if value is not None]
 
 
-def _bring_up(agents: int, seed: int, until_ms: int) -> list[WholeAgent]:
+def _score_history(agents: int, seed: int, until_ms: int) -> list[WholeAgent]:
     span_ms, settings = _DAYS * DAY_MS, ScoringSettings(silence_seconds=0)
-    young = {
+    scored = {
         (tenant, name): WholeAgent(AgentState(tenant=tenant, agent=name))
         for tenant, name in fleet.names(agents)
     }
     history = fleet.actions(agents, seed + 10**6, until_ms - span_ms, span_ms / (agents * ACTIONS))
     for action in islice(history, agents * ACTIONS):
-        agent = young[action.tenant, action.agent]
+        agent = scored[action.tenant, action.agent]
         agent.admit(action, action.time)
         agent.step(action, settings)
-    for (tenant, name), agent in young.items():
+    for (tenant, name), agent in scored.items():
         agent.step(Status(time=until_ms, tenant=tenant, agent=name, state="idle"), settings)
-    return list(young.values())
+    return list(scored.values())
