@@ -19,7 +19,7 @@ from fleetpulse.schemas.times import DAY_MS
 from fleetpulse.scorers.agent import AgentState
 from fleetpulse.scorers.core.ids import IdMemory
 from fleetpulse.streams.engine.entries import versioned
-from fleetpulse.streams.kafka.partitioning import partition_for
+from fleetpulse.streams.kafka.topics import partition_for
 from fleetpulse.streams.stages import layout
 from fleetpulse.streams.stages.live_agent import LiveAgent
 

@@ -11,8 +11,7 @@ from fleetpulse.schemas.actions import AgentAction
 from fleetpulse.schemas.encoding import encode_action
 from fleetpulse.schemas.keys import routing_key
 from fleetpulse.schemas.settings import Settings
-from fleetpulse.streams.kafka.partitioning import partition_for
-from fleetpulse.streams.kafka.topics import Topics
+from fleetpulse.streams.kafka.topics import Topics, partition_for
 
 _BURST_SECONDS = 0.01  # a request for each record would take the worker's cores
 

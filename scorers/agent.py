@@ -14,20 +14,19 @@ from fleetpulse.schemas.events import Transition
 from fleetpulse.schemas.settings.scoring import ScoringSettings
 from fleetpulse.scorers import calibration, gain, liveness
 from fleetpulse.scorers.calibration import Calibration, CalibrationCard
+from fleetpulse.scorers.declaration import Model
 from fleetpulse.scorers.gain import Gain, GainCard
 from fleetpulse.scorers.liveness import Liveness, LivenessCard
 from fleetpulse.scorers.mismatch import Mismatch, MismatchCard
 from fleetpulse.scorers.mismatch import declaration as mismatch
 from fleetpulse.scorers.model import NEVER, AgentModel, Context, Subject, View
-from fleetpulse.scorers.model.declaration import Model
 from fleetpulse.scorers.relevance import RelevanceCard
 from fleetpulse.scorers.relevance.usage import Usage
 from fleetpulse.scorers.swarm import Swarm
 from fleetpulse.scorers.swarm import declaration as swarm
 from fleetpulse.scorers.swarm.regime import SwarmCard
-from fleetpulse.scorers.wscore import WScore
+from fleetpulse.scorers.wscore import WCard, WScore
 from fleetpulse.scorers.wscore import declaration as wscore
-from fleetpulse.scorers.wscore.cards import WCard
 
 
 class AgentState(Subject, kw_only=True):

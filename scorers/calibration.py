@@ -17,10 +17,8 @@ from fleetpulse.schemas.vocabulary import OUTCOMES
 from fleetpulse.scorers.core.days import DayCounts
 from fleetpulse.scorers.core.maths import share, wilson
 from fleetpulse.scorers.core.words import counted, percent
+from fleetpulse.scorers.declaration import Alert, Case, Concern, Field, Gauge, Model, Shown
 from fleetpulse.scorers.model import AgentModel, Context, View
-from fleetpulse.scorers.model.concerns import Alert, Case, Concern
-from fleetpulse.scorers.model.declaration import Field, Model, Shown
-from fleetpulse.scorers.model.gauges import Gauge
 
 FAILING_PAIRS = 3
 HIGH_ERROR_RATIO, MIN_DISPATCHES = 0.5, 10

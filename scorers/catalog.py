@@ -4,10 +4,9 @@ from collections.abc import Iterator, Mapping
 from typing import Any, Literal, NamedTuple, get_args
 
 from fleetpulse.scorers.agent import AGENT_MODELS, AgentCard
+from fleetpulse.scorers.declaration import Alert, Case, Concern, Model, Urgency
 from fleetpulse.scorers.liveness import MASS_DORMANCY
 from fleetpulse.scorers.model import View
-from fleetpulse.scorers.model.concerns import Alert, Case, Concern, Urgency
-from fleetpulse.scorers.model.declaration import Model
 from fleetpulse.scorers.relevance import declaration as relevance
 from fleetpulse.scorers.tenant.cards import TENANT_MODELS, TenantCard
 

@@ -17,10 +17,8 @@ from fleetpulse.scorers.core.labels import UNKNOWN, ConfirmedLabel, News, clear,
 from fleetpulse.scorers.core.maths import settled
 from fleetpulse.scorers.core.packed import floats, push
 from fleetpulse.scorers.core.words import counted
+from fleetpulse.scorers.declaration import Case, Concern, Gauge, Model
 from fleetpulse.scorers.model import AgentModel, Context, View
-from fleetpulse.scorers.model.concerns import Case, Concern
-from fleetpulse.scorers.model.declaration import Model
-from fleetpulse.scorers.model.gauges import Gauge
 
 _LOWEST_GAIN, _HIGHEST_GAIN = -1.0, 2.0
 _SAYS = {

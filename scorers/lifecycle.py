@@ -12,9 +12,8 @@ from fleetpulse.schemas.actions import Signals
 from fleetpulse.schemas.settings.scoring import ScoringSettings
 from fleetpulse.schemas.times import format_time
 from fleetpulse.schemas.vocabulary import PHASE_SIGNALS, PHASES
+from fleetpulse.scorers.declaration import Gauge, Model, one_of
 from fleetpulse.scorers.model import Context, View
-from fleetpulse.scorers.model.declaration import Model
-from fleetpulse.scorers.model.gauges import Gauge, one_of
 
 if TYPE_CHECKING:
     from fleetpulse.scorers.tenant import Tenant

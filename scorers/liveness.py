@@ -11,10 +11,8 @@ from fleetpulse.schemas.actions import KINDS, AgentAction, Dispatch, Journal, Pr
 from fleetpulse.schemas.settings.scoring import ScoringSettings
 from fleetpulse.schemas.times import SECOND_MS, format_duration, format_time, parse_time
 from fleetpulse.scorers.core.words import minute
+from fleetpulse.scorers.declaration import Alert, Case, Concern, Gauge, Model
 from fleetpulse.scorers.model import NEVER, AgentModel, Context, View
-from fleetpulse.scorers.model.concerns import Alert, Case, Concern
-from fleetpulse.scorers.model.declaration import Model
-from fleetpulse.scorers.model.gauges import Gauge
 
 _OWN_KINDS = tuple(kind for kind in KINDS.values() if issubclass(kind, AgentAction) and kind.own)
 

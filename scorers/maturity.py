@@ -13,10 +13,8 @@ from msgspec import Struct, field
 from fleetpulse.schemas.actions import HarnessChange, Maturity
 from fleetpulse.schemas.vocabulary import DIMENSIONS
 from fleetpulse.scorers.core.words import words
+from fleetpulse.scorers.declaration import Case, Concern, Gauge, Model
 from fleetpulse.scorers.model import Context, View
-from fleetpulse.scorers.model.concerns import Case, Concern
-from fleetpulse.scorers.model.declaration import Model
-from fleetpulse.scorers.model.gauges import Gauge
 
 if TYPE_CHECKING:
     from fleetpulse.scorers.tenant import Tenant

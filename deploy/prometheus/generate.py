@@ -15,9 +15,8 @@ from typing import Any
 from fleetpulse.schemas.settings.loading import load_settings
 from fleetpulse.schemas.settings.scoring import ScoringSettings
 from fleetpulse.scorers.catalog import MODELS, Level
+from fleetpulse.scorers.declaration import MARGIN, Alert, Concern, Threshold
 from fleetpulse.scorers.liveness import MASS_AGENTS, MASS_DORMANCY, MASS_SHARE
-from fleetpulse.scorers.model.concerns import Alert, Concern
-from fleetpulse.scorers.model.gauges import MARGIN, Threshold
 
 RULES = Path(__file__).with_name("rules.yml")
 

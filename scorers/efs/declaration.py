@@ -3,11 +3,9 @@
 from typing import TYPE_CHECKING
 
 from fleetpulse.scorers.core.words import listed
+from fleetpulse.scorers.declaration import Alert, Case, Concern, Gauge, Model
 from fleetpulse.scorers.efs import GATE_REASONS, FitnessCard
 from fleetpulse.scorers.model import View
-from fleetpulse.scorers.model.concerns import Alert, Case, Concern
-from fleetpulse.scorers.model.declaration import Model
-from fleetpulse.scorers.model.gauges import Gauge
 
 if TYPE_CHECKING:
     from fleetpulse.scorers.tenant import Tenant

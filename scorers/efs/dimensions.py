@@ -9,8 +9,7 @@ from fleetpulse.schemas.times import DAY_MS
 from fleetpulse.scorers.core.days import MAX_WINDOW_DAYS
 from fleetpulse.scorers.core.maths import blend, share
 from fleetpulse.scorers.core.task_types import task_type_key
-from fleetpulse.scorers.efs.evidence import Evidence
-from fleetpulse.scorers.efs.project import ProjectFacts
+from fleetpulse.scorers.efs.evidence import Evidence, ProjectFacts
 from fleetpulse.scorers.lifecycle import PhaseChange
 from fleetpulse.scorers.relevance.usage import Usage
 

@@ -5,6 +5,7 @@ from typing import TypedDict, get_args
 from msgspec import Struct, field
 
 from fleetpulse.schemas import actions
+from fleetpulse.schemas.actions import Project
 from fleetpulse.schemas.settings.scoring import ScoringSettings
 from fleetpulse.schemas.times import DAY_MS
 from fleetpulse.schemas.vocabulary import FindingStatus, Severity
@@ -21,6 +22,18 @@ _CHAIN_COLUMNS = ("success", None, *MAST_BASELINE)
 _QUALITY_UNITS = 10**9  # whole numbers, so that the order of the handoffs leaves no trace
 _UQS_CYCLES = 3
 NAMED = 10
+
+
+class ProjectFacts(Struct, kw_only=True, omit_defaults=True):
+    project_type: str | None = None
+    topology: str | None = None
+    health_score: float | None = None
+    weekly_invocation_target: float | None = None
+
+    def update(self, action: Project) -> None:
+        for name in self.__struct_fields__:
+            if (value := getattr(action, name)) is not None:
+                setattr(self, name, value)
 
 
 class CauseCard(TypedDict):

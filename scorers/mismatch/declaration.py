@@ -3,11 +3,9 @@
 from collections.abc import Iterator
 
 from fleetpulse.scorers.core.words import counted
+from fleetpulse.scorers.declaration import Alert, Case, Concern, Gauge, Model, one_of
 from fleetpulse.scorers.mismatch import Mismatch, MismatchCard, MismatchFigures
 from fleetpulse.scorers.model import View
-from fleetpulse.scorers.model.concerns import Alert, Case, Concern
-from fleetpulse.scorers.model.declaration import Model
-from fleetpulse.scorers.model.gauges import Gauge, one_of
 
 _TRAJECTORY = Gauge[MismatchFigures](
     "mismatch_trajectory",

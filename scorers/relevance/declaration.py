@@ -4,10 +4,8 @@ from collections.abc import Iterator
 
 from fleetpulse.scorers.core.maths import whole
 from fleetpulse.scorers.core.words import counted
+from fleetpulse.scorers.declaration import Case, Concern, Field, Gauge, Model, Shown
 from fleetpulse.scorers.model import View
-from fleetpulse.scorers.model.concerns import Case, Concern
-from fleetpulse.scorers.model.declaration import Field, Model, Shown
-from fleetpulse.scorers.model.gauges import Gauge
 from fleetpulse.scorers.relevance import RelevanceCard, RelevanceFigures, Yardstick
 from fleetpulse.scorers.relevance.usage import Usage
 

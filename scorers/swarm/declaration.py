@@ -8,10 +8,8 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Literal
 
 from fleetpulse.scorers.core.words import counted
+from fleetpulse.scorers.declaration import Alert, Case, Concern, Gauge, Model
 from fleetpulse.scorers.model import View
-from fleetpulse.scorers.model.concerns import Alert, Case, Concern
-from fleetpulse.scorers.model.declaration import Model
-from fleetpulse.scorers.model.gauges import Gauge
 from fleetpulse.scorers.swarm import Swarm
 from fleetpulse.scorers.swarm.regime import SwarmCard
 from fleetpulse.scorers.swarm.sums import Measure, SwarmFigures

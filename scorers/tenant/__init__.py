@@ -17,8 +17,7 @@ from fleetpulse.schemas.times import DAY_MS, MINUTE_MS
 from fleetpulse.scorers import relevance
 from fleetpulse.scorers.efs import Fitness
 from fleetpulse.scorers.efs.dimensions import Ecosystem
-from fleetpulse.scorers.efs.evidence import Evidence
-from fleetpulse.scorers.efs.project import ProjectFacts
+from fleetpulse.scorers.efs.evidence import Evidence, ProjectFacts
 from fleetpulse.scorers.lifecycle import Lifecycle
 from fleetpulse.scorers.maturity import Families
 from fleetpulse.scorers.model import NEVER, Context, Subject, View
@@ -29,8 +28,8 @@ from fleetpulse.scorers.swarm.regime import SwarmCard
 from fleetpulse.scorers.tenant import totals as tenant_totals
 from fleetpulse.scorers.tenant.cards import TENANT_MODELS, TenantCard
 from fleetpulse.scorers.tenant.summary import Summary
-from fleetpulse.scorers.tenant.swarm import TenantSwarm
-from fleetpulse.scorers.wscore.cards import TenantWCard
+from fleetpulse.scorers.tenant.totals import TenantSwarm
+from fleetpulse.scorers.wscore import TenantWCard
 from fleetpulse.scorers.wscore.episode import Episode
 
 _DAYS_TO_EMPTY_WINDOWS = 130

@@ -4,14 +4,14 @@ from typing import Any, TypedDict
 
 from fleetpulse.scorers import lifecycle, maturity
 from fleetpulse.scorers.agent import AgentCard
+from fleetpulse.scorers.declaration import Model
 from fleetpulse.scorers.efs import FitnessCard
 from fleetpulse.scorers.efs import declaration as efs
-from fleetpulse.scorers.model.declaration import Model
 from fleetpulse.scorers.swarm import declaration as swarm
 from fleetpulse.scorers.swarm.regime import SwarmCard
 from fleetpulse.scorers.tenant.totals import DispatchesCard, FailingPair
+from fleetpulse.scorers.wscore import TenantWCard
 from fleetpulse.scorers.wscore import declaration as wscore
-from fleetpulse.scorers.wscore.cards import TenantWCard
 
 
 class TenantCard(TypedDict, total=False):

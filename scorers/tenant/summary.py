@@ -11,7 +11,7 @@ from fleetpulse.scorers.core.days import DayCounts
 from fleetpulse.scorers.model import View
 from fleetpulse.scorers.relevance.usage import Usage
 from fleetpulse.scorers.swarm.sums import Days
-from fleetpulse.scorers.wscore.cards import judged_score
+from fleetpulse.scorers.wscore import judged_score
 
 
 class Summary(Struct, kw_only=True, omit_defaults=True, gc=False):

@@ -4,9 +4,14 @@ import heapq
 from collections.abc import Collection
 from typing import TypedDict
 
+from msgspec import Struct, field
+
+from fleetpulse.schemas.times import DAY_MS
 from fleetpulse.scorers.calibration import FAILING_PAIRS
 from fleetpulse.scorers.core.maths import share
-from fleetpulse.scorers.swarm.sums import WIDTH, Days, Sums
+from fleetpulse.scorers.model import Context, View
+from fleetpulse.scorers.swarm.regime import RegimeWatch, SwarmCard, swarm_card
+from fleetpulse.scorers.swarm.sums import WIDTH, Days, Sums, window_days
 from fleetpulse.scorers.tenant.summary import Summary
 
 _SCALE = 2**60
@@ -100,3 +105,13 @@ def failing_pairs(summaries: Collection[Summary]) -> list[FailingPair]:
         {"agent": agent, "task": task, "count": -n}
         for n, agent, task in heapq.nsmallest(FAILING_PAIRS, pairs)
     ]
+
+
+class TenantSwarm(Struct):
+    watch: RegimeWatch = field(default_factory=RegimeWatch)
+
+    def judge(self, totals: Totals, time: int, ctx: Context) -> None:
+        self.watch.check(totals.swarm.over(window_days(time // DAY_MS, ctx.settings)), time, ctx)
+
+    def card(self, totals: Totals, view: View) -> SwarmCard | None:
+        return swarm_card(totals.swarm.over(window_days(view.today, view.settings)), view.settings)

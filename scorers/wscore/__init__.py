@@ -12,8 +12,7 @@ from fleetpulse.schemas.actions import Decision, Dispatch, MemoryWrite, Receipt,
 from fleetpulse.schemas.settings.scoring import ScoringSettings
 from fleetpulse.schemas.times import DAY_MS, SECOND_MS
 from fleetpulse.scorers.model import NEVER, AgentModel, Context, View
-from fleetpulse.scorers.warning import EarlyWarning
-from fleetpulse.scorers.wscore.cards import WCard, WFigures
+from fleetpulse.scorers.warning import EarlyWarning, WarningCard
 from fleetpulse.scorers.wscore.channels import (
     CHANNELS,
     Channel,
@@ -22,9 +21,39 @@ from fleetpulse.scorers.wscore.channels import (
     memory_value,
     task_value,
 )
-from fleetpulse.scorers.wscore.episode import Episode
-from fleetpulse.scorers.wscore.history import WHistory
-from fleetpulse.scorers.wscore.slips import Slips
+from fleetpulse.scorers.wscore.episode import Episode, EpisodeCard
+from fleetpulse.scorers.wscore.history import HistoryCard, WHistory
+from fleetpulse.scorers.wscore.slips import SlipCard, Slips
+
+
+class WFigures(EpisodeCard, WarningCard):
+    score: float
+    provisional: bool
+    channels: dict[str, float | None]
+    counting: list[str]
+
+
+class WCard(WFigures, HistoryCard):
+    actions: int
+    channel_actions: dict[str, int]
+    channel_sums: dict[str, list[float]]
+    slips: list[SlipCard]
+
+
+class TenantWCard(EpisodeCard):
+    score: float
+    memory_w: float | None
+    agents: int
+
+
+def judged_score(w: WFigures) -> float | None:
+    """W, once it rests on enough actions to act on."""
+    return None if w["provisional"] else w["score"]
+
+
+def counting_channels(w: WFigures) -> dict[str, float]:
+    channels = w["channels"].items()
+    return {name: value for name, value in channels if value is not None and name in w["counting"]}
 
 
 class WScore(AgentModel):

@@ -6,16 +6,14 @@ from typing import TYPE_CHECKING, TypeVar
 
 from fleetpulse.schemas.times import format_duration
 from fleetpulse.scorers.core.words import counted, w_text
+from fleetpulse.scorers.declaration import Alert, Case, Concern, Field, Gauge, Model, Shown
 from fleetpulse.scorers.model import View
-from fleetpulse.scorers.model.concerns import Alert, Case, Concern
-from fleetpulse.scorers.model.declaration import Field, Model, Shown
-from fleetpulse.scorers.model.gauges import Gauge
 from fleetpulse.scorers.warning.decline import Fall
-from fleetpulse.scorers.wscore import WScore
-from fleetpulse.scorers.wscore.cards import (
+from fleetpulse.scorers.wscore import (
     TenantWCard,
     WCard,
     WFigures,
+    WScore,
     counting_channels,
     judged_score,
 )

@@ -9,14 +9,13 @@ from fleetpulse.schemas.times import format_time
 from fleetpulse.scorers.core.words import counted
 from fleetpulse.scorers.replay import in_order
 from fleetpulse.streams.cli.inputs import Inputs, with_inputs
-from fleetpulse.streams.cli.options import with_settings
-from fleetpulse.streams.cli.scoring import at_option, instant
+from fleetpulse.streams.cli.options import instant, with_settings
+from fleetpulse.streams.cli.scoring import at_option
 from fleetpulse.streams.errors import Failure
 from fleetpulse.streams.reports.terminal import print_document
 from fleetpulse.streams.reports.text import stderr_console, stdout_console
-from fleetpulse.streams.tools.backtest.as_json import backtest_to_json
 from fleetpulse.streams.tools.backtest.comparison import Backtest
-from fleetpulse.streams.tools.backtest.page import page
+from fleetpulse.streams.tools.backtest.page import backtest_to_json, page
 
 
 @click.command("backtest")
@@ -29,7 +28,7 @@ def command(inputs: Inputs, settings: Settings, as_json: bool, at: str | None) -
 
     Reads FILE as `score` does. Try --silence-seconds 600, or --set w_low=0.4.
     """
-    until = instant(at)
+    until = None if at is None else instant(at)
     read, tally = inputs.read(settings)
     actions, repeats = in_order(each for each in read if until is None or each.time <= until)
     if until is None:

@@ -13,9 +13,8 @@ from fleetpulse.scorers.core.words import listed
 from fleetpulse.streams.cli.options import Callback, with_settings
 from fleetpulse.streams.errors import Failure
 from fleetpulse.streams.reports.text import stdout_console
-from fleetpulse.streams.tools.doctor.check import Check
+from fleetpulse.streams.tools.doctor.check import Check, print_checks
 from fleetpulse.streams.tools.doctor.examine import examine, examine_bad_settings
-from fleetpulse.streams.tools.doctor.output import print_checks
 
 
 def _diagnosing_settings(command: Callback) -> Callback:

@@ -10,6 +10,7 @@ import click
 
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.schemas.settings.loading import load_settings
+from fleetpulse.schemas.times import parse_time
 from fleetpulse.streams.errors import UsageFailure
 
 Callback = Callable[..., Any]
@@ -84,3 +85,11 @@ _config_option = click.option(
     metavar="FILE",
     help="A settings file, in place of ./fleetpulse.toml.",
 )
+
+
+def instant(text: str) -> int:
+    """The value of --at."""
+    try:
+        return parse_time(text)
+    except ValueError:
+        raise UsageFailure(f"--at takes a time like 2026-11-03T09:15:00Z, not {text!r}.") from None

@@ -10,11 +10,9 @@ import click
 from fleetpulse.schemas.actions import DEFAULT_TENANT
 from fleetpulse.schemas.encoding import action_to_json
 from fleetpulse.schemas.settings import Settings
-from fleetpulse.schemas.times import parse_time
 from fleetpulse.streams.cli.inputs import tenant_name
-from fleetpulse.streams.cli.options import with_settings
+from fleetpulse.streams.cli.options import instant, with_settings
 from fleetpulse.streams.clock import now_ms
-from fleetpulse.streams.errors import UsageFailure
 from fleetpulse.streams.ingest.files.tally import Tally
 from fleetpulse.streams.ingest.git.checks import run_checks
 from fleetpulse.streams.ingest.git.darwin import darwin_actions, read_pages
@@ -43,7 +41,7 @@ def command(
     then goes to standard error.
     """
     started_ms = now_ms()
-    at_ms, tenant = started_ms if at is None else _instant(at), tenant_name(tenant)
+    at_ms, tenant = started_ms if at is None else instant(at), tenant_name(tenant)
     git, tally = Git(repo), Tally()
     checks = run_checks(git, at_ms, started_ms, monthly=history)
     darwin = darwin_actions(read_pages(git), settings, tenant, tally)
@@ -58,10 +56,3 @@ def command(
         actions = [*activity, *(check.action(tenant) for check in checks)]
         for action in sorted(actions, key=attrgetter("time")):
             print(json.dumps(action_to_json(action)))
-
-
-def _instant(text: str) -> int:
-    try:
-        return parse_time(text)
-    except ValueError:
-        raise UsageFailure(f"--at takes a time like 2026-11-03T09:15:00Z, not {text!r}.") from None

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import click
 
 from fleetpulse.schemas.settings import Settings
-from fleetpulse.schemas.times import format_time, parse_time
+from fleetpulse.schemas.times import format_time
 from fleetpulse.scorers.core.words import counted
 from fleetpulse.scorers.model import Card
 from fleetpulse.scorers.replay import Replay, replay
 from fleetpulse.streams.cli.inputs import Inputs
-from fleetpulse.streams.errors import Failure, UsageFailure
+from fleetpulse.streams.cli.options import instant
+from fleetpulse.streams.errors import Failure
 from fleetpulse.streams.ingest.files.tally import Tally
 from fleetpulse.streams.reports.text import plain, stderr_console
 
@@ -58,7 +59,7 @@ class Scored:
 
 def score_files(inputs: Inputs, settings: Settings, at: str | None, days: int | None) -> Scored:
     """Says on standard error what was read and left out. Raises Failure if nothing is left."""
-    at_ms = instant(at)
+    at_ms = None if at is None else instant(at)
     actions, tally = inputs.read(settings)
     result = replay(actions, settings, at=at_ms, days=days)
     _report_left_out(result, tally)
@@ -67,13 +68,6 @@ def score_files(inputs: Inputs, settings: Settings, at: str | None, days: int | 
     if not result.scored:
         raise Failure(f"Every action is later than {format_time(result.at)}.")
     return Scored(result, tally, settings, days)
-
-
-def instant(text: str | None) -> int | None:
-    try:
-        return None if text is None else parse_time(text)
-    except ValueError:
-        raise UsageFailure(f"--at takes a time like 2026-11-03T09:15:00Z, not {text!r}.") from None
 
 
 def _report_left_out(result: Replay, tally: Tally) -> None:

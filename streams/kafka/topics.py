@@ -5,6 +5,7 @@ from itertools import pairwise
 from typing import Any
 
 from kafka import errors
+from kafka.partitioner.default import murmur2
 
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.streams.errors import Failure
@@ -102,3 +103,9 @@ def _create(admin: Any, settings: Settings, names: list[str], partitions: int) -
             reason = (topic["error_message"] or error.__name__).rstrip(".")
             raise Failure(f"Could not create the topic {topic['name']}: {reason}.")
     admin.wait_for_topics(names)
+
+
+def partition_for(key: bytes, partitions: int) -> int:
+    """Choose as Java's producer does. librdkafka's default differs, unless set to `murmur2`."""
+    digest: int = murmur2(key)
+    return (digest & 0x7FFF_FFFF) % partitions

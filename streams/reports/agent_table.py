@@ -13,8 +13,8 @@ from fleetpulse.scorers.core.maths import whole
 from fleetpulse.scorers.core.words import percent, w_text
 from fleetpulse.scorers.liveness import LivenessCard
 from fleetpulse.scorers.relevance import RelevanceCard
-from fleetpulse.scorers.wscore.cards import WCard
-from fleetpulse.streams.reports.columns import Column, table
+from fleetpulse.scorers.wscore import WCard
+from fleetpulse.streams.reports.terminal import Column, table
 from fleetpulse.streams.reports.text import plain
 
 _UNKNOWN = Text("-", "dim")

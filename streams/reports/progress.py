@@ -8,7 +8,7 @@ from rich.progress import Progress
 
 from fleetpulse.streams.reports.text import stderr_console
 
-_PATIENCE_SECONDS = 0.5
+_DELAY_SECONDS = 0.5
 
 
 @contextmanager
@@ -20,7 +20,7 @@ def progress_bar(label: str, total: int | None) -> Iterator[Callable[[int], None
         return
     bar = Progress(console=console, transient=True, redirect_stdout=False)
     task = bar.add_task(label, total=total)
-    show_at = time.monotonic() + _PATIENCE_SECONDS
+    show_at = time.monotonic() + _DELAY_SECONDS
 
     def update(done: int) -> None:
         bar.update(task, completed=done)

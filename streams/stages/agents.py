@@ -20,7 +20,7 @@ from fleetpulse.scorers.core.timers import Timers
 from fleetpulse.scorers.model import View
 from fleetpulse.scorers.tenant.summary import summarise
 from fleetpulse.streams.engine.interface import Output, Record, Restored, RetryLater, Watermarks
-from fleetpulse.streams.kafka.partitioning import partition_for
+from fleetpulse.streams.kafka.topics import partition_for
 from fleetpulse.streams.stages import feed, layout
 from fleetpulse.streams.stages.base import Sinks, StagePartition
 from fleetpulse.streams.stages.context import StageContext

@@ -15,8 +15,7 @@ from fleetpulse.schemas.encoding import encode_action
 from fleetpulse.schemas.keys import action_key
 from fleetpulse.schemas.vocabulary import PHASE_SIGNALS, PHASES
 from fleetpulse.streams.kafka.connection import client_options
-from fleetpulse.streams.kafka.partitioning import partition_for
-from fleetpulse.streams.kafka.topics import Topics
+from fleetpulse.streams.kafka.topics import Topics, partition_for
 from tests.support.waiting import wait_for
 from tests.support.workers import now_ms
 

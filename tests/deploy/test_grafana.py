@@ -15,8 +15,8 @@ from deploy.grafana import generate
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.streams.kafka.sending import send_actions
 from fleetpulse.streams.tools.demo import script
+from fleetpulse.streams.tools.demo.agent import PERSONAS
 from fleetpulse.streams.tools.demo.history import TENANT
-from fleetpulse.streams.tools.demo.personas import PERSONAS
 from fleetpulse.streams.tools.demo.run import sending
 from fleetpulse.streams.tools.local.broker import LocalKafka
 from tests.support.actions import tasks

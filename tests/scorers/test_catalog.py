@@ -8,8 +8,8 @@ from fleetpulse.schemas.settings.scoring import ScoringSettings
 from fleetpulse.schemas.times import DAY_MS
 from fleetpulse.scorers import catalog
 from fleetpulse.scorers.agent import AGENT_MODELS, AgentCard, AgentState
+from fleetpulse.scorers.declaration import Gauge, crossed
 from fleetpulse.scorers.model import View
-from fleetpulse.scorers.model.gauges import Gauge, crossed
 from fleetpulse.scorers.replay import replay
 from fleetpulse.scorers.tenant.cards import TENANT_MODELS, TenantCard
 from fleetpulse.streams.tools.demo.history import simulate

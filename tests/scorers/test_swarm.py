@@ -14,8 +14,7 @@ from fleetpulse.scorers.agent import AgentState
 from fleetpulse.scorers.model import View
 from fleetpulse.scorers.replay import replay
 from fleetpulse.scorers.tenant.summary import summarise
-from fleetpulse.scorers.tenant.swarm import TenantSwarm
-from fleetpulse.scorers.tenant.totals import Totals
+from fleetpulse.scorers.tenant.totals import TenantSwarm, Totals
 from tests.support.actions import DEFAULTS, T0, Driver, act, of_type
 
 CASES = Path(__file__).parents[1] / "fixtures" / "swarm" / "cases.json"

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from fleetpulse.schemas.settings.scoring import ScoringSettings
 from fleetpulse.schemas.times import format_duration
 from fleetpulse.scorers.core.words import counted, minute, w_text
-from fleetpulse.scorers.wscore.cards import WCard
+from fleetpulse.scorers.wscore import WCard
 from fleetpulse.scorers.wscore.declaration import falls
 from fleetpulse.scorers.wscore.slips import SlipCard
 from fleetpulse.streams.reports.document import Block, Formula, Line, Section, Table

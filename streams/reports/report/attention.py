@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from fleetpulse.scorers.catalog import CONCERNS, agent_concerns, tenant_concerns
-from fleetpulse.scorers.model.concerns import Concern
+from fleetpulse.scorers.declaration import Concern
 from fleetpulse.streams.reports.document import Block, Finding, Line, Section
 from fleetpulse.streams.reports.figures import some
 from fleetpulse.streams.reports.snapshot import Snapshot

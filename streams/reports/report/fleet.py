@@ -8,7 +8,7 @@ from fleetpulse.scorers.calibration import CalibrationCard
 from fleetpulse.scorers.core.maths import whole
 from fleetpulse.scorers.core.words import UNKNOWN, counted, percent, w_text
 from fleetpulse.scorers.tenant.cards import TenantCard
-from fleetpulse.scorers.wscore.cards import WCard
+from fleetpulse.scorers.wscore import WCard
 from fleetpulse.streams.reports.agent_table import worst_first
 from fleetpulse.streams.reports.document import Block, Cell, Line, Section, Table, Tone
 from fleetpulse.streams.reports.figures import sparkline

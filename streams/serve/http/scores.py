@@ -1,4 +1,4 @@
-"""The routes that read scores."""
+"""The routes that read scores and transitions."""
 
 from collections.abc import Awaitable, Callable
 
@@ -7,6 +7,7 @@ from aiohttp.typedefs import Handler
 from msgspec import json, to_builtins
 
 from fleetpulse.schemas.actions import DEFAULT_TENANT
+from fleetpulse.schemas.events import TRANSITION_TYPES
 from fleetpulse.schemas.refusal import quote
 from fleetpulse.schemas.times import format_time
 from fleetpulse.scorers.agent import AgentCard
@@ -19,7 +20,7 @@ from fleetpulse.streams.serve.http import query
 from fleetpulse.streams.serve.http.bodies import bad_request
 from fleetpulse.streams.serve.http.common import LOCAL_STATE, READ_MODEL, json_response
 from fleetpulse.streams.serve.readmodel import rows
-from fleetpulse.streams.serve.readmodel.fleet import Fleet, tenants_with_agents
+from fleetpulse.streams.serve.readmodel.model import Fleet, tenants_with_agents
 from fleetpulse.streams.serve.readmodel.rows import Name, Order, Row
 from fleetpulse.streams.stages.local_state import in_slices
 
@@ -164,3 +165,20 @@ async def _card(fleet: Fleet, name: Name) -> AgentCard:
         raise _Missing(f"agent {quote(name[1])} of tenant {quote(name[0])}")
     card: AgentCard = json.decode(cards[name])
     return card
+
+
+@routes.get("/v1/transitions")
+async def _transitions(request: web.Request) -> web.Response:
+    tenant, agent, kind = (query.name(request, key) for key in ("tenant", "agent", "type"))
+    if kind and kind not in TRANSITION_TYPES:
+        raise bad_request(f"type must be one of {', '.join(TRANSITION_TYPES)}; not {quote(kind)}.")
+    recent = request.app[READ_MODEL].recent
+    partial = not (recent.caught_up and request.app[LOCAL_STATE].ready)
+    found = [
+        each.json
+        for each in recent.entries
+        if tenant in (None, each.tenant)
+        and agent in (None, each.agent)
+        and kind in (None, each.type)
+    ]
+    return json_response({"partial": partial, "transitions": found[: query.limit(request)]})

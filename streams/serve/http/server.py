@@ -3,7 +3,7 @@
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
-from fleetpulse.streams.serve.http import actions, page, scores, traces, transitions
+from fleetpulse.streams.serve.http import actions, page, scores, traces
 from fleetpulse.streams.serve.http.bodies import HANDLER_ARGS
 from fleetpulse.streams.serve.http.common import LOCAL_STATE, READ_MODEL, json_response
 from fleetpulse.streams.serve.http.guard import explain_no_route, require_token
@@ -22,7 +22,7 @@ def make_app(local_state: LocalState) -> web.Application:
     app[SINK] = Sink(local_state.settings)
     app.on_cleanup.append(_close_sink)
     app.add_routes(routes)
-    for module in (actions, page, scores, traces, transitions):
+    for module in (actions, page, scores, traces):
         app.add_routes(module.routes)
     return app
 

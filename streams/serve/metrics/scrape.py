@@ -16,9 +16,8 @@ from weakref import WeakKeyDictionary
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.scorers.agent import AGENT_MODELS, AgentState
 from fleetpulse.scorers.catalog import RELEVANCE
+from fleetpulse.scorers.declaration import Gauge, Model
 from fleetpulse.scorers.model import View
-from fleetpulse.scorers.model.declaration import Model
-from fleetpulse.scorers.model.gauges import Gauge
 from fleetpulse.scorers.relevance import RelevanceFigures, Yardstick
 from fleetpulse.scorers.relevance.usage import Usage
 from fleetpulse.scorers.tenant.cards import TENANT_MODELS

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from fleetpulse.schemas.settings.scoring import ScoringSettings
-from fleetpulse.scorers.model.gauges import Gauge
+from fleetpulse.scorers.declaration import Gauge
 
 PREFIX = "fleetpulse_"
 

@@ -4,10 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 from fleetpulse.scorers.agent import AGENT_MODELS
+from fleetpulse.scorers.declaration import Model, crossed
 from fleetpulse.scorers.liveness import DORMANT
 from fleetpulse.scorers.model import View
-from fleetpulse.scorers.model.declaration import Model
-from fleetpulse.scorers.model.gauges import crossed
 
 # Silence comes after other urgent concerns, since mass dormancy needs no agent's own series.
 URGENT, SILENT, TROUBLED, WELL = RANKS = range(4)

@@ -1,8 +1,8 @@
-"""What Redis has yet to be told about one partition. A new one of these tells it everything."""
+"""What one partition has yet to write to Redis. A new tracker starts by writing everything."""
 
 from collections.abc import AsyncIterator, Iterable
 from operator import methodcaller
-from typing import Generic, Protocol, TypeVar
+from typing import Generic, TypeVar
 
 from msgspec import json
 
@@ -10,11 +10,10 @@ from fleetpulse.schemas.times import SECOND_MS
 from fleetpulse.scorers.agent import agent_card
 from fleetpulse.scorers.model import View
 from fleetpulse.scorers.relevance import Yardstick
-from fleetpulse.streams.serve.readmodel.keys import path
+from fleetpulse.streams.serve.readmodel.local import read_tenant, relevance_card
 from fleetpulse.streams.serve.readmodel.recent import Entry, RecentTransitions
 from fleetpulse.streams.serve.readmodel.rows import Row
-from fleetpulse.streams.serve.readmodel.store import Write
-from fleetpulse.streams.serve.readmodel.tenants import read_tenant, relevance_card
+from fleetpulse.streams.serve.readmodel.store import Write, path
 from fleetpulse.streams.stages.agents import AgentPartition
 from fleetpulse.streams.stages.live_agent import LiveAgent
 from fleetpulse.streams.stages.live_tenant import LiveTenant
@@ -23,16 +22,6 @@ from fleetpulse.streams.stages.tenants import TenantPartition
 T = TypeVar("T")
 
 _RUNNING_MS = 5 * SECOND_MS
-
-
-class Changes(Protocol):
-    loaded_at: float
-
-    def paths(self) -> set[str]:
-        """Of all the cards that the partition has."""
-
-    def writes(self) -> AsyncIterator[Write]:
-        """One pass over what changed. Each card is built only when it is asked for."""
 
 
 class _Ageing(Generic[T]):
@@ -62,7 +51,7 @@ class AgentChanges:
         self.loaded_at = part.loaded_at
         self._part, self._recent = part, recent
         self._ageing: _Ageing[LiveAgent] = _Ageing()
-        self._told: list[Entry] = []
+        self._published: list[Entry] = []
 
     def paths(self) -> set[str]:
         return {path(*name) for name in self._part.agents}
@@ -80,10 +69,10 @@ class AgentChanges:
             yield "agent", path(*agent.name), _text(Row.of(state, part.view)), _text(card)[1:]
 
     def _new_transitions(self) -> list[Entry]:
-        if self._recent is None or (entries := self._recent.entries) is self._told:
+        if self._recent is None or (entries := self._recent.entries) is self._published:
             return []
-        told, self._told = {entry.place for entry in self._told}, entries
-        return [entry for entry in entries if entry.place not in told]
+        published, self._published = {entry.place for entry in self._published}, entries
+        return [entry for entry in entries if entry.place not in published]
 
 
 class TenantChanges:
@@ -112,6 +101,10 @@ class TenantChanges:
             for agent in agents:
                 relevance = relevance_card(tenant, agent, yardstick)
                 yield "relevance", path(name, agent), _text(relevance)
+
+
+Changes = AgentChanges | TenantChanges
+"""`paths` names every card of the partition. `writes` is one lazy pass over those that changed."""
 
 
 def _text(value: object) -> str:

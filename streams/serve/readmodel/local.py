@@ -1,7 +1,10 @@
 """The fleet as far as this worker's own partitions hold it."""
 
-from collections.abc import Sequence
+import asyncio
+from collections.abc import Callable, Sequence
+from copy import deepcopy
 from operator import methodcaller
+from typing import TypeVar
 
 from msgspec import Raw, json
 
@@ -11,10 +14,32 @@ from fleetpulse.scorers.relevance import RelevanceCard, Yardstick
 from fleetpulse.scorers.tenant import Tenant
 from fleetpulse.scorers.tenant.cards import TenantCard
 from fleetpulse.streams.serve.readmodel.rows import Name, Row
-from fleetpulse.streams.serve.readmodel.tenants import read_tenant, relevance_card
 from fleetpulse.streams.stages.agents import AgentPartition
 from fleetpulse.streams.stages.local_state import LocalState, in_slices
 from fleetpulse.streams.stages.tenants import TenantPartition
+
+T = TypeVar("T")
+
+_QUICK_MEMBERS = 500
+
+
+async def read_tenant(tenant: Tenant, read: Callable[[Tenant], T]) -> T:
+    """A large tenant is read in a thread, from a copy that the stream does not change."""
+    if len(tenant.members) <= _QUICK_MEMBERS:
+        return read(tenant)
+    # Summaries are replaced and never changed, so the copy can share them.
+    shared = {
+        id(tenant.members): dict(tenant.members),
+        id(tenant.changed): set(),
+        id(tenant.settings): tenant.settings,
+    }
+    return await asyncio.to_thread(read, deepcopy(tenant, shared))
+
+
+def relevance_card(tenant: Tenant, agent: str, yardstick: Yardstick) -> RelevanceCard | None:
+    member = tenant.members.get(agent)
+    usage = member.summary.roster_usage if member else None
+    return yardstick.card(usage) if usage else None
 
 
 class LocalFleet:
@@ -29,6 +54,7 @@ class LocalFleet:
         self._yardsticks: dict[str, Yardstick] = {}
 
     async def rows(self, tenant: str | None) -> list[Row]:
+        """Of one tenant's agents or of all, in no order."""
         return [
             Row.of(agent.state, part.view)
             for part in self._agent_parts
@@ -37,6 +63,7 @@ class LocalFleet:
         ]
 
     async def agents(self, names: Sequence[Name]) -> dict[Name, Raw]:
+        """The cards of those that exist, as JSON, in the order asked for."""
         cards = {}
         async for name in in_slices(names):
             if part := next((part for part in self._agent_parts if name in part.agents), None):

@@ -5,16 +5,32 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import NoReturn, TypeVar
 
-from fleetpulse.streams.serve.readmodel.fleet import Fleet
-from fleetpulse.streams.serve.readmodel.keys import KINDS
+from fleetpulse.scorers.model import Card
 from fleetpulse.streams.serve.readmodel.local import LocalFleet
 from fleetpulse.streams.serve.readmodel.publisher import Publisher
 from fleetpulse.streams.serve.readmodel.recent import RecentTransitions
 from fleetpulse.streams.serve.readmodel.remote import RedisFleet
-from fleetpulse.streams.serve.readmodel.store import RedisAway, Store
-from fleetpulse.streams.stages.local_state import LocalState
+from fleetpulse.streams.serve.readmodel.rows import by_name, ordered
+from fleetpulse.streams.serve.readmodel.store import KINDS, RedisAway, Store
+from fleetpulse.streams.stages.local_state import LocalState, in_slices
 
 T = TypeVar("T")
+
+Fleet = LocalFleet | RedisFleet
+"""Serves one request. No call holds up the event loop, so scores may move between calls."""
+
+
+async def tenants_with_agents(
+    fleet: Fleet, tenant: str | None = None, agent: str | None = None
+) -> dict[str, Card]:
+    """The scorecard's `tenants`. One whose own card is not at hand has only `agents`."""
+    own = await fleet.tenants(tenant)
+    cards: dict[str, Card] = {name: {**card, "agents": {}} for name, card in own.items()}
+    rows = [row for row in await fleet.rows(tenant) if agent in (None, row.agent)]
+    agents = await fleet.agents([row.name for row in await ordered(rows, by_name)])
+    async for (owner, name), card in in_slices(agents.items()):
+        cards.setdefault(owner, {"agents": {}})["agents"][name] = card
+    return dict(sorted(cards.items()))
 
 
 class ReadModel:

@@ -12,10 +12,9 @@ from uuid import uuid4
 
 from fleetpulse.streams.engine.partition import Partition
 from fleetpulse.streams.serve.readmodel.changes import AgentChanges, Changes, TenantChanges
-from fleetpulse.streams.serve.readmodel.keys import Kind
-from fleetpulse.streams.serve.readmodel.pace import Pace
 from fleetpulse.streams.serve.readmodel.recent import RecentTransitions
-from fleetpulse.streams.serve.readmodel.store import Batch, RedisAway, Store, Write
+from fleetpulse.streams.serve.readmodel.store import Kind, PartitionWrites, RedisAway, Store, Write
+from fleetpulse.streams.serve.readmodel.throttle import CpuThrottle
 from fleetpulse.streams.stages.agents import AgentPartition
 from fleetpulse.streams.stages.local_state import LocalState
 from fleetpulse.streams.stages.tenants import TenantPartition
@@ -33,8 +32,8 @@ _AFTER_FAULT_SECONDS = 60
 class _Lease:
     """This worker's right to write for a partition, and how far it has got."""
 
-    def __init__(self, changes: Changes, turn: str, first: AsyncIterator[Write]) -> None:
-        self.turn = turn
+    def __init__(self, changes: Changes, token: str, first: AsyncIterator[Write]) -> None:
+        self.token = token
         self.filling = True
         self._changes = changes
         self._pass: AsyncIterator[Write] | None = first
@@ -61,7 +60,7 @@ class Publisher:
     ) -> None:
         self._kind, self._local_state, self._store, self._recent = kind, local_state, store, recent
         self._leases: dict[Partition, _Lease] = {}
-        self._pace = Pace(_CPU_SHARE[kind])
+        self._throttle = CpuThrottle(_CPU_SHARE[kind])
         self._renew_at = 0.0
 
     async def run(self) -> NoReturn:
@@ -76,21 +75,23 @@ class Publisher:
                 self._leases.clear()
                 pause = _AFTER_FAULT_SECONDS
             if any(lease.busy for lease in self._leases.values()):
-                pause = min(pause, self._pace.rest_seconds)
+                pause = min(pause, self._throttle.wait_seconds)
             await asyncio.sleep(pause)
 
     async def publish(self) -> None:
         """Write as much as the CPU share allows, and renew every lease, in one round trip."""
         await self._claim()
-        writes = {} if self._pace.rest_seconds else await self._build()
+        writes = {} if self._throttle.wait_seconds else await self._build()
         if not any(writes.values()) and time.monotonic() < self._renew_at:
             return
         self._renew_at = time.monotonic() + _RENEW_SECONDS
         keys, kind, batches = self._store.keys, self._kind, []
         for part, lease in self._leases.items():
-            turn, lease.turn = lease.turn, uuid4().hex
+            token, lease.token = lease.token, uuid4().hex
             places = keys.lease(kind, part.number), keys.index(kind, part.number)
-            batches.append(Batch(*places, turn, lease.turn, str(part.clock), writes.get(part, [])))
+            batches.append(
+                PartitionWrites(*places, token, lease.token, str(part.clock), writes.get(part, []))
+            )
         for part, taken in zip(list(self._leases), await self._store.write(batches), strict=True):
             if not taken:
                 del self._leases[part]
@@ -100,10 +101,10 @@ class Publisher:
         self._leases = {part: lease for part, lease in self._leases.items() if part in held}
         for part in held:
             if part not in self._leases and (changes := self._changes_of(part)):
-                turn = uuid4().hex
-                stored = await self._store.claim(self._kind, part.number, changes.loaded_at, turn)
+                token = uuid4().hex
+                stored = await self._store.claim(self._kind, part.number, changes.loaded_at, token)
                 if stored is not None:
-                    self._leases[part] = _Lease(changes, turn, self._fill(changes, stored))
+                    self._leases[part] = _Lease(changes, token, self._fill(changes, stored))
 
     def _changes_of(self, part: Partition) -> Changes | None:
         """None for a partition of the other stage."""
@@ -123,7 +124,7 @@ class Publisher:
 
     async def _build(self) -> dict[Partition, list[Write]]:
         writes, until = {}, time.monotonic() + _BUILD_SECONDS
-        with self._pace.working(urgent=any(lease.filling for lease in self._leases.values())):
+        with self._throttle.working(urgent=any(lease.filling for lease in self._leases.values())):
             for part in list(self._leases):
                 lease = self._leases[part] = self._leases.pop(part)  # to the back of the queue
                 writes[part] = await lease.take(until)

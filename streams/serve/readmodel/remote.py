@@ -6,9 +6,8 @@ from typing import TypeVar
 from msgspec import Raw, json
 
 from fleetpulse.scorers.tenant.cards import TenantCard
-from fleetpulse.streams.serve.readmodel.keys import Kind
 from fleetpulse.streams.serve.readmodel.rows import Name, Row
-from fleetpulse.streams.serve.readmodel.store import Store
+from fleetpulse.streams.serve.readmodel.store import Kind, Store
 
 N = TypeVar("N", bound=tuple[str, ...])
 

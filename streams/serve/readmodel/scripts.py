@@ -1,10 +1,10 @@
 """What runs inside Redis, where nothing can come between a check and a write.
 
-Each partition has a lease: a hash that says who may write for it. Its `turn` changes with every
-write, so a writer finds out when another took over, and when Redis lost even one of its writes.
+Each partition has a lease: a hash that says who may write for it. The token in its field `turn`
+changes with every write, so a writer learns of a takeover, and of any write that Redis lost.
 """
 
-# KEYS: lease, index. ARGV: owner, when it loaded the partition, first turn, the lease's life.
+# KEYS: lease, index. ARGV: owner, when it loaded the partition, first token, the lease's life.
 # Gives the index's fields, or nothing if the holder loaded the partition later.
 CLAIM = """
 local owner, loaded = unpack(redis.call('HMGET', KEYS[1], 'owner', 'loaded'))
@@ -15,7 +15,7 @@ redis.call('PEXPIRE', KEYS[1], ARGV[4])
 return table.concat(redis.call('HKEYS', KEYS[2]), ' ')
 """
 
-# ARGV: prefix, the lease's life, transitions to keep, and a list of `store.Batch` in MessagePack.
+# ARGV: prefix, the lease's life, transitions to keep, and `PartitionWrites` in MessagePack.
 # Gives 1 or 0 for each batch. An agent's card has two writers: its first line is the relevance,
 # from the tenant's owner, and its second is all the rest. JSON has no other line break.
 WRITE = r"""
@@ -56,9 +56,9 @@ function apply.filled(batch)
 end
 
 for n, batch in ipairs(cmsgpack.unpack(ARGV[4])) do
-  taken[n] = redis.call('HGET', batch.lease, 'turn') == batch.turn and 1 or 0
+  taken[n] = redis.call('HGET', batch.lease, 'turn') == batch.token and 1 or 0
   if taken[n] == 1 then
-    redis.call('HSET', batch.lease, 'turn', batch.next_turn, 'clock', batch.clock)
+    redis.call('HSET', batch.lease, 'turn', batch.next_token, 'clock', batch.clock)
     redis.call('PEXPIRE', batch.lease, ARGV[2])
     for _, write in ipairs(batch.writes) do apply[write[1]](batch, unpack(write, 2)) end
   end

@@ -5,6 +5,9 @@ import math
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Literal
+from urllib.parse import quote
 from uuid import uuid4
 
 from msgspec import Struct, msgpack
@@ -15,9 +18,11 @@ from redis.backoff import NoBackoff
 
 from fleetpulse.schemas.times import SECOND_MS
 from fleetpulse.streams.serve.readmodel import scripts
-from fleetpulse.streams.serve.readmodel.keys import KINDS, Keys, Kind
 from fleetpulse.streams.serve.readmodel.recent import KEPT
 
+Kind = Literal["agent", "tenant"]
+"""What a stage's partitions hold."""
+KINDS: tuple[Kind, ...] = ("agent", "tenant")
 log = logging.getLogger("fleetpulse.worker")
 
 _TIMEOUT_SECONDS = 2
@@ -28,17 +33,36 @@ Write = tuple[str, ...]
 """The name of an `apply` function in `scripts.WRITE`, and its arguments."""
 
 
+def path(*names: str) -> str:
+    """A tenant, or a tenant and its agent, as the end of a key or the field of an index."""
+    return ":".join(quote(name, safe="") for name in names)
+
+
+@dataclass(frozen=True)
+class Keys:
+    prefix: str
+
+    def card(self, kind: Kind, *names: str) -> str:
+        return f"{self.prefix}:{kind}:{path(*names)}"
+
+    def index(self, kind: Kind, partition: int) -> str:
+        return f"{self.prefix}:index:{kind}:{partition}"
+
+    def lease(self, kind: Kind, partition: int) -> str:
+        return f"{self.prefix}:lease:{kind}:{partition}"
+
+
 class RedisAway(Exception):
     """Down, hung or refusing."""
 
 
-class Batch(Struct):
+class PartitionWrites(Struct):
     """One partition's writes. With none, it still renews the lease."""
 
     lease: str
     index: str
-    turn: str
-    next_turn: str
+    token: str
+    next_token: str
     clock: str
     writes: list[Write]
 
@@ -64,7 +88,7 @@ class Store:
         self._warned_at, self._owes_all_clear = -math.inf, False
 
     async def claim(
-        self, kind: Kind, partition: int, loaded_at: float, turn: str
+        self, kind: Kind, partition: int, loaded_at: float, token: str
     ) -> list[str] | None:
         """Take the lease and give the paths stored under it, unless a later owner has it.
 
@@ -76,11 +100,11 @@ class Store:
             loaded = seconds + microseconds / 1e6 - (time.monotonic() - loaded_at)
             paths: bytes | None = await self._claim(
                 [self.keys.lease(kind, partition), self.keys.index(kind, partition)],
-                [f"{self._process}:{loaded_at}", loaded, turn, _LEASE_MS],
+                [f"{self._process}:{loaded_at}", loaded, token, _LEASE_MS],
             )
         return None if paths is None else paths.decode().split()
 
-    async def write(self, batches: Sequence[Batch]) -> list[bool]:
+    async def write(self, batches: Sequence[PartitionWrites]) -> list[bool]:
         """Whether each was taken. One that was not has lost its lease."""
         with self._guarded():
             taken = await self._write(

@@ -1,4 +1,4 @@
-"""A backtest for people."""
+"""A backtest for people, and as JSON."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -7,14 +7,53 @@ from typing import get_args
 from fleetpulse.schemas.times import SECOND_MS, format_duration, format_time
 from fleetpulse.scorers.catalog import ALERTS
 from fleetpulse.scorers.core.words import UNKNOWN, counted, listed, minute
+from fleetpulse.scorers.model import NEVER, Card
 from fleetpulse.streams.reports.document import Block, Cell, Line, Section, Table
 from fleetpulse.streams.tools.backtest.comparison import DEFAULTS, Backtest, Change, Kind, Total
+from fleetpulse.streams.tools.backtest.firings import Firings
 
 _ROWS_OF_A_KIND = 10
 _TRY_ONE = (
     "These are the defaults. To compare a setting with them, add it: "
     "--silence-seconds 600, or --set w_low=0.4."
 )
+
+
+def backtest_to_json(backtest: Backtest) -> Card:
+    return {
+        "from": format_time(backtest.start),
+        "to": format_time(backtest.end),
+        "settings": {
+            name: {"default": getattr(DEFAULTS, name), "tried": value}
+            for name, value in backtest.changed.items()
+        },
+        "defaults": _run(backtest, backtest.defaults),
+        "tried": None if backtest.tried is None else _run(backtest, backtest.tried),
+        "changes": [
+            {
+                "change": change.kind,
+                **change.series._asdict(),
+                "start": format_time(change.start),
+                "shift_seconds": change.shift_ms / SECOND_MS or None,
+            }
+            for change in backtest.changes()
+        ],
+    }
+
+
+def _run(backtest: Backtest, firings: Firings) -> Card:
+    spells = [(series, spell) for series, each in firings.items() for spell in each]
+    return {
+        "totals": {alert: backtest.total(firings, alert)._asdict() for alert in ALERTS},
+        "firings": [
+            {
+                **series._asdict(),
+                "start": format_time(spell.start),
+                "end": None if spell.end == NEVER else format_time(spell.end),
+            }
+            for series, spell in sorted(spells, key=lambda pair: pair[1].start)
+        ],
+    }
 
 
 def page(backtest: Backtest) -> Section:

@@ -16,10 +16,10 @@ from fleetpulse.schemas.times import DAY_MS, SECOND_MS
 from fleetpulse.scorers.agent import AGENT_MODELS, AgentState
 from fleetpulse.scorers.core.days import MAX_WINDOW_DAYS
 from fleetpulse.scorers.core.timers import Timers
+from fleetpulse.scorers.declaration import Model
 from fleetpulse.scorers.fleet import Fleet
 from fleetpulse.scorers.liveness import MASS_DORMANCY, is_mass_dormancy
 from fleetpulse.scorers.model import NEVER, View
-from fleetpulse.scorers.model.declaration import Model
 from fleetpulse.scorers.tenant.cards import TENANT_MODELS
 from fleetpulse.scorers.wscore.declaration import LOW_ALERT_SECONDS
 from fleetpulse.scorers.wscore.episode import Episode

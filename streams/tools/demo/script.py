@@ -7,10 +7,8 @@ from random import Random
 from fleetpulse.schemas.actions import Action
 from fleetpulse.schemas.times import HOUR_MS, SECOND_MS
 from fleetpulse.schemas.vocabulary import Phase
-from fleetpulse.streams.tools.demo.agent import SimulatedAgent
-from fleetpulse.streams.tools.demo.history import TENANT, simulate
-from fleetpulse.streams.tools.demo.personas import PERSONAS
-from fleetpulse.streams.tools.demo.project import check
+from fleetpulse.streams.tools.demo.agent import PERSONAS, SimulatedAgent
+from fleetpulse.streams.tools.demo.history import TENANT, check, simulate
 
 PAST_DAYS = 110
 DECLINER, SILENT = "builder", "crawler"

@@ -1,8 +1,14 @@
-"""What one check found."""
+"""What one check found, and how that looks on a terminal."""
 
+import textwrap
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
+from rich.console import Console
+from rich.text import Text
+
+from fleetpulse.streams.reports.text import plain
 
 Status = Literal["ok", "warning", "failed", "skipped"]
 
@@ -27,3 +33,32 @@ class Skew(NamedTuple):
 
 def skipped(why: str, *names: str) -> list[Check]:
     return [Check(name, "skipped", why) for name in names]
+
+
+_STYLES: dict[Status, str] = {
+    "ok": "green",
+    "warning": "yellow",
+    "failed": "bold red",
+    "skipped": "dim",
+}
+_STATUS_WIDTH, _NAME_WIDTH, _MAX_WIDTH, _MIN_TEXT_WIDTH = 9, 14, 100, 30
+_INDENT = " " * (_STATUS_WIDTH + _NAME_WIDTH)
+
+
+def print_checks(console: Console, checks: Sequence[Check]) -> None:
+    width = max(min(console.width, _MAX_WIDTH) - len(_INDENT), _MIN_TEXT_WIDTH)
+    for check in checks:
+        dim = "dim" if check.status == "skipped" else ""
+        line = Text.assemble(
+            (check.status.ljust(_STATUS_WIDTH), _STYLES[check.status]),
+            (check.name.ljust(_NAME_WIDTH), dim or "bold"),
+            (_wrap(check.found, width), dim),
+        )
+        if check.advice:
+            line.append(f"\n{_INDENT}{_wrap(f'Next: {check.advice}', width)}", "cyan")
+        console.print(line, soft_wrap=True)
+
+
+def _wrap(text: str, width: int) -> str:
+    lines = textwrap.wrap(plain(text), width, break_long_words=False, break_on_hyphens=False)
+    return f"\n{_INDENT}".join(lines)

@@ -12,9 +12,8 @@ from typing import IO, Self
 from fleetpulse.streams.errors import Failure
 from fleetpulse.streams.tools.local import children
 from fleetpulse.streams.tools.local.downloads import find_java
-from fleetpulse.streams.tools.local.node import Node
+from fleetpulse.streams.tools.local.node import Node, Ports, node_properties
 from fleetpulse.streams.tools.local.ports import LOOPBACK, require_free
-from fleetpulse.streams.tools.local.properties import Ports, node_properties
 
 
 class LocalKafka:

@@ -1,8 +1,7 @@
 import subprocess
 
 from fleetpulse.schemas.settings import Settings
-from fleetpulse.streams.kafka.partitioning import partition_for
-from fleetpulse.streams.kafka.topics import Topics, ensure_topics
+from fleetpulse.streams.kafka.topics import Topics, ensure_topics, partition_for
 from fleetpulse.streams.tools.local.broker import LocalKafka
 from tests.support.programs import require
 from tests.support.records import consume

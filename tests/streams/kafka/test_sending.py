@@ -9,9 +9,8 @@ from fleetpulse.schemas.encoding import encode_action
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.streams.errors import Failure
 from fleetpulse.streams.kafka.connection import BrokerAway
-from fleetpulse.streams.kafka.partitioning import partition_for
 from fleetpulse.streams.kafka.sending import send_actions
-from fleetpulse.streams.kafka.topics import Topics
+from fleetpulse.streams.kafka.topics import Topics, partition_for
 from fleetpulse.streams.tools.local.broker import LocalKafka
 from tests.support.records import consume
 from tests.support.waiting import wait_for

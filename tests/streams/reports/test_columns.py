@@ -1,7 +1,7 @@
 from rich.cells import cell_len
 from rich.text import Text
 
-from fleetpulse.streams.reports.columns import Column, table
+from fleetpulse.streams.reports.terminal import Column, table
 
 
 def lines(names: list[str], width: int) -> list[str]:

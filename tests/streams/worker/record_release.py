@@ -19,7 +19,7 @@ from fleetpulse.schemas.encoding import action_to_json
 from fleetpulse.schemas.keys import action_key
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.schemas.times import DAY_MS, HOUR_MS, format_time
-from fleetpulse.streams.kafka.partitioning import partition_for
+from fleetpulse.streams.kafka.topics import partition_for
 from fleetpulse.streams.tools.demo.history import simulate
 from fleetpulse.streams.tools.local.broker import LocalKafka
 from fleetpulse.streams.tools.local.stack import worker_environment

@@ -12,7 +12,7 @@ from fleetpulse.schemas.actions import AgentAction
 from fleetpulse.schemas.encoding import action_to_json
 from fleetpulse.schemas.keys import action_key
 from fleetpulse.scorers.replay import replay
-from fleetpulse.streams.kafka.partitioning import partition_for
+from fleetpulse.streams.kafka.topics import partition_for
 from fleetpulse.streams.tools.demo.history import simulate
 from tests.support.parity import replayable, score_differences
 from tests.support.waiting import wait_for

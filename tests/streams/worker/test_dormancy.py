@@ -9,8 +9,8 @@ from kafka import KafkaProducer
 
 from fleetpulse.schemas.actions import Heartbeat, Status
 from fleetpulse.streams.kafka.connection import admin_client, client_options
-from fleetpulse.streams.kafka.partitioning import partition_for
 from fleetpulse.streams.kafka.sending import send_actions
+from fleetpulse.streams.kafka.topics import partition_for
 from tests.support.waiting import wait_for
 from tests.support.workers import now_ms
 

@@ -1,7 +1,7 @@
 // Asking the worker. URLs are relative, so that the page works behind a path prefix.
 
 const TOKEN_KEY = "fleetpulse.token";
-const PATIENCE_MS = 20_000;
+const TIMEOUT_MS = 20_000;
 
 const storedToken = () => sessionStorage.getItem(TOKEN_KEY);
 const storeToken = (token) => sessionStorage.setItem(TOKEN_KEY, token);
@@ -31,7 +31,7 @@ async function ask(route, parameters = {}) {
   const response = await fetch(`v1/${route}?${query(parameters)}`, {
     headers: authorization(),
     cache: "no-store",
-    signal: AbortSignal.timeout(PATIENCE_MS),
+    signal: AbortSignal.timeout(TIMEOUT_MS),
   }).catch(unanswered);
   if (!response.ok) throw new Unanswered(response.status);
   return response.json().catch(unanswered);

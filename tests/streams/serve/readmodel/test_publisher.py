@@ -11,11 +11,10 @@ from fleetpulse.schemas.settings import Settings
 from fleetpulse.schemas.settings.loading import SettingsError, load_settings
 from fleetpulse.schemas.times import DAY_MS, MINUTE_MS
 from fleetpulse.streams.serve.readmodel import publisher
-from fleetpulse.streams.serve.readmodel.fleet import tenants_with_agents
-from fleetpulse.streams.serve.readmodel.keys import KINDS
+from fleetpulse.streams.serve.readmodel.model import tenants_with_agents
 from fleetpulse.streams.serve.readmodel.recent import RecentTransitions
 from fleetpulse.streams.serve.readmodel.remote import RedisFleet
-from fleetpulse.streams.serve.readmodel.store import RedisAway, Store
+from fleetpulse.streams.serve.readmodel.store import KINDS, RedisAway, Store
 from tests.support.actions import T0, act, random_actions, tasks
 from tests.support.stages import Driver
 
@@ -51,7 +50,7 @@ class Owner:
 @pytest.fixture
 def owner(redis, monkeypatch):
     """Makes one more owner of the only partition, unpaced."""
-    monkeypatch.setattr(publisher.Pace, "rest_seconds", 0)
+    monkeypatch.setattr(publisher.CpuThrottle, "wait_seconds", 0)
     monkeypatch.setattr(publisher, "_BUILD_SECONDS", 60)
     monkeypatch.setattr(publisher, "_RENEW_SECONDS", 0)
     owners = []

@@ -8,7 +8,7 @@ from fleetpulse.schemas.events import Transition
 from fleetpulse.schemas.times import HOUR_MS, MINUTE_MS, SECOND_MS
 from fleetpulse.scorers.replay import replay
 from fleetpulse.streams.tools.demo import script
-from fleetpulse.streams.tools.demo.output import TransitionPrinter
+from fleetpulse.streams.tools.demo.run import TransitionPrinter
 from tests.support.actions import DEFAULTS, T0
 
 START = T0 + 12 * HOUR_MS

@@ -10,14 +10,14 @@ _SPARE_SHARE = 0.2
 _QUIET, _QUIET_WHEN_URGENT = 0.1, 0.5
 
 
-class Pace:
+class CpuThrottle:
     def __init__(self, share: float) -> None:
         self._share = share
         self._resume_at = 0.0
         self._ended_at, self._cpu_at_end = time.monotonic(), time.process_time()
 
     @property
-    def rest_seconds(self) -> float:
+    def wait_seconds(self) -> float:
         """How long until the next piece may start."""
         return max(0.0, self._resume_at - time.monotonic())
 

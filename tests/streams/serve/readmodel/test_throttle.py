@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from fleetpulse.streams.serve.readmodel import pace
+from fleetpulse.streams.serve.readmodel import throttle
 
 
 @pytest.mark.parametrize(
@@ -14,10 +14,10 @@ def test_more_than_its_share_is_taken_only_when_there_is_cpu_to_spare(
 ):
     wall = cpu = worked = 0.0
     clocks = SimpleNamespace(monotonic=lambda: wall, process_time=lambda: cpu)
-    monkeypatch.setattr(pace, "time", clocks)
-    paced = pace.Pace(0.05)
+    monkeypatch.setattr(throttle, "time", clocks)
+    throttled = throttle.CpuThrottle(0.05)
     for _ in range(500):
-        with paced.working(urgent):
+        with throttled.working(urgent):
             wall, cpu, worked = wall + 0.01, cpu + 0.01, worked + 0.01
-        wall, cpu = wall + paced.rest_seconds, cpu + load * paced.rest_seconds
+        wall, cpu = wall + throttled.wait_seconds, cpu + load * throttled.wait_seconds
     assert 0.7 * share < worked / wall < share
