@@ -41,4 +41,4 @@ def follow(fleetpulse, cluster, logs, data):
             wait_for(lambda: saved() != before, 60, "new positions")
         finally:
             process.terminate()
-        return int(re.search(r"Sent (\d+) action", process.stderr.read())[1])
+        return int(re.search(r"Sent ([\d,]+) action", process.stderr.read())[1].replace(",", ""))

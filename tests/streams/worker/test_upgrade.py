@@ -16,7 +16,10 @@ from msgspec import json, msgpack, structs
 from fleetpulse.schemas.decoding import ActionDecoder
 from fleetpulse.schemas.encoding import decode_transition
 from fleetpulse.schemas.times import parse_time
+from fleetpulse.streams.engine.partition import CHECKPOINT_KEY, Checkpoint
 from fleetpulse.streams.kafka.connection import admin_client
+from fleetpulse.streams.stages.layout import Changelog
+from fleetpulse.streams.stages.live_agent import LiveAgent
 from tests.support.parity import differences
 from tests.support.processes import FLEETPULSE
 from tests.support.releases import FIXTURES, LOGS, follow, moved, positions_folder
@@ -130,6 +133,24 @@ def test_the_fixture_holds_unfinished_work_of_every_kind(release):
     assert {msgpack.decode(value[1:])["type"] for value in feed} == {"action", "summaries"}
     written = sum(len(p["records"]) for name in ("transitions", "dormancy") for p in topics[name])
     assert 0 < written < len(release["transitions"])
+
+
+def test_renamed_fields_keep_their_stored_names(release):
+    repartitioned = set()
+    for partition in release["topics"]["agents-changelog"]:
+        entries = {key: value for _, _, key, value, _ in partition["records"] if value}
+        checkpoint = entries.pop(CHECKPOINT_KEY)[1:]
+        assert json.encode(json.decode(checkpoint, type=Checkpoint)) == checkpoint
+        changelog = Changelog(entries)
+        for name, value in changelog.values["agent"].items():
+            agent = LiveAgent.decode(value, changelog.pages.get(name))
+            [(_, written)] = agent.entries()
+            assert msgpack.decode(written) | {"state": None} == msgpack.decode(value) | {
+                "state": None
+            }
+            if agent.repartitioned:
+                repartitioned.add(name)
+    assert repartitioned == {("acme", "migrator"), ("acme-2", "migrator")}
 
 
 def test_todays_commands_finish_what_the_release_left(release, cluster, tmp_path):
