@@ -26,7 +26,7 @@ _PROBES_A_SECOND = 10
 _REPARTITIONED = 50
 _SILENCE_SECONDS = 2
 _WARM_UP_SECONDS = 2
-_PATIENCE_SECONDS = 30
+_TIMEOUT_SECONDS = 30
 
 
 @click.command(context_settings={"show_default": True})
@@ -73,7 +73,7 @@ def _dormancy(settings: Settings, worker: Worker, listener: Listener, keyed: lis
 
     # Spread over several of the worker's ticks, and all sent before the first deadline.
     send(settings.broker, last_words(), 2 * len(names) / (0.8 * _SILENCE_SECONDS))
-    worker.wait_for(lambda: listener.count(topic) >= len(names), "dormancy", _PATIENCE_SECONDS)
+    worker.wait_for(lambda: listener.count(topic) >= len(names), "dormancy", _TIMEOUT_SECONDS)
     events = listener.transitions(topic, "agent.dormant")
     for kind, group in (("keyed", keyed), ("repartitioned", repartitioned)):
         delays = (at - event.time for at, event in map(events.__getitem__, group))
@@ -104,7 +104,7 @@ def _transitions(
     worker.wait_for(
         lambda: min(listener.count(topic) - before, listener.count(_BARE.actions)) >= len(sent),
         "the probes",
-        _PATIENCE_SECONDS,
+        _TIMEOUT_SECONDS,
     )
     events = listener.transitions(topic, "agent.resumed")
     _show("Produce to transition", (events[name][0] - at for name, at in sent.items()))

@@ -15,7 +15,7 @@ from fleetpulse.streams.tools.local.ports import LOOPBACK
 
 
 class Process:
-    _PATIENCE_SECONDS = 900.0
+    _TIMEOUT_SECONDS = 900.0
     _POLL_SECONDS = 0.2
 
     def __init__(
@@ -31,7 +31,7 @@ class Process:
         return float(times.user + times.system)
 
     def wait_for(self, done: Callable[[], bool], what: str, seconds: float | None = None) -> None:
-        deadline = time.monotonic() + (seconds or self._PATIENCE_SECONDS)
+        deadline = time.monotonic() + (seconds or self._TIMEOUT_SECONDS)
         while not done():
             if self._child.poll() is not None or time.monotonic() > deadline:
                 raise self._failure(f"Gave up waiting for {what}")

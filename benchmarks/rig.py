@@ -49,7 +49,7 @@ def seeded_rig(agents: int, seed: int) -> Iterator[Rig]:
 class Worker(Process):
     """`fleetpulse worker`. It keeps its port, and so its identity, over a restart."""
 
-    _PATIENCE_SECONDS = 300
+    _TIMEOUT_SECONDS = 300
     _POLL_SECONDS = 0.05  # the waits are what is timed
 
     def __init__(self, settings: Settings, folder: Path) -> None:

@@ -9,7 +9,7 @@ from fleetpulse.schemas.actions import Action, AgentAction, TenantAction
 from fleetpulse.schemas.events import Transition
 from fleetpulse.schemas.settings.scoring import ScoringSettings
 from fleetpulse.scorers.agent import AgentState, advance, agent_card, step
-from fleetpulse.scorers.core.caps import Census
+from fleetpulse.scorers.core.caps import Caps
 from fleetpulse.scorers.core.timers import Timers
 from fleetpulse.scorers.model import View
 from fleetpulse.scorers.tenant import Tenant, TenantState
@@ -25,7 +25,7 @@ class Fleet:
         self.transitions: list[Transition] = []
         self.now = 0
         """The clock. A late action does not turn it back."""
-        self._census = Census(settings)
+        self._caps = Caps(settings)
         self._unsummarised: defaultdict[str, set[str]] = defaultdict(set)
         # Keys are (is a tenant, tenant, agent): at one instant, agents come before their tenant.
         self._timers: Timers[tuple[bool, str, str]] = Timers()
@@ -104,8 +104,8 @@ class Fleet:
         return states[agent]
 
     def _admit(self, tenant: str, agent: str | None) -> None:
-        self._census.check(tenant, agent)
-        self._census.count(tenant, agent, +1)
+        self._caps.check(tenant, agent)
+        self._caps.count(tenant, agent, +1)
 
     def _agent_changed(self, state: AgentState) -> None:
         self._timers.set((False, state.tenant, state.agent), state.due)

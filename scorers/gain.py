@@ -91,7 +91,7 @@ class Gain(AgentModel):
                 excess = settings.gain_bias - lingering
                 calm = settled(lingering) < settings.gain_calm_bias
             sure = clear(excess, variance_of_mean(count, total, math.hypot(*biases) ** 2), ctx)
-        if self.told.changes_to(label, sure=sure, calm=calm, patience=settings.gain_calm_checks):
+        if self.told.changes_to(label, sure=sure, calm=calm, needed=settings.gain_calm_checks):
             summary = f"{ctx.name} {_SAYS[label]} (gain bias {bias:+.2f} over {count} updates)"
             news = News("gain.calibration", summary, bias, self._card(settings))
             self.told.announce(label, news, time, ctx)

@@ -18,7 +18,7 @@ from fleetpulse.schemas.settings import Settings
 from fleetpulse.streams.kafka.topics import Topics
 
 ROOT = Path(__file__).parents[2]
-PATIENCE_SECONDS = 300
+TIMEOUT_SECONDS = 300
 
 
 def produce(files: Iterable[Records], settings: Settings) -> None:
@@ -58,7 +58,7 @@ def measure_app(
 
         def score(files: Sequence[Records]) -> None:
             produce(files, settings)
-            app.wait_for(lambda: offsets.caught_up(topics.actions), "commits", PATIENCE_SECONDS)
+            app.wait_for(lambda: offsets.caught_up(topics.actions), "commits", TIMEOUT_SECONDS)
 
         score(warm_up)
         cpu, wall = app.cpu_seconds(), time.monotonic()

@@ -13,7 +13,7 @@ from typing import Any
 
 import faust
 
-from benchmarks.contenders.common import PATIENCE_SECONDS, ROOT, produce, raised
+from benchmarks.contenders.common import ROOT, TIMEOUT_SECONDS, produce, raised
 from benchmarks.offsets import Offsets
 from benchmarks.process import Process
 from benchmarks.records import Records
@@ -46,7 +46,7 @@ def measure(workload: Workload, settings: Settings, folder: Path) -> Result:
             changelog = topics.agent_changelog
             goal = offsets.written(changelog) + sum(file.count for file in files)
             produce(files, settings)
-            app.wait_for(lambda: offsets.written(changelog) >= goal, "writes", PATIENCE_SECONDS)
+            app.wait_for(lambda: offsets.written(changelog) >= goal, "writes", TIMEOUT_SECONDS)
 
         score(workload.lead_in)
         cpu, wall = app.cpu_seconds(), time.monotonic()

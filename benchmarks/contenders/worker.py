@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 from prometheus_client.parser import text_string_to_metric_families
 
-from benchmarks.contenders.common import PATIENCE_SECONDS, produce, raised
+from benchmarks.contenders.common import TIMEOUT_SECONDS, produce, raised
 from benchmarks.offsets import Offsets, committed_records
 from benchmarks.process import Process
 from benchmarks.result import Result
@@ -39,7 +39,7 @@ def measure(
         worker.wait_for(
             lambda: _scored(worker) >= lead_in and offsets.caught_up(topics.tenant_feed),
             "the lead-in",
-            PATIENCE_SECONDS,
+            TIMEOUT_SECONDS,
         )
         inputs = {part.partition: end for part, end in offsets.ends(topics.actions).items()}
         starts = offsets.ends(topics.agent_changelog) | offsets.ends(topics.tenant_changelog)
@@ -50,7 +50,7 @@ def measure(
         worker.wait_for(
             lambda: offsets.caught_up(topics.actions, topics.tenant_feed),
             "both stages",
-            PATIENCE_SECONDS,
+            TIMEOUT_SECONDS,
         )
         cpu, wall = worker.cpu_seconds() - cpu, time.monotonic() - wall
 

@@ -11,7 +11,7 @@ from benchmarks.early_warning.detector import Detector
 
 STEADY_ACTIONS = 5000
 CHANGES_AT = (2000, 3000, 4000, 5000)
-PATIENCE = 1000
+MAX_DELAY = 1000
 """A change that is missed counts as this delay, which flatters a slow detector."""
 _QUIET_ACTIONS = 500
 """No change is tried so soon after a false alarm, while a detector is still starting over."""
@@ -60,7 +60,7 @@ def run(build: Callable[[Agent], Detector], fleet: Fleet, shapes: Sequence[str] 
         outcome.actions += start
         for shape in shapes if pasts else ():
             delays = (
-                _delay(pickle.loads(past), agent.worsening(shape, at, PATIENCE))
+                _delay(pickle.loads(past), agent.worsening(shape, at, MAX_DELAY))
                 for at, past in pasts
             )
             outcome.delays[shape].append(fmean(delays))
@@ -68,4 +68,4 @@ def run(build: Callable[[Agent], Detector], fleet: Fleet, shapes: Sequence[str] 
 
 
 def _delay(detector: Detector, values: Iterable[Value]) -> int:
-    return next((n for n, value in enumerate(values, 1) if detector.alarms(*value)), PATIENCE)
+    return next((n for n, value in enumerate(values, 1) if detector.alarms(*value)), MAX_DELAY)

@@ -4,7 +4,7 @@ from fleetpulse.schemas.refusal import Refused
 from fleetpulse.schemas.settings.scoring import ScoringSettings
 
 
-class Census:
+class Caps:
     """Counts the states that are held, and refuses those that there is no room for."""
 
     def __init__(self, settings: ScoringSettings) -> None:

@@ -48,10 +48,10 @@ class ConfirmedLabel(Struct, array_like=True, gc=False):
     since: int = 0
     calm_checks: int = 0
 
-    def changes_to(self, label: str, *, sure: bool, calm: bool = False, patience: int = 1) -> bool:
+    def changes_to(self, label: str, *, sure: bool, calm: bool = False, needed: int = 1) -> bool:
         """Take in one check, and say whether `label` is now to be announced.
 
-        It is if the model is `sure` of it, or has been `calm` on `patience` checks in a row:
+        It is if the model is `sure` of it, or has been `calm` on `needed` checks in a row:
         that trouble is over can seldom be proved at one look. A first label is taken in silence.
         """
         if self.label == UNKNOWN:
@@ -60,7 +60,7 @@ class ConfirmedLabel(Struct, array_like=True, gc=False):
             self.calm_checks = 0
             return False
         self.calm_checks = self.calm_checks + 1 if calm else 0
-        return sure or self.calm_checks >= patience
+        return sure or self.calm_checks >= needed
 
     def announce(self, label: str, news: News, time: int, ctx: Context) -> None:
         # A late action must not date an event before the one that it resolves.

@@ -135,7 +135,7 @@ class Mismatch(AgentModel):
             label,
             sure=label != "stable" and abs(z) >= settings.trajectory_event_z,
             calm=label == "stable" and lingering < settings.trajectory_calm_z,
-            patience=settings.trajectory_calm_checks,
+            needed=settings.trajectory_calm_checks,
         ) and (test := trajectory.evidence(values)):
             summary = (
                 f"{ctx.name}'s predictions {_SAYS[label]} (mean mismatch {test['older_mean']:.3g}, "

@@ -89,7 +89,7 @@ class AgentPartition(StagePartition[LiveAgent]):
 
     def close(self) -> None:
         for tenant, agent in self.agents:
-            self._context.census.count(tenant, agent, -1)
+            self._context.caps.count(tenant, agent, -1)
 
     def _route(
         self, records: Sequence[Record], queues: defaultdict[LiveAgent, list[_Queued]], now: int
@@ -151,7 +151,7 @@ class AgentPartition(StagePartition[LiveAgent]):
                 Output(topic, key, record.value or b"", number, arrival, headers)
             )
             return None
-        self._context.census.check(tenant, name)
+        self._context.caps.check(tenant, name)
         agent = self._add(LiveAgent(AgentState(tenant=tenant, agent=name)))
         self._outbox.urgent.add(agent)
         return agent
@@ -168,7 +168,7 @@ class AgentPartition(StagePartition[LiveAgent]):
 
     def _add(self, agent: LiveAgent) -> LiveAgent:
         self.agents[agent.name] = agent
-        self._context.census.count(*agent.name, +1)
+        self._context.caps.count(*agent.name, +1)
         return agent
 
     def _changed(self, agent: LiveAgent, transitions: list[Transition], now: int) -> None:

@@ -9,7 +9,7 @@ from fleetpulse.schemas import catalog
 from fleetpulse.schemas.actions import Action, Dispatch
 from fleetpulse.schemas.decoding import ActionDecoder
 from fleetpulse.schemas.settings import Settings
-from fleetpulse.scorers.core.caps import Census
+from fleetpulse.scorers.core.caps import Caps
 from fleetpulse.scorers.core.ids import IdMemory
 from fleetpulse.streams.kafka.registry import SchemaRegistry
 from fleetpulse.streams.kafka.topics import Topics
@@ -37,7 +37,7 @@ class StageContext:
     def __init__(self, settings: Settings, partitions: int, counters: Counters) -> None:
         """Blocks, to register the output schemas if there is a registry to write for."""
         self.settings, self.counters = settings, counters
-        self.census = Census(settings)
+        self.caps = Caps(settings)
         self.partitions = partitions
         self._logged_at: dict[str, float] = {}
         self.schema_ids: dict[str, int] = {}

@@ -72,7 +72,7 @@ class TenantPartition(StagePartition[LiveTenant]):
 
     def close(self) -> None:
         for name in self.tenants:
-            self._context.census.count(name, None, -1)
+            self._context.caps.count(name, None, -1)
 
     def _take_summaries(self, message: feed.Summaries, offset: int, now: int) -> None:
         # No cap here: the agent stage has admitted these agents, and with them their tenant.
@@ -93,7 +93,7 @@ class TenantPartition(StagePartition[LiveTenant]):
         if live is None:
             if offset < self._emitted:
                 return  # a tenant is stored as soon as it is admitted, so this one was not
-            context.census.check(action.tenant, None)
+            context.caps.check(action.tenant, None)
             live = self._create(action.tenant)
         if offset <= live.offset:
             return
@@ -116,7 +116,7 @@ class TenantPartition(StagePartition[LiveTenant]):
 
     def _add(self, live: LiveTenant) -> LiveTenant:
         self.tenants[live.name] = live
-        self._context.census.count(live.name, None, +1)
+        self._context.caps.count(live.name, None, +1)
         return live
 
     def _changed(self, live: LiveTenant, transitions: list[Transition], now: int) -> None:

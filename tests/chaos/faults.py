@@ -16,7 +16,7 @@ WORKER_FAULTS = {"kill": 30, "kill_in_transaction": 20, "join": 18, "leave": 18,
 BROKER_FAULTS = {"restart_brokers": 2, "lose_a_broker": 3}
 _ANY_TIME = ("kill", "join", "leave")
 _MAX_WORKERS = 3
-_PATIENCE_SECONDS = 240
+_TIMEOUT_SECONDS = 240
 
 
 def plan(count, seed, brokers):
@@ -81,7 +81,7 @@ class Faults:
                         return None
                 return victim
 
-            self.kill(wait_for(caught, _PATIENCE_SECONDS, "an open transaction"))
+            self.kill(wait_for(caught, _TIMEOUT_SECONDS, "an open transaction"))
 
     def join(self, worker):
         self.workers.append(self._cluster.worker(wait=False))
@@ -130,4 +130,4 @@ class Faults:
             numbers = list(range(self._cluster.settings.partitions))
             return all(held) and sorted(n for each in held for n in each) == numbers
 
-        wait_for(shared_out, _PATIENCE_SECONDS, "the workers to share the partitions out")
+        wait_for(shared_out, _TIMEOUT_SECONDS, "the workers to share the partitions out")

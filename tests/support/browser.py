@@ -7,7 +7,7 @@ from playwright.sync_api import Browser, expect, sync_playwright
 
 from tests.support.programs import require
 
-_PATIENCE_MS = 40_000
+_TIMEOUT_MS = 40_000
 _FLAGS = [
     "--disable-gpu",
     "--disable-quic",
@@ -21,7 +21,7 @@ _FLAGS = [
 def chromium() -> Iterator[Browser]:
     """Playwright keeps an event loop in this thread meanwhile, so hold it for one module only."""
     path = require("chromium")
-    expect.set_options(timeout=_PATIENCE_MS)
+    expect.set_options(timeout=_TIMEOUT_MS)
     with (
         sync_playwright() as playwright,
         closing(playwright.chromium.launch(executable_path=path, args=_FLAGS)) as browser,
@@ -34,7 +34,7 @@ class Tab:
         self.requests: list[str] = []
         self.errors: list[str] = []
         self.page = browser.new_page(viewport={"width": 1280, "height": 720})
-        self.page.set_default_timeout(_PATIENCE_MS)
+        self.page.set_default_timeout(_TIMEOUT_MS)
         self.page.on("request", lambda request: self.requests.append(request.url))
         self.page.on("pageerror", lambda error: self.errors.append(str(error)))
         self.page.on("console", self._note)
