@@ -19,6 +19,7 @@ MAX_RECORD_BYTES = 16 * 1024 * 1024
 NOT_UTF8 = "this is not UTF-8, so it was read as Windows-1252"
 BLANKS = b" \t\r\n\0\x1a"
 
+_TEXT_CHARS = 64 * 1024
 _DEFAULTS = InputSettings()
 
 
@@ -39,6 +40,7 @@ class Content:
         self.unreadable = False
         """Whether the file was reported as unreadable."""
         self._warned: set[str] = set()
+        self._all_utf8 = True
 
         head, chunks = peek(chunks, HEAD_BYTES)
         if head.startswith(GZIP_MAGIC):
@@ -50,14 +52,20 @@ class Content:
         """All the bytes."""
 
         encoding = file_encoding(head)
-        self.text = _text(chunks, encoding)
-        """Chunks whose lines end in LF. Pass each record that is cut from them to `to_utf8`."""
+        self._text = _text(chunks, encoding)
         self.sample = b"".join(_text([head], encoding)).removeprefix(BOM_UTF8)
         """The start of `text`, for recognising a text format. It may end in mid-line."""
 
+    def text(self) -> Iterator[bytes]:
+        """Chunks whose lines end in LF. Pass each record that is cut from them to `to_utf8`."""
+        for chunk in self._text:
+            # Detection takes longer than parsing a record, so it is tried on whole chunks first.
+            self._all_utf8 &= chunk.isascii() or decode(chunk).encoding == "utf_8"
+            yield chunk
+
     def lines(self, trim: bytes = BLANKS) -> Iterator[tuple[int, bytes]]:
         """Each line that is not empty once trimmed, with its number. An overlong one is refused."""
-        file = as_file(self.text)
+        file = as_file(self.text())
         for number, line in enumerate(iter(partial(file.readline, CHUNK_BYTES), b""), start=1):
             if not line.endswith(b"\n"):
                 line, ended = _finish_line(line, file)
@@ -69,7 +77,7 @@ class Content:
 
     def to_utf8(self, line: int, record: bytes) -> bytes:
         """Decided record by record: files are joined, and the first accent may come late."""
-        if record.isascii() or (text := decode(record)).encoding == "utf_8":
+        if self._all_utf8 or record.isascii() or (text := decode(record)).encoding == "utf_8":
             return record
         self.warn(line, NOT_UTF8)
         return text.output()
@@ -78,9 +86,9 @@ class Content:
         """Sample what follows a first line that fills the sample. False if there is no such."""
         if len(self.head) < HEAD_BYTES or b"\n" in self.sample:
             return False
-        for chunk in self.text:
+        for chunk in self._text:
             if (end := chunk.find(b"\n")) >= 0:
-                self.sample, self.text = peek(chain([chunk[end:]], self.text), HEAD_BYTES)
+                self.sample, self._text = peek(chain([chunk[end:]], self._text), HEAD_BYTES)
                 return True
         return False
 
@@ -108,7 +116,7 @@ def _text(chunks: Iterable[bytes], encoding: str) -> Iterator[bytes]:
     """UTF-16 and UTF-32 become UTF-8. Other bytes pass through Latin-1, which leaves them alone."""
     source, target = ("latin_1", "latin_1") if encoding in NARROW else (encoding, "utf_8")
     file = io.TextIOWrapper(as_file(chunks), source, errors="replace")
-    while text := file.read(CHUNK_BYTES):
+    while text := file.read(_TEXT_CHARS) + file.readline(_TEXT_CHARS):
         yield text.encode(target)
 
 

@@ -47,7 +47,7 @@ def without_trailing_commas(record: bytes) -> bytes:
 
 
 def _elements(content: Content) -> Iterator[tuple[int, bytes]]:
-    window = _Window(content.text)
+    window = _Window(content.text())
     while True:
         window.skip(_BETWEEN_RECORDS)
         if not window.fill():
