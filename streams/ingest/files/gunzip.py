@@ -10,6 +10,15 @@ from fleetpulse.streams.ingest.files.chunks import ChunkFile
 GZIP_MAGIC = b"\x1f\x8b"
 
 _WINDOW_BYTES = 64 * 1024
+# From Python 3.12, gzip tops its read-ahead up to 128 KiB after each member.
+_SURPLUS_BYTES = max(getattr(gzip, "READ_BUFFER_SIZE", 0) - 16 * 1024, 0)
+
+
+class _Packed(ChunkFile):
+    """Keeps gzip's read-ahead to 16 KiB, so that unused input does not count towards a window."""
+
+    def read(self, size: int = -1) -> bytes:
+        return super().read(max(size - _SURPLUS_BYTES, min(size, len(GZIP_MAGIC))))
 
 
 def gunzip(
@@ -19,7 +28,7 @@ def gunzip(
 
     Parsing is what takes the time, so output is held until its window of input proves no bomb.
     """
-    packed = ChunkFile(chunks)
+    packed = _Packed(chunks)
     held: list[bytes] = []
     passed_on = window_start = 0
     try:
