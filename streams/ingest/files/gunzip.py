@@ -11,11 +11,11 @@ GZIP_MAGIC = b"\x1f\x8b"
 
 _WINDOW_BYTES = 64 * 1024
 # From Python 3.12, gzip tops its read-ahead up to 128 KiB after each member.
-_SURPLUS_BYTES = max(getattr(gzip, "READ_BUFFER_SIZE", 0) - 16 * 1024, 0)
+_SURPLUS_BYTES = max(getattr(gzip, "READ_BUFFER_SIZE", 0) - 8 * 1024, 0)
 
 
 class _Packed(ChunkFile):
-    """Keeps gzip's read-ahead to 16 KiB, so that unused input does not count towards a window."""
+    """Keeps gzip's read-ahead to 8 KiB, as on 3.11, so that unused input cannot fill a window."""
 
     def read(self, size: int = -1) -> bytes:
         return super().read(max(size - _SURPLUS_BYTES, min(size, len(GZIP_MAGIC))))
