@@ -37,10 +37,10 @@ class CatalogEntry:
 
     @cached_property
     def versions(self) -> dict[bytes, "CatalogEntry"]:
-        """This schema and its released versions, `NAME-1.avsc` and so on, by fingerprint."""
+        """This schema and its earlier versions, `NAME-1.avsc` and so on, by fingerprint."""
         names = (path.name.removesuffix(".avsc") for path in _FOLDER.iterdir())
-        released = [CatalogEntry(name) for name in names if re.fullmatch(rf"{self.name}-\d+", name)]
-        return {version.fingerprint: version for version in (*released, self)}
+        earlier = [CatalogEntry(name) for name in names if re.fullmatch(rf"{self.name}-\d+", name)]
+        return {version.fingerprint: version for version in (*earlier, self)}
 
     @cached_property
     def read(self) -> Reader:

@@ -19,10 +19,18 @@ from tests.schemas.samples import NOW, random_actions
 
 PACKAGE = Path(schemas.__file__).parent
 RELEASED = Path(__file__).parent / "released"
-FIRST = CatalogEntry("action-1")
 SINGLE_OBJECT = bytes.fromhex("c301 5e6e9b769a183389")
 CONFLUENT = b"\x00\x00\x00\x00\x07"
 each_version = pytest.mark.parametrize("version", ACTION.versions.values(), ids=lambda v: v.name)
+
+
+def released(number):
+    version = CatalogEntry(f"action-{number}")
+    version.text = (RELEASED / f"{version.name}.avsc").read_text("utf-8")
+    return version
+
+
+FIRST = released(1)
 
 
 def records_of(version):
@@ -41,18 +49,11 @@ def bodies(version):
 
 
 def test_the_package_ships_every_released_version_unchanged():
-    def versions_in(folder):
-        return {path.name: path.read_bytes() for path in folder.glob("action-*.avsc")}
-
-    assert versions_in(PACKAGE / "avsc") == versions_in(RELEASED)
-
-
-def test_the_current_schema_is_kept_as_the_last_version():
-    # One for each fingerprint, so this also fails if two versions share one.
-    last = CatalogEntry(f"action-{len(ACTION.versions)}")
-    kept = sorted(path.stem for path in RELEASED.glob("action-*.avsc"))
     how = "See 'Changing the action schema' in docs/events.md."
-    assert kept == sorted(f"action-{n + 1}" for n in range(len(ACTION.versions))), how
+    count = len(list(RELEASED.glob("action-*.avsc")))
+    *earlier, last = (released(number + 1) for number in range(count))
+    assert len(ACTION.versions) == count, how  # also fails if two share a fingerprint
+    assert [CatalogEntry(each.name).text for each in earlier] == [each.text for each in earlier]
     assert canonical_form(last.parsed, logical=True) == canonical_form(ACTION.parsed, logical=True)
 
 
@@ -105,8 +106,9 @@ class NextRelease:
         kinds.insert(0 if kind_first else len(kinds), lunch)
         self.schema = CatalogEntry("action")
         self.schema.text = json.dumps(schema)
-        for name in ("action", f"action-{len(ACTION.versions) + 1}"):
-            (package / "avsc" / f"{name}.avsc").write_text(self.schema.text)
+        current = package / "avsc" / "action.avsc"
+        shutil.copy(current, current.with_stem(f"action-{len(ACTION.versions)}"))
+        current.write_text(self.schema.text)
 
         source = (package / "actions.py").read_text("utf-8")
         source = source.replace("    p0_blocks:", "    judge: Name | None = None\n    p0_blocks:")
