@@ -1,14 +1,16 @@
 """One open file, unpacked and streamed, with the means to report its problems."""
 
 import io
+import json
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import chain
 
+from charset_normalizer import from_bytes
+
 from fleetpulse.schemas.refusal import Refused
 from fleetpulse.schemas.settings.inputs import InputSettings
-from fleetpulse.streams.ingest.files.charsets import NARROW, decode, file_encoding
 from fleetpulse.streams.ingest.files.chunks import as_file, peek
 from fleetpulse.streams.ingest.files.gunzip import GZIP_MAGIC, gunzip
 from fleetpulse.streams.ingest.files.tally import MAX_LISTED, Problem, Tally
@@ -19,12 +21,23 @@ MAX_RECORD_BYTES = 16 * 1024 * 1024
 NOT_UTF8 = "this is not UTF-8, so it was read as Windows-1252"
 BLANKS = b" \t\r\n\0\x1a"
 
+_CHARSETS = ["utf_8", "cp1252", "latin_1"]
 _TEXT_CHARS = 64 * 1024
 _DEFAULTS = InputSettings()
 
 
 def oversized() -> Refused:
     return Refused("too_large", f"it is over {MAX_RECORD_BYTES >> 20} MiB long")
+
+
+def transcoded(data: bytes) -> bytes | None:
+    """Windows-1252 or Latin-1 bytes as UTF-8. None if they are UTF-8 already."""
+    # With no text to judge, the library takes the first charset that fits. Otherwise it ranks
+    # them as prose, and takes some valid UTF-8 for Windows-1252.
+    match = from_bytes(
+        data, steps=1, chunk_size=0, cp_isolation=_CHARSETS, preemptive_behaviour=False
+    ).best()
+    return match.output() if match and match.encoding != "utf_8" else None
 
 
 class Content:
@@ -51,7 +64,8 @@ class Content:
         self.chunks = chunks
         """All the bytes."""
 
-        encoding = file_encoding(head)
+        # A log that was truncated under its writer starts with zeros, which are no UTF-32.
+        encoding = json.detect_encoding(head if any(head[:4]) else b"")
         self._text = _text(chunks, encoding)
         self.sample = b"".join(_text([head], encoding)).removeprefix(BOM_UTF8)
         """The start of `text`, for recognising a text format. It may end in mid-line."""
@@ -60,7 +74,7 @@ class Content:
         """Chunks whose lines end in LF. Pass each record that is cut from them to `to_utf8`."""
         for chunk in self._text:
             # Detection takes longer than parsing a record, so it is tried on whole chunks first.
-            self._all_utf8 &= chunk.isascii() or decode(chunk).encoding == "utf_8"
+            self._all_utf8 &= chunk.isascii() or not transcoded(chunk)
             yield chunk
 
     def lines(self, trim: bytes = BLANKS) -> Iterator[tuple[int, bytes]]:
@@ -77,10 +91,10 @@ class Content:
 
     def to_utf8(self, line: int, record: bytes) -> bytes:
         """Decided record by record: files are joined, and the first accent may come late."""
-        if self._all_utf8 or record.isascii() or (text := decode(record)).encoding == "utf_8":
+        if self._all_utf8 or record.isascii() or not (text := transcoded(record)):
             return record
         self.warn(line, NOT_UTF8)
-        return text.output()
+        return text
 
     def skip_long_first_line(self) -> bool:
         """Sample what follows a first line that fills the sample. False if there is no such."""
@@ -114,7 +128,7 @@ class Content:
 
 def _text(chunks: Iterable[bytes], encoding: str) -> Iterator[bytes]:
     """UTF-16 and UTF-32 become UTF-8. Other bytes pass through Latin-1, which leaves them alone."""
-    source, target = ("latin_1", "latin_1") if encoding in NARROW else (encoding, "utf_8")
+    source, target = ("latin_1", "latin_1") if "utf-8" in encoding else (encoding, "utf_8")
     file = io.TextIOWrapper(as_file(chunks), source, errors="replace")
     while text := file.read(_TEXT_CHARS) + file.readline(_TEXT_CHARS):
         yield text.encode(target)

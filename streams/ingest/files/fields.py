@@ -9,19 +9,12 @@ from typing import Any
 from msgspec import inspect
 
 from fleetpulse.schemas.actions import KINDS
-from fleetpulse.schemas.coercion import without_none
+from fleetpulse.schemas.coercion import declared_fields, without_none
 from fleetpulse.schemas.refusal import Refused, quote
 from fleetpulse.streams.ingest.files.cells import folded, is_absent
 from fleetpulse.streams.ingest.files.numbers import Numbers
 
-
-def _declared(record: type) -> dict[str, inspect.Field]:
-    info = inspect.type_info(record)
-    assert isinstance(info, inspect.StructType)
-    return {field.name: field for field in info.fields}
-
-
-FIELDS = {kind: _declared(record) for kind, record in KINDS.items()}
+FIELDS = {kind: {f.name: f for f in declared_fields(record)} for kind, record in KINDS.items()}
 _NAMES = {"kind", *(name for fields in FIELDS.values() for name in fields)}
 _NAME_OF_LETTERS = {name.replace("_", ""): name for name in _NAMES}
 _KIND_OF_LETTERS = {kind.replace("_", ""): kind for kind in KINDS}

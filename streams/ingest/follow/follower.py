@@ -15,8 +15,7 @@ from fleetpulse.schemas.decoding import decode_json_action
 from fleetpulse.schemas.refusal import Refused
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.schemas.times import MINUTE_MS
-from fleetpulse.streams.ingest.files.charsets import decode
-from fleetpulse.streams.ingest.files.content import BLANKS, NOT_UTF8, oversized
+from fleetpulse.streams.ingest.files.content import BLANKS, NOT_UTF8, oversized, transcoded
 from fleetpulse.streams.ingest.files.tally import Problem, Tally
 from fleetpulse.streams.ingest.follow.detection import NotFollowable, detect_format
 from fleetpulse.streams.ingest.follow.position import Position
@@ -138,9 +137,9 @@ class Follower:
         if not record:
             return []
         self.tally.read += 1
-        if not record.isascii() and (text := decode(record)).encoding != "utf_8":
+        if not record.isascii() and (text := transcoded(record)):
             self._warn_once(path, NOT_UTF8)
-            record = text.output()
+            record = text
         if position.format_name == ClaudeCodeReader.name:
             if not (dispatches := self._transcript.feed(record)):
                 self.tally.ignored["no sub-agent's result"] += 1

@@ -48,4 +48,5 @@ def _receipt(posted: PostedActions) -> dict[str, object]:
         "accepted": len(posted.actions),
         "refused": posted.refused.total(),
         "refusals": posted.refusals,
+        **({"warnings": posted.warnings} if posted.warnings else {}),
     }

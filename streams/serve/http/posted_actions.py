@@ -36,6 +36,7 @@ class PostedActions:
     """By the refusal's code."""
     refusals: list[Refusal] = field(default_factory=list)
     """The first of them."""
+    warnings: list[str] = field(default_factory=list)
 
     def refuse(self, line: int, code: str, reason: str) -> None:
         if len(self.refusals) < MAX_LISTED_REFUSALS:
@@ -61,6 +62,7 @@ def decode_actions(body: bytes, arrival_ms: int) -> PostedActions:
                 raise Refused(refusal.code, cause) from None
     for problem in tally.refusals:  # A line can outgrow the limit on its way to UTF-8.
         posted.refuse(problem.line or 1, "too_large", problem.reason)
+    posted.warnings = [f"line {each.line}: {each.reason}" for each in tally.warnings]
     return posted
 
 

@@ -3,12 +3,12 @@ from pathlib import Path
 
 import pytest
 
-from fleetpulse.streams.ingest.files.content import CHUNK_BYTES, Content
+from fleetpulse.streams.ingest.files.content import CHUNK_BYTES, Content, transcoded
 from fleetpulse.streams.ingest.files.tally import Tally
 from tests.support.reading import read_bytes
 
 WESTERN = ["é", "Ærø", "“x” – ±", "€", "\x1b[1m", "|---|"]
-OTHERS = ["✓ → ×", "🙂😊", "日本語", "Привет", "Ã©"]
+OTHERS = ["✓ → ×", "🙂😊", "日本語", "Привет", "Ã©", "مراجع"]
 WIDE = ["utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"]
 
 
@@ -18,8 +18,19 @@ def test_short_and_odd_text_comes_out_as_written(encoding: str) -> None:
     for _ in range(300):
         rows = [f"{rng.choice(words)};{n};heartbeat" for n in range(rng.choice([1, 2, 80]))]
         rows.append(rng.choice(words))
+        if encoding.endswith(("-le", "-be")):  # With no mark, the first character has to tell.
+            rows.insert(0, rng.choice(["agent;n;kind", "é", "{}"]))
         content = Content("x", ["\n".join(rows).encode(encoding)], Tally())
         assert [line.decode() for _, line in content.lines()] == rows
+
+
+def test_any_bytes_are_read_in_the_first_charset_that_fits() -> None:
+    rng = random.Random(1)
+    for _ in range(1000):
+        assert transcoded("".join(map(chr, rng.sample(range(0x3000), 5))).encode()) is None
+        western = "".join(rng.choices("…“”€éÃ©ÿþ a", k=5)) + "é"
+        assert transcoded(western.encode("cp1252")) == western.encode()
+    assert transcoded(b"zo\xeb \x81") == "zoë \x81".encode()
 
 
 def test_each_line_of_a_long_joined_file_has_its_own_encoding(tmp_path: Path) -> None:

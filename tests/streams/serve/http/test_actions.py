@@ -100,6 +100,12 @@ def test_what_unpacks_past_the_limit_is_never_held(delivered, encoding, wbits):
         tracemalloc.stop()
 
 
+def test_a_line_that_is_not_utf_8_is_read_with_a_warning(delivered):
+    status, answer = post(LINE + b"\n" + LINE.replace(b'"a"', '"zoë"'.encode("cp1252")))
+    assert (status, [action.agent for action in delivered[0]]) == (202, ["a", "zoë"])
+    assert answer["warnings"] == ["line 2: this is not UTF-8, so it was read as Windows-1252"]
+
+
 def test_only_the_first_refusals_are_listed(delivered):
     status, answer = post(LINE + b"\n{}" * 1500)
     assert (status, answer["refused"], len(answer["refusals"])) == (202, 1500, 1000)
