@@ -10,7 +10,7 @@ from typing import ClassVar, TypedDict
 from fleetpulse.schemas.actions import KINDS, AgentAction, Dispatch, Journal, Profile, Status
 from fleetpulse.schemas.settings.scoring import ScoringSettings
 from fleetpulse.schemas.times import SECOND_MS, format_duration, format_time, parse_time
-from fleetpulse.scorers.core.words import minute
+from fleetpulse.scorers.core.words import minute, moment
 from fleetpulse.scorers.declaration import Alert, Case, Concern, Gauge, Model
 from fleetpulse.scorers.model import NEVER, AgentModel, Context, View
 
@@ -165,7 +165,7 @@ DORMANT = Concern[LivenessFigures, LivenessCard](
         inhibited_by=MASS_DORMANCY,
     ),
     badge="dormant",
-    brief=lambda c, _: f"has been silent since {str(c['last_seen'])[:19].replace('T', ' ')}Z",
+    brief=lambda c, _: f"has been silent since {moment(parse_time(c['last_seen']))}",
 )
 MODEL = Model[Liveness, LivenessFigures, LivenessCard](
     key="liveness",

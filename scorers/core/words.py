@@ -3,6 +3,8 @@
 import math
 from collections.abc import Iterable
 
+from fleetpulse.schemas.times import format_time
+
 UNKNOWN = "-"
 
 
@@ -19,6 +21,11 @@ def percent(ratio: float | None) -> str:
 def counted(number: int, noun: str, plural: str = "") -> str:
     """`1 file`, `2,048 files`."""
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def moment(time_ms: int) -> str:
+    """An instant to the second: `2026-11-03 09:45:00Z`."""
+    return format_time(time_ms)[:19].replace("T", " ") + "Z"
 
 
 def minute(time: str) -> str:

@@ -3,7 +3,7 @@
 from rich.text import Text
 
 from fleetpulse.schemas.events import DeadLetter, Transition
-from fleetpulse.schemas.times import format_time
+from fleetpulse.scorers.core.words import moment
 from fleetpulse.streams.reports.text import plain
 
 _TYPE_WIDTH = len("lifecycle.transition")
@@ -57,8 +57,3 @@ def dead_letter_line(letter: DeadLetter) -> Text:
 def transition_style(transition: Transition) -> str:
     """Red for trouble, yellow for a warning, green for its end."""
     return _STYLES.get(transition.type, "cyan")
-
-
-def moment(time_ms: int) -> str:
-    """An instant to the second: `2026-11-03 09:45:00Z`."""
-    return format_time(time_ms)[:19].replace("T", " ") + "Z"

@@ -10,11 +10,11 @@ from rich.text import Text
 from fleetpulse.schemas.events import Transition
 from fleetpulse.scorers.agent import AgentCard
 from fleetpulse.scorers.catalog import agent_concerns
-from fleetpulse.scorers.core.words import counted, w_text
+from fleetpulse.scorers.core.words import counted, moment, w_text
 from fleetpulse.scorers.model import View
 from fleetpulse.scorers.tenant.cards import TenantCard
 from fleetpulse.streams.reports.agent_table import agent_table
-from fleetpulse.streams.reports.events import moment, transition_style
+from fleetpulse.streams.reports.events import transition_style
 from fleetpulse.streams.reports.text import plain
 
 MAX_TRANSITIONS = 10

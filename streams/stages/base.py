@@ -7,9 +7,9 @@ from typing import Any, Generic, NamedTuple, Self, TypeVar
 from fleetpulse.schemas.encoding import encode_dead_letter, encode_transition
 from fleetpulse.schemas.events import DORMANCY_TYPES, DeadLetter, Transition
 from fleetpulse.schemas.keys import routing_key
-from fleetpulse.schemas.refusal import Refused
 from fleetpulse.scorers.model import Subject, View
 from fleetpulse.streams.engine.interface import Output, Restored, StoreValue
+from fleetpulse.streams.errors import as_refusal
 from fleetpulse.streams.stages.context import StageContext
 from fleetpulse.streams.stages.feed import Original
 
@@ -65,10 +65,8 @@ class StagePartition(Generic[V]):
         """Write a dead letter. Any error but a `Refused` is a bug, so its traceback is logged."""
         if offset < self._emitted:
             return
-        if isinstance(error, Refused):
-            code, reason = error.code, error.reason
-        else:
-            code, reason = "internal", f"fleetpulse failed on it with {type(error).__name__}"
+        refusal = as_refusal(error)
+        code, reason = refusal.code, refusal.reason
         context, source, topic = self._context, self._sinks.actions, self._sinks.dead_letters
         context.counters.refused[code] += 1
         context.warn(

@@ -61,8 +61,8 @@ class AvroActionsReader(Reader):
                     else:
                         buffer.add(number, record)
             except Refused as refusal:
-                self.tally.read += 1
-                content.refuse(number, Refused(refusal.code, f"block {number} is lost: {refusal}"))
+                lost = Refused(refusal.code, f"block {number} is lost: {refusal}")
+                content.refuse_unread(number, lost)
                 oversized += refusal.code == "too_large"
             if oversized == _MAX_OVERSIZED_BLOCKS:  # Each costs time, and a bomb has thousands.
                 content.mark_unreadable(number, f"{oversized} of its blocks are too large")

@@ -32,6 +32,8 @@ def oversized() -> Refused:
 
 def transcoded(data: bytes) -> bytes | None:
     """Windows-1252 or Latin-1 bytes as UTF-8. None if they are UTF-8 already."""
+    if data.isascii():
+        return None
     # With no text to judge, the library takes the first charset that fits. Otherwise it ranks
     # them as prose, and takes some valid UTF-8 for Windows-1252.
     match = from_bytes(
@@ -74,7 +76,7 @@ class Content:
         """Chunks whose lines end in LF. Pass each record that is cut from them to `to_utf8`."""
         for chunk in self._text:
             # Detection takes longer than parsing a record, so it is tried on whole chunks first.
-            self._all_utf8 &= chunk.isascii() or not transcoded(chunk)
+            self._all_utf8 &= not transcoded(chunk)
             yield chunk
 
     def lines(self, trim: bytes = BLANKS) -> Iterator[tuple[int, bytes]]:
@@ -91,7 +93,7 @@ class Content:
 
     def to_utf8(self, line: int, record: bytes) -> bytes:
         """Decided record by record: files are joined, and the first accent may come late."""
-        if self._all_utf8 or record.isascii() or not (text := transcoded(record)):
+        if self._all_utf8 or not (text := transcoded(record)):
             return record
         self.warn(line, NOT_UTF8)
         return text

@@ -137,7 +137,7 @@ class Follower:
         if not record:
             return []
         self.tally.read += 1
-        if not record.isascii() and (text := transcoded(record)):
+        if text := transcoded(record):
             self._warn_once(path, NOT_UTF8)
             record = text
         if position.format_name == ClaudeCodeReader.name:

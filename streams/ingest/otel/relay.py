@@ -13,7 +13,7 @@ from fleetpulse.schemas.events import DeadLetter
 from fleetpulse.schemas.refusal import Refused
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.streams.clock import now_ms
-from fleetpulse.streams.errors import Failure
+from fleetpulse.streams.errors import Failure, as_refusal
 from fleetpulse.streams.ingest.otel.decoding import DecodedSpans, Encoding, decode_spans
 from fleetpulse.streams.ingest.otel.mapper import Mapper
 from fleetpulse.streams.ingest.otel.span import Span
@@ -82,10 +82,8 @@ class TraceRelay:
         try:
             encoding: Encoding = "json" if _JSON_START.match(data) else "protobuf"
             return decode_spans(data, encoding, self._settings, arrival_ms=arrival_ms)
-        except Refused as error:
-            refusal = error
         except Exception as error:  # One record must not stop the topic, and with it the clock.
-            refusal = Refused("internal", f"fleetpulse failed on it with {type(error).__name__}")
+            refusal = as_refusal(error)
         return DecodedSpans(examples={refusal.code: refusal})
 
     def _dead_letter(self, record: Any, refusal: Refused) -> DeadLetter:
