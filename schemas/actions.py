@@ -17,6 +17,8 @@ MAX_MAGNITUDE = 1e100  # far enough below the largest float that sums and square
 Name = Annotated[str, Meta(min_length=1, max_length=MAX_NAME_CHARS)]
 Share = Annotated[float, Meta(ge=0, le=1)]
 Count = Annotated[int, Meta(ge=0, le=2**31 - 1)]
+Long = Annotated[int, Meta(ge=0, le=2**63 - 1)]
+Tokens = Annotated[int, Meta(ge=0, le=10**12)]
 Number = Annotated[float, Meta(ge=-MAX_MAGNITUDE, le=MAX_MAGNITUDE)]
 NonNegative = Annotated[float, Meta(ge=0, le=MAX_MAGNITUDE)]
 
@@ -41,6 +43,13 @@ class AgentAction(Action, kw_only=True):
     """Whether the agent did it itself, which is a sign of life."""
 
     agent: Name
+    run: Name | None = None
+    """One run of this agent. It is open from the first action that names it to its dispatch."""
+    trace: Name | None = None
+    instance: Name | None = None
+    """The replica."""
+    version: Name | None = None
+    """Of the prompt or the service."""
 
 
 class TenantAction(Action, kw_only=True):
@@ -94,8 +103,35 @@ class Dispatch(AgentAction, kw_only=True, tag="dispatch"):
     task: str | None = None
     task_type: Name | None = None
     model: Name | None = None
-    duration_ms: Annotated[int, Meta(ge=0, le=2**63 - 1)] | None = None
+    duration_ms: Long | None = None
     reason: str | None = None
+    error_type: Name | None = None
+    input_tokens: Tokens | None = None
+    """By default, the sum over its run's model calls."""
+    output_tokens: Tokens | None = None
+
+
+class ToolCall(AgentAction, kw_only=True, tag="tool_call"):
+    """A call of a tool has returned."""
+
+    tool: Name
+    outcome: words.ToolOutcome
+    signature: Name | None = None
+    """A short hash of its arguments and result, salted by its run."""
+    error_type: Name | None = None
+    """A class name or a status code, never a message."""
+    duration_ms: Long | None = None
+
+
+class ModelCall(AgentAction, kw_only=True, tag="model_call"):
+    """A call of a model has returned."""
+
+    outcome: words.ModelOutcome
+    model: Name | None = None
+    input_tokens: Tokens | None = None
+    output_tokens: Tokens | None = None
+    error_type: Name | None = None
+    duration_ms: Long | None = None
 
 
 class Interaction(AgentAction, kw_only=True, tag="interaction"):
@@ -175,6 +211,8 @@ class Profile(AgentAction, kw_only=True, tag="profile"):
     supporting_phases: list[words.Phase] | None = None
     type_affinity: dict[Name, words.Affinity] | None = None
     silence_seconds: Annotated[float, Meta(ge=0, le=1e10)] | None = None
+    every_seconds: Annotated[float, Meta(ge=0, le=1e10)] | None = None
+    """It starts a run at least this often. With 0 it is never overdue."""
 
 
 class Project(TenantAction, kw_only=True, tag="project"):

@@ -25,6 +25,19 @@ TransitionType = Literal[
     "swarm.regime",
     "mismatch.trajectory",
     "gain.calibration",
+    "agent.failing",
+    "agent.succeeding",
+    "run.looping",
+    "run.hung",
+    "run.ended",
+    "agent.overdue",
+    "agent.on_time",
+    "tool.failing",
+    "tool.recovered",
+    "tokens.rose",
+    "tokens.steady",
+    "tenant.outage",
+    "tenant.recovered",
 ]
 TRANSITION_TYPES: tuple[str, ...] = get_args(TransitionType)
 DORMANCY_TYPES = frozenset({"agent.dormant", "agent.resumed"})

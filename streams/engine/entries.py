@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from fleetpulse.streams.engine.interface import Entry
 from fleetpulse.streams.errors import Failure
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 CHUNK_BYTES = 512 * 1024  # well under Kafka's default limit of 1 MiB a record
 
 _VERSION_BYTE = bytes([FORMAT_VERSION])

@@ -9,6 +9,9 @@ from fleetpulse.scorers.tenant.summary import Summary
 from fleetpulse.streams.engine.entries import payload_of, versioned
 from fleetpulse.streams.engine.interface import Headers, Record
 
+TRACED: Headers = (("fleetpulse-traced", b""),)
+"""Marks an action from the trace stage, which may overtake those of an earlier trace."""
+
 _ORIGIN_HEADER = "fleetpulse-origin"
 _ORIGIN = re.compile(rb"(\d{1,9}):(\d{1,18}):(\d{1,14})")
 _MAX_KEY_BYTES = 4096

@@ -6,7 +6,7 @@ from avro.compatibility import ReaderWriterCompatibilityChecker, SchemaCompatibi
 from msgspec import NODEFAULT, inspect
 
 from fleetpulse.schemas.actions import KINDS, AgentAction
-from fleetpulse.schemas.catalog import ACTION, DEAD_LETTER, TRANSITION
+from fleetpulse.schemas.catalog import ACTION, DEAD_LETTER, TRANSITION, CatalogEntry
 from fleetpulse.schemas.coercion import without_none
 from fleetpulse.schemas.events import DeadLetter, Transition
 
@@ -15,7 +15,8 @@ PAYLOADS = {branch.name: branch for branch in ACTION.parsed.fields_dict["payload
 
 # From SchemaNormalization.parsingFingerprint("CRC-64-AVRO", ...) in Java's Avro 1.12.0.
 FINGERPRINTS = {
-    ACTION: "5e6e9b769a183389",
+    ACTION: "a04fa4d4cd216ff4",
+    CatalogEntry("action-1"): "5e6e9b769a183389",
     TRANSITION: "e18dbbba2bf24fa7",
     DEAD_LETTER: "8a0d989cb71bd327",
 }

@@ -99,7 +99,7 @@ class NextRelease:
         shutil.copytree(PACKAGE, package, ignore=shutil.ignore_patterns("__pycache__"))
 
         schema = json.loads(ACTION.text)
-        kinds = schema["fields"][-1]["type"]
+        kinds = next(each["type"] for each in schema["fields"] if each["name"] == "payload")
         task = next(kind for kind in kinds if kind["name"] == "Task")
         task["fields"].append({"name": "judge", "type": ["null", "string"], "default": None})
         lunch = {"type": "record", "name": "Lunch", "fields": [{"name": "minutes", "type": "int"}]}

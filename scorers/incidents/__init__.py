@@ -1,0 +1,1 @@
+"""The incidents that fleets have: crashes, loops, hangs, missed starts, broken tools, outages."""
