@@ -9,18 +9,29 @@ from typing import Any, TypedDict, cast
 
 from msgspec import field
 
-from fleetpulse.schemas.actions import KINDS, AgentAction
+from fleetpulse.schemas.actions import KINDS, AgentAction, Dispatch, ModelCall
 from fleetpulse.schemas.events import Transition
 from fleetpulse.schemas.settings.scoring import ScoringSettings
 from fleetpulse.scorers import calibration, gain, liveness
 from fleetpulse.scorers.calibration import Calibration, CalibrationCard
+from fleetpulse.scorers.concerns import ConcernCard, OpenConcern, Origin, from_state, open_concerns
 from fleetpulse.scorers.declaration import Model
 from fleetpulse.scorers.gain import Gain, GainCard
+from fleetpulse.scorers.incidents import declaration as incidents
+from fleetpulse.scorers.incidents.citing import behind
+from fleetpulse.scorers.incidents.crashes import Crashes, CrashesCard
+from fleetpulse.scorers.incidents.evidence import Changed, EvidenceCard, History, evidence_cards
+from fleetpulse.scorers.incidents.reports import Report
+from fleetpulse.scorers.incidents.runs import Runs, RunsCard
+from fleetpulse.scorers.incidents.schedule import Schedule, ScheduleCard
+from fleetpulse.scorers.incidents.tokens import Tokens, TokensCard
+from fleetpulse.scorers.incidents.tool_use import ToolUse, ToolUseCard
 from fleetpulse.scorers.liveness import Liveness, LivenessCard
 from fleetpulse.scorers.mismatch import Mismatch, MismatchCard
 from fleetpulse.scorers.mismatch import declaration as mismatch
-from fleetpulse.scorers.model import NEVER, AgentModel, Context, Subject, View
+from fleetpulse.scorers.model import NEVER, AgentContext, AgentModel, Subject, View
 from fleetpulse.scorers.relevance import RelevanceCard
+from fleetpulse.scorers.relevance import declaration as relevance
 from fleetpulse.scorers.relevance.usage import Usage
 from fleetpulse.scorers.swarm import Swarm
 from fleetpulse.scorers.swarm import declaration as swarm
@@ -35,6 +46,15 @@ class AgentState(Subject, kw_only=True):
     agent: str
     first_seen: int = NEVER
     liveness: Liveness = field(default_factory=Liveness)
+    history: History = field(default_factory=History)
+    reports: list[Report] = field(default_factory=list)
+    """For its tenant, until whoever drives the step takes them out."""
+    reported: int = 0
+    runs: Runs | None = None
+    crashes: Crashes | None = None
+    schedule: Schedule | None = None
+    tokens: Tokens | None = None
+    tools: ToolUse | None = None
     w: WScore | None = None
     calibration: Calibration | None = None
     usage: Usage | None = None
@@ -42,9 +62,25 @@ class AgentState(Subject, kw_only=True):
     mismatch: Mismatch | None = None
     gain: Gain | None = None
 
+    def cite(self, name: str, settings: ScoringSettings) -> list[EvidenceCard]:
+        return evidence_cards(behind(name, self), settings)
+
+    def changed(self, results: int) -> Changed:
+        return self.history.changed(results)
+
+    def started(self, start: int, time: int, ctx: AgentContext) -> None:
+        self.schedule = self.schedule or Schedule()
+        self.schedule.started(start, time, ctx)
+
 
 class AgentCard(TypedDict):
+    concerns: list[ConcernCard]
     liveness: LivenessCard
+    runs: RunsCard | None
+    crashes: CrashesCard | None
+    schedule: ScheduleCard | None
+    tokens: TokensCard | None
+    tools: dict[str, ToolUseCard] | None
     w: WCard | None
     calibration: CalibrationCard | None
     swarm: SwarmCard | None
@@ -56,41 +92,59 @@ class AgentCard(TypedDict):
 # Liveness comes first: it decides whether the agent is still retired.
 AGENT_MODELS: dict[type[AgentModel], Model[Any, Any, Any]] = {
     Liveness: liveness.MODEL,
+    Crashes: incidents.CRASHES_MODEL,
+    Runs: incidents.RUNS_MODEL,
+    Schedule: incidents.SCHEDULE_MODEL,
     WScore: wscore.MODEL,
     Calibration: calibration.MODEL,
+    Tokens: incidents.TOKENS_MODEL,
+    ToolUse: incidents.TOOL_USE_MODEL,
     Swarm: swarm.MODEL,
     Mismatch: mismatch.MODEL,
     Gain: gain.MODEL,
 }
-# By field name. Usage has no card: the tenant makes relevance of it.
-_MODELS = {model.key: state for state, model in AGENT_MODELS.items()} | {"usage": Usage}
-_MODELS_OF_KIND = {
+# By field name. Usage has no card: the tenant makes relevance of it. Runs are judged before the
+# agent's silence, since one that hangs no longer holds the agent as working.
+_MODELS: dict[str, type[AgentModel]] = {
+    "runs": Runs,
+    **{model.key: state for state, model in AGENT_MODELS.items()},
+    "usage": Usage,
+}
+_IN_A_RUN = {
     kind: tuple(name for name, model in _MODELS.items() if kind in model.kinds)
     for kind in KINDS.values()
 }
+# Most actions have nothing to do with a run, and save that call.
+_ALONE = {
+    kind: tuple(name for name in names if name != "runs" or kind in (Dispatch, ModelCall))
+    for kind, names in _IN_A_RUN.items()
+}
+_DECLARED = (*AGENT_MODELS.values(), relevance.MODEL)
 
 
 def step(state: AgentState, action: AgentAction, settings: ScoringSettings) -> list[Transition]:
     """Apply one action to `state`, in place, after the deadlines that fall at or before it."""
-    time = action.time
+    time, liveness = action.time, state.liveness
     out = advance(state, time, settings) if time >= state.due else []
     if time < state.first_seen:
         state.first_seen = time
-    ctx = Context(state, state.agent, settings, out, state.liveness.retired)
-    for name in _MODELS_OF_KIND[type(action)]:
+    ctx = AgentContext(state, state.agent, settings, out, liveness.retired)
+    labelled = action.run or action.trace or action.instance or action.version
+    for name in (_IN_A_RUN if labelled or liveness.in_run else _ALONE)[type(action)]:
         model = getattr(state, name)
         if model is None:
             model = _MODELS[name]()
             setattr(state, name, model)
         model.apply(action, ctx)
-    if state.liveness.retired and state.w:
-        state.w.lapse(time, ctx)
+    if liveness.retired:
+        for model in _models(state):
+            model.retire(time, ctx)
     return out
 
 
 def advance(state: AgentState, until: int, settings: ScoringSettings) -> list[Transition]:
     """Fire, in order, the deadlines that fall at or before `until`, and make `state.due` exact."""
-    ctx = Context(state, state.agent, settings, [], state.liveness.retired)
+    ctx = AgentContext(state, state.agent, settings, [], state.liveness.retired)
     while True:
         model = min(_models(state), key=lambda model: model.deadline(settings))
         state.due = model.deadline(settings)
@@ -99,11 +153,19 @@ def advance(state: AgentState, until: int, settings: ScoringSettings) -> list[Tr
         model.expire(state.due, ctx)
 
 
-def agent_card(state: AgentState, view: View) -> AgentCard:
-    """The agent's part of the scorecard. Relevance is relative, so its tenant fills that in."""
+def agent_card(state: AgentState, view: View, relevance: RelevanceCard | None = None) -> AgentCard:
+    """The agent's part of the scorecard. Relevance is relative, so its tenant works that out."""
     held = ((model, getattr(state, model.key)) for model in AGENT_MODELS.values())
-    card = {model.key: own and model.card(own, view) for model, own in held}
-    return cast(AgentCard, card | {"relevance": None})
+    sections = {model.key: own and model.card(own, view) for model, own in held}
+    card = cast(AgentCard, {"concerns": [], **sections, "relevance": relevance})
+    card["concerns"] = [each.listed() for each in concerns_of(card, view, from_state(state, view))]
+    return card
+
+
+def concerns_of(card: AgentCard, view: View, origin: Origin) -> list[OpenConcern]:
+    """What is wrong with an agent, the most urgent first. Nothing is, once it has retired."""
+    retired = card["liveness"]["state"] == "retired"
+    return [] if retired else open_concerns(_DECLARED, card, view, origin)
 
 
 def _models(state: AgentState) -> Iterator[AgentModel]:

@@ -18,6 +18,7 @@ from fleetpulse.scorers.core.days import DayCounts
 from fleetpulse.scorers.core.maths import share, wilson
 from fleetpulse.scorers.core.words import counted, percent
 from fleetpulse.scorers.declaration import Alert, Case, Concern, Field, Gauge, Model, Shown
+from fleetpulse.scorers.incidents.declaration import FAILING_ALERT
 from fleetpulse.scorers.model import AgentModel, Context, View
 
 FAILING_PAIRS = 3
@@ -195,6 +196,7 @@ ERRORING = Concern[CalibrationFigures, CalibrationCard](
         "FleetpulseAgentErrorRatioHigh",
         "An agent's dispatches often crash.",
         "{percent} of the dispatches of {who} errored in 7 days.",
+        inhibited_by=FAILING_ALERT,
     ),
 )
 # A week with too few dispatches is judged by its month. That is old news, so it pages nobody.

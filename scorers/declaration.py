@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from fleetpulse.schemas.settings.scoring import ScoringSettings
+from fleetpulse.scorers.incidents.evidence import EvidenceCard
 from fleetpulse.scorers.model import View
 
 F = TypeVar("F", contravariant=True)
@@ -123,6 +124,10 @@ class Case(NamedTuple):
     severity: float
     """Orders the cases of one concern, the greatest first."""
     reason: str
+    since: str | None = None
+    """By default, the time of the event that has the concern's name."""
+    evidence: Sequence[EvidenceCard] = ()
+    """By default, what `incidents.citing` finds."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -140,7 +145,7 @@ class Concern(Generic[F, C]):
     badge: str | None = None
     """What the page says in place of the agent's state."""
     brief: Callable[[C, View], str] | None = None
-    """What `score` says after the agent's name."""
+    """What `score` says after the agent's name. By default, its title and reason."""
     explained: bool = False
     """Whether `explain` tells more."""
 
@@ -184,7 +189,5 @@ class Model(Generic[S, F, C]):
     """In the Prometheus rules. By default, the key."""
 
     def holding(self, card: Any, view: View) -> Iterator[Concern[F, C]]:
-        """The concerns whose thresholds a card crosses, less those that a graver one inhibits."""
-        held = [each for each in self.concerns if crossed(each.when, card, view.settings)]
-        alerts = {each.alert for each in held if each.alert}
-        return (each for each in held if not (each.alert and each.alert.inhibited_by in alerts))
+        """The concerns whose thresholds a card crosses."""
+        return (each for each in self.concerns if crossed(each.when, card, view.settings))

@@ -11,6 +11,7 @@ from fleetpulse.schemas.settings.scoring import ScoringSettings
 from fleetpulse.scorers.agent import AgentState, advance, agent_card, step
 from fleetpulse.scorers.core.caps import Caps
 from fleetpulse.scorers.core.timers import Timers
+from fleetpulse.scorers.incidents.reports import IN_ORDER, Report
 from fleetpulse.scorers.model import View
 from fleetpulse.scorers.tenant import Tenant, TenantState
 from fleetpulse.scorers.tenant.cards import TenantCard
@@ -27,6 +28,7 @@ class Fleet:
         """The clock. A late action does not turn it back."""
         self._caps = Caps(settings)
         self._unsummarised: defaultdict[str, set[str]] = defaultdict(set)
+        self._reports: defaultdict[str, list[Report]] = defaultdict(list)
         # Keys are (is a tenant, tenant, agent): at one instant, agents come before their tenant.
         self._timers: Timers[tuple[bool, str, str]] = Timers()
 
@@ -47,7 +49,11 @@ class Fleet:
 
     def advance(self, until: int) -> None:
         until = max(until, self.now)
+        if until > self.now and self._reports:
+            self.deliver_reports()
         for time, (is_tenant, name, agent) in self._timers.pop(until):
+            if time > self.now:
+                self.deliver_reports()
             self.now = max(self.now, time)
             if is_tenant:
                 tenant = self.tenants[name]
@@ -60,9 +66,18 @@ class Fleet:
                 self._agent_changed(state)
         self.now = until
 
+    def deliver_reports(self) -> None:
+        """Tenants take an instant's reports together, so that the order of ties cannot matter."""
+        for name in sorted(self._reports):
+            tenant = self.tenants[name]
+            if raised := tenant.take(sorted(self._reports.pop(name), key=IN_ORDER)):
+                self.transitions += raised
+                self._timers.set((True, name, ""), tenant.due)
+
     def finish(self, now: int) -> None:
         """Move the clock to `now`, and judge the minute that it cuts short."""
         self.advance(now)
+        self.deliver_reports()
         for name, tenant in self.tenants.items():
             self._summarise(name, View(now, self.settings))
             tenant.state.judge_at = min(tenant.state.judge_at, now)
@@ -70,14 +85,14 @@ class Fleet:
 
     def scorecard(self, view: View) -> dict[str, TenantCard]:
         """The `tenants` object of the scorecard."""
+        self.deliver_reports()
         cards: dict[str, TenantCard] = {}
         for name, tenant in sorted(self.tenants.items()):
             states = self.agents[name]
             self._unsummarised[name].update(states)
             self._summarise(name, view)
-            agents = {agent: agent_card(states[agent], view) for agent in sorted(states)}
-            for agent, relevance in tenant.relevance_cards(view).items():
-                agents[agent]["relevance"] = relevance
+            relevance = tenant.relevance_cards(view)
+            agents = {n: agent_card(states[n], view, relevance.get(n)) for n in sorted(states)}
             cards[name] = {**tenant.card(view), "agents": agents}
         return cards
 
@@ -109,6 +124,9 @@ class Fleet:
 
     def _agent_changed(self, state: AgentState) -> None:
         self._timers.set((False, state.tenant, state.agent), state.due)
+        if state.reports:
+            self._reports[state.tenant] += state.reports
+            state.reports.clear()
         waiting = self._unsummarised[state.tenant]
         if not waiting:
             self._tenant_changed(self.tenants[state.tenant])

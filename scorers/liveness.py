@@ -1,7 +1,7 @@
 """Dormancy: an agent that was at work and has gone quiet.
 
 An agent's own action arms a timer. `status: idle` disarms it, so an agent that has finished
-pages nobody.
+pages nobody. An action that names a run arms nothing: the run holds the agent while it is open.
 """
 
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ from fleetpulse.scorers.core.words import minute, moment
 from fleetpulse.scorers.declaration import Alert, Case, Concern, Gauge, Model
 from fleetpulse.scorers.model import NEVER, AgentModel, Context, View
 
-_OWN_KINDS = tuple(kind for kind in KINDS.values() if issubclass(kind, AgentAction) and kind.own)
+OWN_KINDS = tuple(kind for kind in KINDS.values() if issubclass(kind, AgentAction) and kind.own)
 
 
 class LivenessFigures(TypedDict):
@@ -29,7 +29,7 @@ class LivenessCard(TypedDict):
 
 
 class Liveness(AgentModel):
-    kinds: ClassVar = (*_OWN_KINDS, Profile)
+    kinds: ClassVar = (*OWN_KINDS, Profile)
 
     last_seen: int = -1
     armed: bool = False
@@ -39,6 +39,8 @@ class Liveness(AgentModel):
     silence_seconds: float | None = None
     """This agent's own limit, from its profile."""
     limit_set_at: int = 0
+    in_run: bool = False
+    """It has a run that is open and not hung. `Runs` keeps this."""
 
     @property
     def state(self) -> str:
@@ -46,7 +48,7 @@ class Liveness(AgentModel):
             return "retired"
         if self.dormancy:
             return "dormant"
-        return "active" if self.armed else "idle"
+        return "active" if self.armed or self.in_run else "idle"
 
     def limit_seconds(self, settings: ScoringSettings) -> float:
         """How long this agent may be silent; 0 if for ever."""
@@ -61,23 +63,25 @@ class Liveness(AgentModel):
             return
         self.last_seen = time
         if type(action) is Status:
-            self.armed = action.state == "working"
+            self.armed = action.state == "working" and (was_armed or action.run is None)
             self.retired = action.state == "retired"
         else:
             self.retired = False
             # These two say that work has ended, not that more is coming.
-            if type(action) is not Dispatch and type(action) is not Journal:
+            if action.run is None and type(action) is not Dispatch and type(action) is not Journal:
                 self.armed = True
         if not self.retired:
             ctx.retired = False
         if self.dormancy and time > before:
             self._resume(time, before, "retired" if self.retired else "is back", ctx)
-        elif self.armed and not was_armed:
+        if self.armed and not was_armed:
             ctx.wake(self.deadline(ctx.settings))
+            if not self.in_run:
+                ctx.started(time, time)
 
     def deadline(self, settings: ScoringSettings) -> int:
         limit = self.limit_seconds(settings)
-        if not self.armed or self.dormancy or not limit:
+        if not (self.armed or self.in_run) or self.dormancy or not limit:
             return NEVER
         return max(self.last_seen + round(limit * SECOND_MS), self.limit_set_at)
 
@@ -94,7 +98,8 @@ class Liveness(AgentModel):
 
     def expected(self, settings: ScoringSettings) -> bool:
         """One that may be silent for ever must not dilute the share that has fallen silent."""
-        return self.armed and self.limit_seconds(settings) > 0
+        at_work = self.armed or self.in_run or self.dormancy is not None
+        return at_work and self.limit_seconds(settings) > 0
 
     def figures(self, view: View) -> LivenessFigures:
         seen = self.last_seen if self.last_seen >= 0 else None

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from hashlib import blake2b
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from msgspec import Struct, field, json
 
@@ -10,6 +10,13 @@ from fleetpulse.schemas.actions import AgentAction
 from fleetpulse.schemas.events import Transition, TransitionType
 from fleetpulse.schemas.settings.scoring import ScoringSettings
 from fleetpulse.schemas.times import DAY_MS
+from fleetpulse.scorers.incidents.citing import CITED
+from fleetpulse.scorers.incidents.evidence import Changed, EvidenceCard, keep
+from fleetpulse.scorers.incidents.reports import MAX_REPORTS, Report
+from fleetpulse.scorers.incidents.run import Run, evidence_of
+
+if TYPE_CHECKING:
+    from fleetpulse.scorers.agent import AgentState
 
 NEVER = 2**62
 """The deadline of something that is not waiting."""
@@ -26,8 +33,17 @@ class Subject(Struct, kw_only=True, omit_defaults=True):
     """No deadline falls before this. Models lower it; it is made exact when it is reached."""
     fired: dict[str, int] = field(default_factory=dict)
     """How many events of each type there have been, which tells like events apart."""
+    fired_at: dict[str, int] = field(default_factory=dict)
+    """When the last event of each type opened something."""
     overflow: dict[str, int] = field(default_factory=dict)
     """What did not fit each cap, until whoever drives the step has counted and emptied it."""
+
+    def cite(self, name: str, settings: ScoringSettings) -> list[EvidenceCard]:
+        """The runs behind an event or a concern."""
+        return []
+
+    def changed(self, results: int) -> Changed:
+        return {}
 
 
 class Context(Struct, gc=False):
@@ -59,6 +75,12 @@ class Context(Struct, gc=False):
         counts = self.subject.overflow
         counts[cap] = counts.get(cap, 0) + 1
 
+    def started(self, start: int, time: int) -> None:
+        """Say that the agent began work at `start`, as an action at `time` shows."""
+
+    def blame(self, action: AgentAction) -> None:
+        """Say that this action weighs on W."""
+
     def emit(
         self,
         type: TransitionType,
@@ -78,6 +100,12 @@ class Context(Struct, gc=False):
         event_id = blake2b(identity, digest_size=16).hexdigest()
         if not self.retired:
             subject.fired[type] = place + 1
+            if not resolves:
+                subject.fired_at[type] = time
+            if type in CITED:
+                evidence = subject.cite(type, self.settings)
+                cited = {"evidence": evidence, "changed": subject.changed(CITED[type])}
+                details = {**cited, **(details or {})}
             self.out.append(
                 Transition(
                     id=event_id,
@@ -95,6 +123,29 @@ class Context(Struct, gc=False):
                 )
             )
         return event_id
+
+
+class AgentContext(Context, gc=False):
+    """The same for an agent's model, which may read the rest of the agent."""
+
+    subject: "AgentState"
+    run: Run | None = None
+    """The run that the action belongs to, if it is followed."""
+
+    def started(self, start: int, time: int) -> None:
+        self.subject.started(start, time, self)
+
+    def blame(self, action: AgentAction) -> None:
+        keep(self.subject.history.poor, evidence_of(action, self.run))
+
+    def report(self, report: Report) -> None:
+        """Tell the tenant. The report's number is `subject.reported`."""
+        agent = self.subject
+        if len(agent.reports) < MAX_REPORTS:
+            agent.reports.append(report)
+            agent.reported += 1
+        else:
+            self.overflow("max_reports")
 
 
 class View(Struct, frozen=True):
@@ -116,7 +167,7 @@ class AgentModel(Struct, kw_only=True, omit_defaults=True, gc=False):
     kinds: ClassVar[tuple[type[AgentAction], ...]] = ()
     """The actions that it is given, in arrival order."""
 
-    def apply(self, action: Any, ctx: Context) -> None:
+    def apply(self, action: Any, ctx: AgentContext) -> None:
         """Take in one action. A model that brings a deadline nearer calls `ctx.wake`."""
         raise NotImplementedError
 
@@ -124,5 +175,8 @@ class AgentModel(Struct, kw_only=True, omit_defaults=True, gc=False):
         """When `expire` is next to be called."""
         return NEVER
 
-    def expire(self, time: int, ctx: Context) -> None:
+    def expire(self, time: int, ctx: AgentContext) -> None:
         """The deadline has come. Afterwards it must be later, or another."""
+
+    def retire(self, time: int, ctx: AgentContext) -> None:
+        """The agent is out of service: close what is open. It may be called again."""

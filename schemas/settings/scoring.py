@@ -9,6 +9,7 @@ from msgspec import Meta
 
 from fleetpulse.schemas.settings.behaviour import BehaviourSettings
 from fleetpulse.schemas.settings.ecosystem import EcosystemSettings
+from fleetpulse.schemas.settings.incidents import IncidentSettings
 from fleetpulse.schemas.settings.limits import (
     Count,
     Percent,
@@ -22,7 +23,7 @@ from fleetpulse.schemas.settings.warning import WarningSettings
 
 
 @dataclass(frozen=True, kw_only=True)
-class ScoringSettings(WarningSettings, BehaviourSettings, EcosystemSettings):
+class ScoringSettings(WarningSettings, IncidentSettings, BehaviourSettings, EcosystemSettings):
     # Dormancy
     silence_seconds: Seconds = 1800
     grace_seconds: Seconds = 60

@@ -2,10 +2,11 @@
 
 A tenant's events are judged by the clock alone: W and SWARM at the end of a minute in which
 something changed, relevance and fitness at the end of each day. So history that arrives late
-raises none of these for the past.
+raises none of these for the past. Its tools and outages go by its agents' reports, as they come.
 """
 
 import math
+from collections.abc import Iterable
 from typing import cast
 
 from msgspec import Struct, field
@@ -15,9 +16,13 @@ from fleetpulse.schemas.events import Transition
 from fleetpulse.schemas.settings.scoring import ScoringSettings
 from fleetpulse.schemas.times import DAY_MS, MINUTE_MS
 from fleetpulse.scorers import relevance
+from fleetpulse.scorers.concerns import from_state, open_concerns
 from fleetpulse.scorers.efs import Fitness
 from fleetpulse.scorers.efs.dimensions import Ecosystem
 from fleetpulse.scorers.efs.evidence import Evidence, ProjectFacts
+from fleetpulse.scorers.incidents.outage import Outage
+from fleetpulse.scorers.incidents.reports import CallReport, Report
+from fleetpulse.scorers.incidents.tools import Tools
 from fleetpulse.scorers.lifecycle import Lifecycle
 from fleetpulse.scorers.maturity import Families
 from fleetpulse.scorers.model import NEVER, Context, Subject, View
@@ -50,6 +55,8 @@ class TenantState(Subject, kw_only=True):
     evidence: Evidence = field(default_factory=Evidence)
     fitness: Fitness = field(default_factory=Fitness)
     families: Families = field(default_factory=Families)
+    tools: Tools = field(default_factory=Tools)
+    outage: Outage = field(default_factory=Outage)
 
 
 class Member(Struct, array_like=True, gc=False):
@@ -106,6 +113,16 @@ class Tenant:
                 state.evidence.apply(action, ctx)
         return ctx.out
 
+    def take(self, reports: Iterable[Report]) -> list[Transition]:
+        """Apply its agents' reports, which come once each and in order."""
+        state, ctx = self.state, self._context()
+        for report in reports:
+            if isinstance(report, CallReport):
+                state.tools.apply(report, ctx)
+            else:
+                state.outage.apply(report, ctx)
+        return ctx.out
+
     def recalculate(self) -> list[Transition]:
         """Follow up each ET-01. Call it once the profiles sent before it have been summarised."""
         ctx = self._context()
@@ -117,7 +134,8 @@ class Tenant:
     @property
     def due(self) -> int:
         state = self.state
-        return min(state.episode.deadline(self.settings), state.judge_at, self._day_ends_at())
+        low_until = state.episode.deadline(self.settings)
+        return min(low_until, state.tools.check_at, state.judge_at, self._day_ends_at())
 
     def advance(self, until: int) -> list[Transition]:
         """Judge, in order, all that falls due at or before `until`."""
@@ -125,6 +143,8 @@ class Tenant:
         while (time := self.due) <= until:
             if time == state.episode.deadline(self.settings):
                 state.episode.expire(time, ctx)
+            elif time == state.tools.check_at:
+                state.tools.expire(time, ctx)
             elif time == state.judge_at:
                 state.judge_at = NEVER
                 state.episode.observe(self._totals.w.value, time, ctx)
@@ -144,7 +164,9 @@ class Tenant:
 
     def card(self, view: View) -> TenantCard:
         """The tenant's part of the scorecard, without its agents."""
-        card = cast(TenantCard, {model.key: model.card(self, view) for model in TENANT_MODELS})
+        sections = {model.key: model.card(self, view) for model in TENANT_MODELS}
+        found = open_concerns(TENANT_MODELS, sections, view, from_state(self.state, view))
+        card = cast(TenantCard, {"concerns": [each.listed() for each in found], **sections})
         summaries = [member.summary for member in self.members.values()]
         card["dispatches"] = tenant_totals.dispatches(summaries, view.today)
         card["failing_pairs"] = tenant_totals.failing_pairs(summaries)

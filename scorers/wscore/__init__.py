@@ -22,6 +22,7 @@ from fleetpulse.scorers.wscore.channels import (
     task_value,
 )
 from fleetpulse.scorers.wscore.episode import Episode, EpisodeCard
+from fleetpulse.scorers.wscore.graded import EVALUATED, GradedRuns
 from fleetpulse.scorers.wscore.history import HistoryCard, WHistory
 from fleetpulse.scorers.wscore.slips import SlipCard, Slips
 
@@ -73,6 +74,7 @@ class WScore(AgentModel):
     history: WHistory = field(default_factory=WHistory)
     slips: Slips = field(default_factory=Slips)
     warning: EarlyWarning = field(default_factory=EarlyWarning)
+    graded: GradedRuns | None = None
 
     def apply(self, action: Scored, ctx: Context) -> None:
         if ctx.retired:
@@ -93,17 +95,24 @@ class WScore(AgentModel):
 
         decay = settings.w_decay
         repeats = self._repeats(action, settings) if type(action) is Decision else 1
+        if action.run and name == "gate" and self._counted(action, action.run, x, channel, decay):
+            if type(action) is Dispatch:
+                return
+            repeats = 0
+        else:
+            channel.actions += 1
         while repeats:
             channel.total = decay * channel.total + x
             channel.weight = decay * channel.weight + 1.0
             repeats -= 1
-        channel.actions += 1
         if time > channel.newest:
             channel.newest = time
 
         before, w = self.score, self._combine(settings)
         if before is not None and w < before:
             self.slips.note(action, name, x, before - w)
+        if x < w or x < settings.w_low:
+            ctx.blame(action)
         self.history.record(w, self.newest // DAY_MS, action.session)
         self.warning.observe(name, x, w, self.newest, ctx)
         if w < settings.w_low or self.episode.opened:
@@ -120,6 +129,9 @@ class WScore(AgentModel):
         else:
             self.lapse(time, ctx, "lapsed")
 
+    def retire(self, time: int, ctx: Context) -> None:
+        self.lapse(time, ctx)
+
     def lapse(self, time: int, ctx: Context, why: Literal["lapsed", "retired"] = "retired") -> None:
         """Forget the channels: W is unknown until there is new evidence."""
         if not self.channels:
@@ -130,6 +142,7 @@ class WScore(AgentModel):
         self.channels.clear()
         self.slips.recent.clear()
         self.score, self.provisional, self.run = None, True, 0
+        self.graded = None
         self.history.record(None, time // DAY_MS, None)
         self.episode.observe(None, time, ctx)
 
@@ -185,6 +198,20 @@ class WScore(AgentModel):
             self.last_hash = action.hash
         return "audit", 1.0 if linked and not action.faults else 0.0
 
+    def _counted(self, action: Scored, run: str, x: float, gate: Channel, decay: float) -> bool:
+        """Whether the run has its place in the gate already. An evaluation takes that over."""
+        self.graded = self.graded or GradedRuns()
+        is_task = type(action) is Task
+        known = self.graded.swap(run, gate.actions, EVALUATED if is_task else x)
+        if known is None:
+            return False
+        place, value = known
+        if is_task and value != EVALUATED:
+            age = (gate.actions - 1 - place) % 2**32
+            gate.total = max(0.0, gate.total + (x - value) * decay**age)
+            return True
+        return not is_task and value == EVALUATED
+
     def _repeats(self, decision: Decision, settings: ScoringSettings) -> int:
         """Decisions compound: the k-th in a row with one sign is applied k times, up to a limit."""
         sign = (decision.score > 0) - (decision.score < 0)
@@ -214,6 +241,8 @@ class WScore(AgentModel):
                 self.warning.forget(name, "lapsed", max(time, self.newest), ctx)
         self.channels = held
         self.stale_at = min((c.newest for c in held.values()), default=0) + lapse_ms
+        if "gate" not in held:
+            self.graded = None
         if "decision" not in held:
             self.run = 0
 

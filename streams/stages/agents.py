@@ -2,11 +2,12 @@
 
 It decodes every action, and applies those of the agents that it holds. An action for another
 partition's agent is repartitioned, a tenant's action goes to the tenant stage, and a refused one
-becomes a dead letter. The tenant stage is also sent a summary of each agent that changed.
+becomes a dead letter. The tenant stage is also sent a summary of each agent that changed, and
+its reports.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from operator import itemgetter
 
@@ -14,9 +15,10 @@ from fleetpulse.schemas.actions import Action, AgentAction
 from fleetpulse.schemas.encoding import encode_action
 from fleetpulse.schemas.events import Transition
 from fleetpulse.schemas.keys import routing_key
-from fleetpulse.schemas.times import DAY_MS, MINUTE_MS
+from fleetpulse.schemas.times import DAY_MS, MINUTE_MS, SECOND_MS
 from fleetpulse.scorers.agent import AgentState, advance, step
 from fleetpulse.scorers.core.timers import Timers
+from fleetpulse.scorers.incidents.reports import MAX_REPORTS, Report
 from fleetpulse.scorers.model import View
 from fleetpulse.scorers.tenant.summary import summarise
 from fleetpulse.streams.engine.interface import Output, Record, Restored, RetryLater, Watermarks
@@ -25,13 +27,19 @@ from fleetpulse.streams.stages import feed, layout
 from fleetpulse.streams.stages.base import Sinks, StagePartition
 from fleetpulse.streams.stages.context import StageContext
 from fleetpulse.streams.stages.feed import Original
-from fleetpulse.streams.stages.live_agent import LiveAgent
+from fleetpulse.streams.stages.live_agent import LiveAgent, Traced
+from fleetpulse.streams.stages.reorder import ReorderBuffer
 from fleetpulse.streams.stages.schema_lookup import SchemaPending
 
 _MAX_SKEW_MS = 10 * MINUTE_MS
+_HOLD_MS = SECOND_MS  # One export reaches the partitions of the spans topic within this.
+_MAX_WAITING = 10_000
+_REPORTS_AT_ONCE = MAX_REPORTS // 2
 
-_Queued = tuple[AgentAction, Record, int]
-"""An action, with its record and arrival time in case it fails."""
+_Queued = tuple[AgentAction, Record | None, int]
+"""An action, with its record and arrival time in case it fails. One that waited has no record."""
+_Raised = list[tuple[int, Transition]]
+"""Each with the offset of its action."""
 
 
 class AgentPartition(StagePartition[LiveAgent]):
@@ -41,22 +49,31 @@ class AgentPartition(StagePartition[LiveAgent]):
         self._partitions = context.partitions
         # By `repartitioned`: those agents go by the global watermark, the others by the local one.
         self._timers: tuple[Timers[tuple[str, str]], ...] = (Timers(), Timers())
+        self._releases: Timers[tuple[str, str]] = Timers()
 
         changelog = layout.Changelog(restored.entries)
         for name, value in changelog.values["agent"].items():
             agent = self._add(LiveAgent.decode(value, changelog.pages.get(name)))
             advance(agent.state, -1, self._settings)  # the settings may have moved its deadlines
             self._timers[agent.repartitioned].set(agent.name, agent.state.due)
+            if agent.waiting:
+                self._releases.set(agent.name, agent.waiting.due)
         # The last owner may have died with summaries unsent.
         self._unflushed = set(self.agents.values())
 
     def apply(self, records: Sequence[Record], now: int) -> None:
         # Agent by agent, since most of a step's time goes on getting its state into the cache.
         queues: defaultdict[LiveAgent, list[_Queued]] = defaultdict(list)
+        traced: defaultdict[LiveAgent, list[Traced]] = defaultdict(list)
         try:
-            self._route(records, queues, now)
+            self._route(records, queues, traced, now)
         finally:
-            raised: list[tuple[int, Transition]] = []
+            for agent, actions in traced.items():
+                waiting = agent.waiting = agent.waiting or ReorderBuffer()
+                waiting.add(actions, now + _HOLD_MS)
+                self._releases.set(agent.name, now + _HOLD_MS)
+                queues[agent] += [(action, None, now) for action in waiting.shed(_MAX_WAITING)]
+            raised: _Raised = []
             for agent, queue in queues.items():
                 self._score(agent, queue, raised, now)
             raised.sort(key=itemgetter(0))
@@ -64,11 +81,13 @@ class AgentPartition(StagePartition[LiveAgent]):
 
     def on_watermark(self, watermarks: Watermarks, now: int) -> None:
         self.view = View(watermarks.local, self._settings)
+        for _, name in self._releases.pop(watermarks.local):
+            self._release(self.agents[name], watermarks.local, now)
         for repartitioned, time in ((False, watermarks.local), (True, watermarks.global_)):
             for _, name in self._timers[repartitioned].pop(time):
                 agent = self.agents[name]
-                if agent.repartitioned != repartitioned:
-                    continue
+                if agent.repartitioned != repartitioned or agent.waiting:
+                    continue  # What waits may end a silence. Its release sets the timer again.
                 held_until = agent.held_until(watermarks.connected_at, self._settings)
                 if (ready_at := max(agent.state.due, held_until)) > time:
                     self._timers[repartitioned].set(name, ready_at)
@@ -81,10 +100,7 @@ class AgentPartition(StagePartition[LiveAgent]):
         for agent in changed:
             by_tenant[agent.state.tenant].append(agent)
         for tenant, agents in by_tenant.items():
-            imported = [agent.arrived for agent in agents if agent.importing(self._settings)]
-            summaries = (feed.Versioned(a.offset, summarise(a.state, self.view)) for a in agents)
-            for value in feed.pack(tenant, max(imported, default=0), summaries):
-                self._feed(tenant, value)
+            self._tell_tenant(tenant, agents)
         return len(changed)
 
     def close(self) -> None:
@@ -92,7 +108,11 @@ class AgentPartition(StagePartition[LiveAgent]):
             self._context.caps.count(tenant, agent, -1)
 
     def _route(
-        self, records: Sequence[Record], queues: defaultdict[LiveAgent, list[_Queued]], now: int
+        self,
+        records: Sequence[Record],
+        queues: defaultdict[LiveAgent, list[_Queued]],
+        traced: defaultdict[LiveAgent, list[Traced]],
+        now: int,
     ) -> None:
         """Decode each record, and queue it for its agent or pass it on."""
         agents, decode, latest = self.agents, self._context.decoder.decode, now + _MAX_SKEW_MS
@@ -110,7 +130,10 @@ class AgentPartition(StagePartition[LiveAgent]):
                 agent = agent or self._admit_or_repartition(action, record, arrival)
                 if agent is not None and record.offset > agent.offset:
                     agent.offset = record.offset
-                    queues[agent].append((action, record, arrival))
+                    if record.headers and feed.is_traced(record) and isinstance(action, Traced):
+                        traced[agent].append(action)
+                    else:
+                        queues[agent].append((action, record, arrival))
                     if origin:
                         agent.repartitioned = True
             except SchemaPending:
@@ -118,9 +141,14 @@ class AgentPartition(StagePartition[LiveAgent]):
             except Exception as error:
                 self._refuse(record.offset, Original.of(record, self._number, arrival), error)
 
-    def _score(
-        self, agent: LiveAgent, queue: list[_Queued], raised: list[tuple[int, Transition]], now: int
-    ) -> None:
+    def _release(self, agent: LiveAgent, watermark: int, now: int) -> None:
+        waiting, raised = agent.waiting or ReorderBuffer(), _Raised()
+        self._score(agent, ((each, None, now) for each in waiting.release(watermark)), raised, now)
+        self._emit((transition for _, transition in raised), now)
+        self._releases.set(agent.name, waiting.due)
+        agent.waiting = waiting if waiting.size else None
+
+    def _score(self, agent: LiveAgent, queue: Iterable[_Queued], raised: _Raised, now: int) -> None:
         state, ids, settings, today = agent.state, agent.ids, self._settings, now // DAY_MS
         is_duplicate, counts = self._context.is_duplicate, self._context.counters.actions
         for action, record, arrival in queue:
@@ -129,12 +157,33 @@ class AgentPartition(StagePartition[LiveAgent]):
                     continue
                 agent.arrived, agent.age = now, now - action.time
                 if transitions := step(state, action, settings):
-                    raised += [(record.offset, each) for each in transitions]
+                    offset = record.offset if record else agent.offset
+                    raised += [(offset, each) for each in transitions]
                     self._outbox.urgent.add(agent)
                 counts[type(action)] += 1
+                if state.reports and len(state.reports) >= _REPORTS_AT_ONCE:
+                    self._tell_tenant(state.tenant, [agent])
             except Exception as error:
-                self._refuse(record.offset, Original.of(record, self._number, arrival), error)
+                if record:
+                    self._refuse(record.offset, Original.of(record, self._number, arrival), error)
+                else:
+                    held = Original(self._number, agent.offset, now, None, encode_action(action))
+                    self._refuse(self._emitted, held, error)
         self._changed(agent, [], now)
+
+    def _tell_tenant(self, tenant: str, agents: list[LiveAgent]) -> None:
+        imported = [agent.arrived for agent in agents if agent.importing(self._settings)]
+        summaries = (feed.Versioned(a.offset, summarise(a.state, self.view)) for a in agents)
+        for value in feed.pack(tenant, max(imported, default=0), summaries):
+            self._feed(tenant, value)
+        # A replay sends some again, under the same numbers. The tenant drops those.
+        reports: list[Report] = []
+        for agent in agents:
+            reports += agent.state.reports
+            agent.state.reports.clear()
+        if reports:
+            for value in feed.pack_reports(tenant, max(a.arrived for a in agents), reports):
+                self._feed(tenant, value)
 
     def _admit_or_repartition(
         self, action: AgentAction, record: Record, arrival: int

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import Raw, Struct, msgpack
 
+from fleetpulse.scorers.incidents.reports import Report
 from fleetpulse.scorers.tenant.summary import Summary
 from fleetpulse.streams.engine.entries import payload_of, versioned
 from fleetpulse.streams.engine.interface import Headers, Record
@@ -43,6 +44,10 @@ class Original(Struct, array_like=True):
         return [(_ORIGIN_HEADER, b"%d:%d:%d" % (self.partition, self.offset, self.arrival))]
 
 
+def is_traced(record: Record) -> bool:
+    return any(name == TRACED[0][0] for name, _ in record.headers)
+
+
 def origin_of(record: Record) -> tuple[int, int, int] | None:
     """The first partition, offset and arrival time of a record that was repartitioned."""
     for name, value in record.headers:
@@ -68,13 +73,22 @@ class Summaries(Struct, tag="summaries"):
     items: list[Raw]
 
 
+class Reports(Struct, tag="reports"):
+    """What some of a tenant's agents have to report. It follows their summaries."""
+
+    tenant: str
+    arrived: int
+    """When the last of the actions behind them was applied."""
+    items: list[Report]
+
+
 class Versioned(Struct, array_like=True):
     version: int
     """The offset last applied to the agent. A replay's older summaries are ignored."""
     summary: Summary
 
 
-Message = ActionMessage | Summaries
+Message = ActionMessage | Summaries | Reports
 
 _encoder = msgpack.Encoder()
 _message_decoder: msgpack.Decoder[Message] = msgpack.Decoder(Message)
@@ -101,6 +115,15 @@ def pack(tenant: str, imported: int, summaries: Iterable[Versioned]) -> Iterator
         items.append(Raw(item))
         size += len(item)
     yield encode(Summaries(tenant, imported, items))
+
+
+def pack_reports(tenant: str, arrived: int, items: list[Report]) -> Iterator[bytes]:
+    value = encode(Reports(tenant, arrived, items))
+    if len(value) > _PACK_BYTES and (half := len(items) // 2):
+        yield from pack_reports(tenant, arrived, items[:half])
+        yield from pack_reports(tenant, arrived, items[half:])
+    elif items:
+        yield value
 
 
 def unpack(message: Summaries) -> Iterator[Versioned]:

@@ -5,12 +5,25 @@ from typing import Self
 
 from msgspec import Struct, convert, field, msgpack
 
+from fleetpulse.schemas.actions import (
+    Dispatch,
+    Heartbeat,
+    MemoryWrite,
+    ModelCall,
+    Status,
+    Task,
+    ToolCall,
+)
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.schemas.times import SECOND_MS
 from fleetpulse.scorers.agent import AgentState
 from fleetpulse.scorers.core.ids import IdMemory, StoredPool
 from fleetpulse.streams.engine.interface import Entry
 from fleetpulse.streams.stages import layout
+from fleetpulse.streams.stages.reorder import ReorderBuffer
+
+Traced = Heartbeat | Status | ToolCall | ModelCall | Dispatch | Task | MemoryWrite
+"""The kinds that traces give."""
 
 _encode = msgpack.Encoder(enc_hook=IdMemory.stored).encode
 
@@ -28,6 +41,8 @@ class LiveAgent(Struct, eq=False):
     """How old that action was then."""
     repartitioned: bool = field(default=False, name="forwarded")
     """Its actions have come by way of other partitions, so it goes by the global watermark."""
+    waiting: ReorderBuffer[Traced] | None = None
+    """Actions from the trace stage. Each trace comes by its own partition, so they are jumbled."""
 
     @classmethod
     def decode(cls, value: bytes, pages: dict[str, bytes] | None) -> Self:

@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator
 
-from msgspec import Struct, msgpack
+from msgspec import Struct, field, msgpack
 
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.schemas.times import SECOND_MS
 from fleetpulse.scorers.core.ids import IdMemory, StoredPool
+from fleetpulse.scorers.incidents.reports import Report
 from fleetpulse.scorers.tenant import Member, Tenant, TenantState
 from fleetpulse.streams.engine.interface import Entry
 from fleetpulse.streams.stages import layout
 from fleetpulse.streams.stages.feed import Versioned
+from fleetpulse.streams.stages.reorder import ReorderBuffer
 
 # One sender that is always late must not keep a whole tenant from being judged.
 _MAX_IMPORT_GRACES = 4
@@ -21,11 +23,13 @@ class StoredTenant(Struct):
     ids: tuple[StoredPool, StoredPool] | None = None
     offset: int = -1
     imported: int = 0
+    reports: ReorderBuffer[Report] = field(default_factory=ReorderBuffer)
 
 
 class StoredMember(Struct, array_like=True):
     version: int
     member: Member
+    reported: int = 0
 
 
 decode_tenant = msgpack.Decoder(StoredTenant).decode
@@ -46,11 +50,26 @@ class LiveTenant:
         """When one of its agents last got an action from an import of history."""
         self.unpublished: set[str] = set()
         """Members that changed since the read model last took them out."""
+        self.reports = stored.reports
+        """Those that wait for the other partitions' to catch up."""
         self._versions: dict[str, int] = {}
+        self._reported: dict[str, int] = {}
+        """The number of each agent's next report."""
 
     def restore(self, stored: StoredMember) -> None:
         self._versions[stored.member.summary.agent] = stored.version
+        if stored.reported:
+            self._reported[stored.member.summary.agent] = stored.reported
         self.tenant.restore(stored.member)
+
+    def hold(self, reports: list[Report], due: int) -> None:
+        """Buffer those that are new. An agent's come in the order of their numbers."""
+        reported = self._reported
+        new = [each for each in reports if each.number >= reported.get(each.agent, 0)]
+        numbers = {each.agent: each.number + 1 for each in new}
+        reported.update(numbers)
+        self.tenant.changed.update(numbers)
+        self.reports.add(new, due)
 
     def update(self, item: Versioned) -> None:
         if item.version >= self._versions.get(item.summary.agent, -1):
@@ -66,10 +85,14 @@ class LiveTenant:
 
     def entries(self) -> Iterator[Entry]:
         tenant = self.tenant
-        stored = StoredTenant(tenant.state, self.ids.stored(), self.offset, self.imported)
+        stored = StoredTenant(
+            tenant.state, self.ids.stored(), self.offset, self.imported, self.reports
+        )
         yield layout.key("tenant", self.name), _encode(stored)
         yield from layout.page_entries(self.ids, self.name, None)
         while tenant.changed:
             agent = tenant.changed.pop()
-            member = StoredMember(self._versions[agent], tenant.members[agent])
+            member = StoredMember(
+                self._versions[agent], tenant.members[agent], self._reported.get(agent, 0)
+            )
             yield layout.key("member", self.name, agent), _encode(member)

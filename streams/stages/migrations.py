@@ -10,26 +10,40 @@ from msgspec import msgpack
 
 from fleetpulse.scorers.core import packed
 from fleetpulse.scorers.core.days import MAX_WINDOW_DAYS
+from fleetpulse.scorers.incidents.crashes import Crashes
+from fleetpulse.scorers.incidents.detectors.crashes import CrashDetector
+from fleetpulse.streams.engine.entries import FORMAT_VERSION
 
-_OUTCOMES_IN_2 = 4
+_OUTCOMES_IN_2, _ERRORED_IN_2 = 4, 2
 
 
 def current_payload(kind: str, value: bytes) -> bytes:
-    """A stored value without its version byte. Formats 1 and 2 differ only in agents."""
-    return _agent_1_to_2(value[1:]) if (kind, value[0]) == ("agent", 1) else value[1:]
+    """A stored value without its version byte. Only agents need converting."""
+    payload = value[1:]
+    if kind != "agent" or value[0] == FORMAT_VERSION:
+        return payload
+    stored = msgpack.decode(payload)
+    for convert in (_agent_1_to_2, _agent_2_to_3)[value[0] - 1 :]:
+        convert(stored["state"])
+    return msgpack.encode(stored)
 
 
-def _agent_1_to_2(value: bytes) -> bytes:
+def _agent_2_to_3(state: dict[str, Any]) -> None:
+    """Format 3 has the incidents. An agent that always crashed now and then must not seem new."""
+    if counts := (state.get("calibration") or {}).get("all_time"):
+        detector = CrashDetector.after(sum(counts), counts[_ERRORED_IN_2])
+        state["crashes"] = Crashes(detector=detector)
+
+
+def _agent_1_to_2(state: dict[str, Any]) -> None:
     """Format 2 packs three lists, to save memory."""
-    stored = msgpack.decode(value)
-    calibration, w = (stored["state"].get(model) or {} for model in ("calibration", "w"))
+    calibration, w = (state.get(model) or {} for model in ("calibration", "w"))
     if recent := calibration.get("recent"):
         calibration["recent"] = [day * _OUTCOMES_IN_2 + column for day, column in recent]
     if slips := w.get("slips"):
         slips[0] = [msgpack.encode(slip) for slip in slips[0]]
     if history := w.get("history"):
         _pack_days(history)
-    return msgpack.encode(stored)
 
 
 def _pack_days(history: dict[str, Any]) -> None:

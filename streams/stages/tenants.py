@@ -1,4 +1,4 @@
-"""One partition of the tenant stage: tenants' own actions, and their agents' summaries.
+"""One partition of the tenant stage: tenants' actions, and their agents' summaries and reports.
 
 It goes by the global watermark, so a tenant is never judged while any of its agents may lag.
 """
@@ -7,8 +7,9 @@ from collections.abc import Sequence
 
 from fleetpulse.schemas.actions import TenantAction
 from fleetpulse.schemas.events import Transition
-from fleetpulse.schemas.times import DAY_MS
+from fleetpulse.schemas.times import DAY_MS, SECOND_MS
 from fleetpulse.scorers.core.timers import Timers
+from fleetpulse.scorers.incidents.reports import IN_ORDER
 from fleetpulse.scorers.model import View
 from fleetpulse.scorers.tenant import TenantState
 from fleetpulse.streams.engine.interface import Record, Restored, Watermarks
@@ -23,6 +24,8 @@ from fleetpulse.streams.stages.live_tenant import (
 )
 
 _MAX_RECALCULATIONS = 100  # that may wait for a stalled watermark
+_MAX_WAITING_REPORTS = 50_000
+_HOLD_MS = 6 * SECOND_MS  # Replicas export their spans up to 5 s apart.
 
 
 class TenantPartition(StagePartition[LiveTenant]):
@@ -32,12 +35,14 @@ class TenantPartition(StagePartition[LiveTenant]):
         self._timers: Timers[str] = Timers()
         # An ET-01 is followed up once the profiles that were sent before it are surely here.
         self._recalculations: Timers[str] = Timers()
+        self._releases: Timers[str] = Timers()
 
         changelog = layout.Changelog(restored.entries)
         for (name,), value in changelog.values["tenant"].items():
             pages = changelog.pages.get((name, None))
             live = self._add(LiveTenant(decode_tenant(value), self._settings, pages))
             self._timers.set(live.name, live.tenant.due)
+            self._releases.set(live.name, live.reports.due)
             if live.tenant.state.recalculations:
                 self._recalculations.set(live.name, restored.watermark + 1)
         for (name, _), value in changelog.values["member"].items():
@@ -49,6 +54,9 @@ class TenantPartition(StagePartition[LiveTenant]):
             if isinstance(message, feed.Summaries):
                 self._take_summaries(message, record.offset, now)
                 continue
+            if isinstance(message, feed.Reports):
+                self._take_reports(message, record.offset, now)
+                continue
             try:
                 self._take_action(message, record.offset, now)
             except Exception as error:
@@ -56,6 +64,11 @@ class TenantPartition(StagePartition[LiveTenant]):
 
     def on_watermark(self, watermarks: Watermarks, now: int) -> None:
         self.view = View(watermarks.local, self._settings)
+        for _, name in self._releases.pop(watermarks.global_):
+            live = self.tenants[name]
+            reports = live.reports.release(watermarks.global_, IN_ORDER)
+            self._changed(live, live.tenant.take(reports), now)
+            self._releases.set(name, live.reports.due)
         for _, name in self._recalculations.pop(watermarks.global_):
             live = self.tenants[name]
             self._changed(live, live.tenant.recalculate(), now)
@@ -84,6 +97,16 @@ class TenantPartition(StagePartition[LiveTenant]):
             live.update(item)
         live.tenant.notice(now)
         self._changed(live, [], now)
+
+    def _take_reports(self, message: feed.Reports, offset: int, now: int) -> None:
+        live = self.tenants[message.tenant]
+        if offset <= live.offset:
+            return
+        live.offset, due = offset, message.arrived + _HOLD_MS
+        live.hold(message.items, due)
+        self._releases.set(live.name, due)
+        early = live.reports.shed(_MAX_WAITING_REPORTS, IN_ORDER)
+        self._changed(live, live.tenant.take(early), now)
 
     def _take_action(self, message: feed.ActionMessage, offset: int, now: int) -> None:
         context = self._context

@@ -44,8 +44,8 @@ class Driver:
             )
         )
 
-    def send(self, actions):
-        self.agents.apply(self._records(0, map(encode_action, actions)), self.now)
+    def send(self, actions, headers=()):
+        self.agents.apply(self._records(0, map(encode_action, actions), headers), self.now)
         self._pass_on()
 
     def move_to(self, now):
@@ -54,6 +54,11 @@ class Driver:
         self._pass_on()
         self.tenants.on_watermark(Watermarks(now, now, 0), now)
         self._pass_on()
+
+    def settle(self):
+        """Let both stages release what they hold back to put in order."""
+        for _ in range(2):
+            self.move_to(self.now + 7000)
 
     def checkpoint(self):
         for codec, table, outbox in zip(self._codecs, self.tables, self._outboxes, strict=True):
@@ -74,8 +79,8 @@ class Driver:
             cards[name] = {**live.tenant.card(view), "agents": {}}
             relevance[name] = live.tenant.relevance_cards(view)
         for (name, agent), live in self.agents.agents.items():
-            card = agent_card(live.state, self.agents.view)
-            cards[name]["agents"][agent] = {**card, "relevance": relevance[name].get(agent)}
+            card = agent_card(live.state, self.agents.view, relevance[name].get(agent))
+            cards[name]["agents"][agent] = card
         return cards
 
     def transitions(self, *types):
@@ -96,8 +101,8 @@ class Driver:
             self.outputs += outbox.outputs
             outbox.outputs.clear()
 
-    def _records(self, stage, values):
+    def _records(self, stage, values, headers=()):
         start = self.offsets[stage]
-        records = [Record(start + n, self.now, None, value) for n, value in enumerate(values)]
+        records = [Record(start + n, self.now, None, v, headers) for n, v in enumerate(values)]
         self.offsets[stage] += len(records)
         return records

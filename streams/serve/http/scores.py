@@ -11,7 +11,7 @@ from fleetpulse.schemas.events import TRANSITION_TYPES
 from fleetpulse.schemas.refusal import quote
 from fleetpulse.schemas.times import format_time
 from fleetpulse.scorers.agent import AgentCard
-from fleetpulse.scorers.catalog import agent_concerns, sections
+from fleetpulse.scorers.catalog import sections
 from fleetpulse.scorers.model import Card, View
 from fleetpulse.scorers.tenant.cards import TenantCard
 from fleetpulse.streams.reports.explain.page import explanation
@@ -114,7 +114,8 @@ async def _explanation(request: web.Request, fleet: Fleet) -> Card:
     tenants = {tenant: TenantCard(agents={agent: card})}
     snapshot = Snapshot(format_time(fleet.at), tenants, view.settings, partial=fleet.partial)
     document: Card = to_builtins(explanation(snapshot, agent))
-    return document | _declared(card, view) | {"w_low": view.settings.w_low}
+    declared = {"concerns": card["concerns"], "fields": _fields(card)}
+    return document | declared | {"w_low": view.settings.w_low}
 
 
 async def _page(request: web.Request, fleet: Fleet, everyone: list[Row], order: Order) -> Card:
@@ -126,7 +127,7 @@ async def _page(request: web.Request, fleet: Fleet, everyone: list[Row], order: 
     view, agents = _view(request, fleet), []
     async for (tenant, agent), text in in_slices(cards.items()):
         card = json.decode(text)
-        agents.append({"tenant": tenant, "agent": agent, **card, **_declared(card, view)})
+        agents.append({"tenant": tenant, "agent": agent, **card, "fields": _fields(card)})
     return {
         "total": len(found),
         "next": stop if stop < len(found) else None,
@@ -135,19 +136,14 @@ async def _page(request: web.Request, fleet: Fleet, everyone: list[Row], order: 
     }
 
 
-def _declared(card: AgentCard, view: View) -> Card:
-    """What the models say of a card. It is not stored with it, since a reason ages."""
-    concerns = [
-        {key: getattr(concern, key) for key in ("name", "title", "urgency", "badge", "next_step")}
-        | {"reason": case.reason}
-        for concern, case, _ in agent_concerns(card, view)
-    ]
+def _fields(card: AgentCard) -> Card:
+    """The tiles that the models declare."""
     fields = {}
     for model, section in sections("agent", card):
         if model.field:
             value, note = (section and model.field.show(section)) or (None, None)
             fields[model.key] = {"label": model.field.label, "value": value, "note": note}
-    return {"concerns": concerns, "fields": fields}
+    return fields
 
 
 def _view(request: web.Request, fleet: Fleet) -> View:

@@ -67,8 +67,8 @@ class LocalFleet:
         cards = {}
         async for name in in_slices(names):
             if part := next((part for part in self._agent_parts if name in part.agents), None):
-                card = agent_card(part.agents[name].state, part.view)
-                card["relevance"] = await self._relevance(*name)
+                relevance = await self._relevance(*name)
+                card = agent_card(part.agents[name].state, part.view, relevance)
                 cards[name] = Raw(json.encode(card))
         return cards
 

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import NoReturn, TypeVar
 
-from fleetpulse.scorers.model import Card
+from fleetpulse.scorers.model import Card, View
 from fleetpulse.streams.serve.readmodel.local import LocalFleet
 from fleetpulse.streams.serve.readmodel.publisher import Publisher
 from fleetpulse.streams.serve.readmodel.recent import RecentTransitions
@@ -55,7 +55,8 @@ class ReadModel:
             partitions = engine.partition_count
             with suppress(RedisAway):
                 if (at := await store.clock(partitions)) is not None:
-                    answer = await question(RedisFleet(store, partitions, at))
+                    view = View(at, local_state.settings)
+                    answer = await question(RedisFleet(store, partitions, view))
                     if await store.clock(partitions) is not None:  # It was not emptied meanwhile.
                         return answer
         return await question(LocalFleet(local_state))

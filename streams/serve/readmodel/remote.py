@@ -5,6 +5,8 @@ from typing import TypeVar
 
 from msgspec import Raw, json
 
+from fleetpulse.scorers.catalog import agent_concerns
+from fleetpulse.scorers.model import View
 from fleetpulse.scorers.tenant.cards import TenantCard
 from fleetpulse.streams.serve.readmodel.rows import Name, Row
 from fleetpulse.streams.serve.readmodel.store import Kind, Store
@@ -19,8 +21,8 @@ _decode_names = json.Decoder(list[str]).decode
 class RedisFleet:
     partial = False
 
-    def __init__(self, store: Store, partitions: int, at: int) -> None:
-        self.at = at
+    def __init__(self, store: Store, partitions: int, view: View) -> None:
+        self.at, self._view = view.now, view
         self._store, self._partitions = store, partitions
 
     async def rows(self, tenant: str | None) -> list[Row]:
@@ -32,7 +34,7 @@ class RedisFleet:
         ]
 
     async def agents(self, names: Sequence[Name]) -> dict[Name, Raw]:
-        return {name: Raw(card) async for name, card in self._cards("agent", names)}
+        return {name: self._restated(card) async for name, card in self._cards("agent", names)}
 
     async def tenants(self, only: str | None) -> dict[str, TenantCard]:
         if only is None:
@@ -40,6 +42,12 @@ class RedisFleet:
         else:
             names = [(only,)]
         return {name: json.decode(card) async for (name,), card in self._cards("tenant", names)}
+
+    def _restated(self, text: bytes) -> Raw:
+        """A stored card's reasons have aged, and its concerns lack those of its relevance."""
+        card = json.decode(text)
+        card["concerns"] = [each.listed() for each in agent_concerns(card, self._view)]
+        return Raw(json.encode(card))
 
     async def _indexes(self, kind: Kind) -> AsyncIterator[bytes]:
         for partition in range(self._partitions):

@@ -24,13 +24,21 @@ class Row(Struct, array_like=True, frozen=True, gc=False):
     w: float | None = None
     band: str = "ok"
     declining: bool = False
+    incident: bool = False
+    """It is failing or overdue, or has a run that is stuck."""
+    costly: bool = False
 
     @classmethod
     def of(cls, state: AgentState, view: View) -> "Row":
         dormant = state.liveness.state == "dormant"
-        if not (w := state.w and state.w.figures(view)):
-            return cls(state.tenant, state.agent, dormant)
-        return cls(state.tenant, state.agent, dormant, w["score"], w["band"], w["declining"])
+        w, runs = state.w and state.w.figures(view), state.runs
+        stuck = bool(runs and (runs.hung or runs.looping()))
+        incident = stuck or any(each and each.opened for each in (state.crashes, state.schedule))
+        costly = bool(state.tokens and state.tokens.opened)
+        score, band, declining = (
+            (w["score"], w["band"], w["declining"]) if w else (None, "ok", False)
+        )
+        return cls(state.tenant, state.agent, dormant, score, band, declining, incident, costly)
 
     @property
     def name(self) -> Name:
@@ -42,8 +50,8 @@ def worst_first(row: Row) -> tuple[object, ...]:
 
 
 def trouble_first(row: Row) -> tuple[object, ...]:
-    troubles = (row.dormant, row.band == "governance", row.band == "low", row.declining, True)
-    return troubles.index(True), *worst_first(row)
+    troubles = (row.dormant, row.incident, row.band == "governance", row.band == "low")
+    return (*troubles, row.declining or row.costly, True).index(True), *worst_first(row)
 
 
 def by_name(row: Row) -> tuple[object, ...]:
@@ -72,10 +80,17 @@ async def matching(rows: list[Row], text: str) -> list[Row]:
 
 
 async def counts(rows: Iterable[Row]) -> dict[str, int]:
-    agents = dormant = low = declining = 0
+    agents = dormant = low = declining = incidents = 0
     async for row in in_slices(rows):
         agents += 1
         dormant += row.dormant
         low += row.band != "ok"
         declining += row.declining
-    return {"agents": agents, "dormant": dormant, "low": low, "declining": declining}
+        incidents += row.incident or row.costly
+    return {
+        "agents": agents,
+        "dormant": dormant,
+        "low": low,
+        "declining": declining,
+        "incidents": incidents,
+    }

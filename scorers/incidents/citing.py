@@ -1,0 +1,38 @@
+"""Which runs stand behind each of an agent's events and concerns."""
+
+from typing import TYPE_CHECKING
+
+from fleetpulse.scorers.incidents.evidence import Evidence, unpacked
+
+if TYPE_CHECKING:
+    from fleetpulse.scorers.agent import AgentState
+
+_SLOW_TO_SHOW = 60
+"""About how many results a fall in W takes to be told."""
+
+CITED = {
+    **dict.fromkeys(("w.low", "w.declining"), _SLOW_TO_SHOW),
+    **dict.fromkeys(("agent.dormant", "agent.overdue", "agent.failing"), 0),
+    "calibration.repeat_blocker": 5,
+}
+"""Events that are given their evidence, each with how far back a change may have caused it."""
+
+
+def behind(name: str, agent: "AgentState") -> list[Evidence]:
+    history, runs = agent.history, agent.runs
+    match name:
+        case "w.low" | "w.governance" | "w.declining" | "w.weak_channel":
+            return unpacked(history.poor)
+        case "calibration.repeat_blocker":
+            return unpacked(history.blocked)
+        case "agent.failing" | "calibration.erroring":
+            return unpacked(history.errored)
+        case "agent.overdue" | "tokens.rose":
+            return unpacked(history.ended)
+        case "agent.dormant":
+            return (runs.at_work() if runs else []) or unpacked(history.ended[-1:])
+        case "run.hung" if runs:
+            return [run.evidence() for run in runs.hung.values()]
+        case "run.looping" if runs:
+            return [run.evidence() for run in runs.looping()]
+    return []

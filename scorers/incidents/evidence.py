@@ -1,0 +1,126 @@
+"""The runs behind an incident, and what changed about when it began."""
+
+from collections.abc import Iterable, Sequence
+from typing import Required, TypedDict, TypeVar, cast
+
+from msgspec import Struct, field, msgpack, structs
+
+from fleetpulse.schemas.settings.incidents import IncidentSettings
+from fleetpulse.schemas.times import format_time
+
+MAX_EVIDENCE = 5
+
+_VALUES = 4
+"""Models or versions that an agent may use side by side."""
+_ABSENT = 50
+"""A value that comes back after this many results is a change again, as in a rollback."""
+_LEAD = 5
+"""A change may come this many results before the first sign of trouble."""
+
+_T = TypeVar("_T")
+
+Changed = dict[str, list[str]]
+"""For `model` and `version`: the value before, and the value after."""
+
+
+class EvidenceCard(TypedDict, total=False):
+    time: Required[str]
+    agent: str
+    run: str
+    trace: str
+    session: str
+    instance: str
+    model: str
+    version: str
+    tool: str
+    error_type: str
+    url: str
+
+
+class Evidence(Struct, array_like=True, omit_defaults=True, gc=False):
+    """Where to find one run."""
+
+    time: int
+    session: str | None = None
+    run: str | None = None
+    trace: str | None = None
+    instance: str | None = None
+    version: str | None = None
+    model: str | None = None
+    error_type: str | None = None
+    tool: str | None = None
+    agent: str | None = None
+    """Only in a tenant's evidence."""
+
+    def card(self, settings: IncidentSettings) -> EvidenceCard:
+        known = structs.asdict(self) | {
+            "time": format_time(self.time),
+            "url": self.trace and settings.trace_link(self.trace),
+        }
+        return cast(EvidenceCard, {name: value for name, value in known.items() if value})
+
+
+def evidence_cards(found: Iterable[Evidence], settings: IncidentSettings) -> list[EvidenceCard]:
+    """The newest few, newest first. Of two at one instant, the one given later is the newer."""
+    newest = sorted(found, key=lambda each: each.time)[-MAX_EVIDENCE:]
+    return [each.card(settings) for each in reversed(newest)]
+
+
+def most_common(found: Sequence[Evidence], name: str) -> str | None:
+    """The value of a field that over half of them share."""
+    return majority([getattr(each, name) for each in found])
+
+
+def majority(values: Sequence[_T | None]) -> _T | None:
+    return next((each for each in values if each and 2 * values.count(each) > len(values)), None)
+
+
+_pack, _unpack = msgpack.Encoder().encode, msgpack.Decoder(Evidence).decode
+
+
+def keep(kept: list[bytes], evidence: Evidence) -> None:
+    """Evidence is seldom read, so it is kept packed."""
+    kept.append(_pack(evidence))
+    del kept[:-MAX_EVIDENCE]
+
+
+def unpacked(kept: Iterable[bytes]) -> list[Evidence]:
+    return list(map(_unpack, kept))
+
+
+class History(Struct, kw_only=True, omit_defaults=True, gc=False):
+    """An agent's last runs of each sort, and the models and versions that it has lately used."""
+
+    ended: list[bytes] = field(default_factory=list)
+    errored: list[bytes] = field(default_factory=list)
+    blocked: list[bytes] = field(default_factory=list)
+    poor: list[bytes] = field(default_factory=list)
+    """Those that weigh on W."""
+    results: int = 0
+    """Dispatches, and scored actions outside any run. Changes are dated by this count."""
+    used: dict[str, dict[str, list[int]]] = field(default_factory=dict)
+    """For `model` and `version`, each value's first and last use."""
+
+    def note_use(self, name: str, value: str) -> None:
+        values, now = self.used.setdefault(name, {}), self.results
+        span = values.get(value)
+        if span and (now - span[1] <= _ABSENT or len(values) == 1):
+            span[1] = now
+            return
+        if span is None and len(values) >= _VALUES:
+            del values[min(values, key=lambda each: values[each][1])]
+        values[value] = [now, now]
+
+    def changed(self, results: int = 0) -> Changed:
+        """What was new about `results` results ago, or has been since."""
+        found = {}
+        for name, values in self.used.items():
+            after = max(values, key=lambda each: values[each][0])
+            began = values[after][0]
+            # The value that it replaced, or else the one beside which it came into use.
+            older = [
+                (last <= began, last, v) for v, (first, last) in values.items() if first < began
+            ]
+            if older and self.results - began <= results + _LEAD:
+                found[name] = [max(older)[2], after]
+        return found

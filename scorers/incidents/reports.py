@@ -1,0 +1,56 @@
+"""What an agent tells its tenant, call by call and run by run.
+
+A summary replaces the last one, but each of these counts. So they are numbered, and a tenant takes
+each once, in the order of `IN_ORDER`.
+"""
+
+from collections.abc import Sequence
+from operator import attrgetter
+
+from msgspec import Struct
+
+from fleetpulse.scorers.incidents.evidence import Changed, Evidence, majority
+
+MAX_REPORTS = 1024
+"""That an agent holds for a driver which never takes them out."""
+
+
+class Failure(Struct, array_like=True, gc=False):
+    evidence: Evidence
+    changed: Changed
+
+
+def shared_changes(failures: Sequence[Failure]) -> Changed:
+    """The changes that over half of them saw."""
+    names = sorted({name for each in failures for name in each.changed})
+    shared = {name: majority([each.changed.get(name) for each in failures]) for name in names}
+    return {name: change for name, change in shared.items() if change}
+
+
+class _Report(Struct, array_like=True, omit_defaults=True, gc=False):
+    time: int
+    agent: str
+    number: int
+
+
+class CallReport(_Report, tag=0):
+    tool: str
+    source: int
+    """A hash of the agent and its run, by which one run's bad luck is told from a broken tool."""
+    failure: Failure | None = None
+
+
+class Standing(Struct, array_like=True, frozen=True, gc=False):
+    slot: int = 0
+    """When an agent last ended a run, in `outage.SLOT_MS`. 0 is never."""
+    failing: bool = False
+
+
+class StandingReport(_Report, tag=1):
+    before: Standing
+    after: Standing
+    failure: Failure | None = None
+
+
+Report = CallReport | StandingReport
+IN_ORDER = attrgetter("time", "agent", "number")

@@ -1,0 +1,77 @@
+"""One run, from the first action that names it to its dispatch."""
+
+from msgspec import Struct
+
+from fleetpulse.schemas.actions import AgentAction, Dispatch
+from fleetpulse.scorers.incidents.evidence import Evidence
+from fleetpulse.scorers.incidents.loops import Repeats
+
+MAX_TOKENS = 2**62
+"""Sums stop here, so that they can always be stored."""
+
+
+class Opened(Struct, array_like=True, gc=False):
+    """The event that opened an incident."""
+
+    id: str
+    time: int
+
+
+class Run(Struct, omit_defaults=True, gc=False):
+    name: str | None = None
+    """None stands for whatever an agent does outside any named run."""
+    last: int = 0
+    """When it last made a step."""
+    session: str | None = None
+    trace: str | None = None
+    instance: str | None = None
+    version: str | None = None
+    model: str | None = None
+    tool: str | None = None
+    """Of its last call, as `error_type` is."""
+    error_type: str | None = None
+    input_tokens: int = 0
+    output_tokens: int = 0
+    calls: int = 0
+    unsigned: int = 0
+    """Tool calls in a row without a signature."""
+    repeats: Repeats | None = None
+    looping: Opened | None = None
+    hung: Opened | None = None
+
+    def label(self, action: AgentAction) -> None:
+        self.session = action.session or self.session
+        self.trace = action.trace or self.trace
+        self.instance = action.instance or self.instance
+        self.version = action.version or self.version
+
+    def end(self, dispatch: Dispatch) -> None:
+        """A last call that failed explains a run that failed, and no other."""
+        if dispatch.outcome == "clean" or not self.error_type:
+            self.tool = self.error_type = None
+        self.last = dispatch.time
+        self.model = dispatch.model or self.model
+        self.error_type = dispatch.error_type or self.error_type
+
+    def evidence(self) -> Evidence:
+        return Evidence(
+            self.last,
+            self.session,
+            self.name,
+            self.trace,
+            self.instance,
+            self.version,
+            self.model,
+            self.error_type,
+            self.tool,
+        )
+
+
+def evidence_of(action: AgentAction, run: Run | None) -> Evidence:
+    """An action's own labels, and those of the run that it names or ends."""
+    if run and (run.name or type(action) is Dispatch):
+        evidence = run.evidence()
+        evidence.time = action.time
+        return evidence
+    labels = action.session, action.run, action.trace, action.instance, action.version
+    return Evidence(action.time, *labels)

@@ -1,0 +1,29 @@
+"""The last runs that the gate has counted, so that a run and its evaluation count once."""
+
+from struct import Struct as Layout
+
+from msgspec import Struct, field
+from xxhash import xxh32_digest
+
+EVALUATED = -1.0
+"""In place of a dispatch's value: an evaluation stands for the run."""
+
+_ENTRY = Layout("<4sIf")  # a hash of the run's name, its place in the channel, and its value
+_RUNS = 64  # One further back holds 0.4% of the channel's weight.
+
+
+class GradedRuns(Struct, array_like=True, gc=False):
+    entries: bytearray = field(default_factory=bytearray)
+
+    def swap(self, run: str, place: int, value: float) -> tuple[int, float] | None:
+        """Remember a run. If it was known, give its place and value; `EVALUATED` is final."""
+        key, entries = xxh32_digest(run.encode()), self.entries
+        at = entries.rfind(key)
+        if at < 0 or at % _ENTRY.size:
+            entries += _ENTRY.pack(key, place % 2**32, value)
+            del entries[: -_RUNS * _ENTRY.size]
+            return None
+        _, first_place, before = _ENTRY.unpack_from(entries, at)
+        if value == EVALUATED:
+            _ENTRY.pack_into(entries, at, key, first_place, value)
+        return first_place, before
