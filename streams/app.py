@@ -16,19 +16,27 @@ from fleetpulse.streams.stages.agents import AgentPartition
 from fleetpulse.streams.stages.base import Sinks
 from fleetpulse.streams.stages.context import StageContext
 from fleetpulse.streams.stages.tenants import TenantPartition
+from fleetpulse.streams.stages.traces import TracePartition
 
 
 def create_app(context: StageContext, worker_id: str) -> TransactionalApp:
     names = Topics(context.settings.prefix)
     app = TransactionalApp(names.group, context.settings, worker_id)
 
+    span_feed = app.topic(names.span_feed)  # spans without their content, keyed by trace id
     actions = app.topic(names.actions)  # the input, keyed by tenant and agent
-    tenant_feed = app.topic(names.tenant_feed)  # from the first stage to the second, by tenant
+    tenant_feed = app.topic(names.tenant_feed)  # from the agent stage, keyed by tenant
     transitions = app.topic(names.transitions)
     dormancy = app.topic(names.dormancy)
     dead_letters = app.topic(names.dead_letters)
-    sinks = Sinks.of(actions, tenant_feed, transitions, dormancy, dead_letters)
+    sinks = Sinks.of(actions, tenant_feed, transitions, dormancy, dead_letters, span_feed)
 
+    traces_table = app.Table(  # traces_table[trace_id] is a LiveTrace
+        "traces",
+        source=span_feed,
+        changelog_topic=app.topic(names.trace_changelog),
+        processor=partial(TracePartition, context, sinks),
+    )
     agents_table = app.Table(  # agents_table[tenant, agent] is a LiveAgent
         "agents",
         source=actions,
@@ -41,6 +49,11 @@ def create_app(context: StageContext, worker_id: str) -> TransactionalApp:
         changelog_topic=app.topic(names.tenant_changelog),
         processor=partial(TenantPartition, context, sinks),
     )
+
+    @app.agent(span_feed)
+    async def assemble_traces(stream: StreamT[RecordBatch]) -> None:
+        async for batch in stream:
+            traces_table.apply(batch)
 
     @app.agent(actions)
     async def score_agents(stream: StreamT[RecordBatch]) -> None:

@@ -25,7 +25,7 @@ class OtelSettings:
     # The operations, or tools, that become `memory_write`s.
     otel_memory_operations: tuple[str, ...] = ()
 
-    # How many spans are buffered for runs that have not ended.
+    # How many spans a worker remembers, over all its traces.
     otel_max_spans: Count = 50_000
 
     def check_otel(self) -> None:

@@ -33,7 +33,7 @@ class Stuck(Exception):
 
 
 class Engine:
-    """The app's first table reads the outside world; the later ones read what it passes on."""
+    """Each table of the app is a stage, and the same partitions of all are held together."""
 
     def __init__(self, app: TransactionalApp, partitions: int, settings: Settings) -> None:
         app.engine = self
@@ -41,8 +41,7 @@ class Engine:
         self.partitions: dict[TP, Partition] = {}
         """By input. During a rebalance those that may come back stay here, paused, to be read."""
         self._app, self._settings = app, settings
-        sources = [TP(app.state_tables[0].source, number) for number in range(partitions)]
-        self._watermarks = WatermarkGenerator(app.kafka_options, sources, settings)
+        self._watermarks = WatermarkGenerator(app.kafka_options, partitions, settings)
         self._writers: dict[TP, Writer] = {}
         self._writing: dict[TP, asyncio.Task[None]] = {}
         self._committed: dict[TP, int] = {}

@@ -40,9 +40,12 @@ class Watermarks(NamedTuple):
     """How far a partition's input is complete. Both stop while the worker lags or is cut off."""
 
     local: int
-    """Every record that reached this partition before this time has been applied."""
+    """Every record that reached this partition before this time has been applied.
+
+    So have the actions of every span that reached Kafka before it.
+    """
     global_: int
-    """So has whatever any partition of the first stage passed on from before this time."""
+    """So has whatever any partition of the agent stage passed on from before this time."""
     connected_at: int
     """When the worker last restored this partition or reconnected to the broker."""
 

@@ -3,6 +3,9 @@
 Note the time, then ask where the partitions end. Once a partition has applied every record before
 that end, nothing older is on its way, and its watermark may move to the noted time. So lag or a
 lost broker stops the watermark, and never makes an agent look silent.
+
+The Collector's topic feeds the span feed, which feeds the actions topic. A time passes down that
+chain only once each group has passed on all that it had been sent by then.
 """
 
 import asyncio
@@ -33,29 +36,35 @@ class _GroupWatermark:
     def __init__(self) -> None:
         self.time = 0
         self._pending: deque[tuple[int, Mapping[TP, int]]] = deque(maxlen=_MAX_PENDING)
+        self._done: dict[TP, int] = {}
 
     def observe(self, time: int, ends: Mapping[TP, int]) -> None:
         """Every record from before `time` lies before these offsets."""
         self._pending.append((time, ends))
 
     def advance(self, progress: Mapping[TP, int]) -> int:
-        """The group is done with every record before these offsets."""
-        pending = self._pending
-        while pending and all(progress.get(tp, 0) >= end for tp, end in pending[0][1].items()):
+        """The group is done with every record before these offsets, and those given earlier."""
+        pending, done = self._pending, self._done
+        done.update({tp: offset for tp, offset in progress.items() if offset > done.get(tp, 0)})
+        while pending and all(done.get(tp, 0) >= end for tp, end in pending[0][1].items()):
             self.time = pending.popleft()[0]
         return self.time
 
 
 class WatermarkGenerator:
-    def __init__(self, options: dict[str, Any], sources: list[TP], settings: Settings) -> None:
-        self.sources = sources
-        """The first stage's input, on whichever worker each partition is."""
+    def __init__(self, options: dict[str, Any], partitions: int, settings: Settings) -> None:
+        topics = Topics(settings.prefix)
+        self._span_feed = [TP(topics.span_feed, number) for number in range(partitions)]
+        self._actions = [TP(topics.actions, number) for number in range(partitions)]
+        self.sources = [*self._span_feed, *self._actions]
+        """The inputs of the stages that feed another, on whichever worker each partition is."""
         # Its own connection, since the group's is taken up by long polls. Being read_uncommitted
         # it is told the high-water mark, so an open transaction hides no lag from it.
         self._client = AIOKafkaConsumer(**options, metadata_max_age_ms=5000)
         self._admin = AIOKafkaAdminClient(**options)
         self._settings = settings
-        self._global, self._relay = _GroupWatermark(), _GroupWatermark()
+        self._relay, self._traces = _GroupWatermark(), _GroupWatermark()
+        self._global = _GroupWatermark()
         self._connected_at = self._last_reply_at = 0
 
     @property
@@ -84,7 +93,9 @@ class WatermarkGenerator:
         if not self.connected:
             self._connected_at = now_ms()
         self._last_reply_at = now_ms()
-        self._global.observe(time, {tp: ends[tp] for tp in self.sources})
+        self._traces.observe(time, {tp: ends[tp] for tp in self._span_feed})
+        time = self._traces.advance(progress)  # unchanged, unless spans are waiting
+        self._global.observe(time, {tp: ends[tp] for tp in self._actions})
         return Watermarks(time, global_, self._connected_at), ends
 
     async def log_starts(self, tps: Iterable[TP]) -> dict[TP, int]:
@@ -92,7 +103,7 @@ class WatermarkGenerator:
         return dict(await self._client.beginning_offsets(_for_aiokafka(tps)))
 
     async def _poll_relay(self, topic: str, now: int) -> None:
-        """Another group relays this topic into the sources, so its lag holds the watermarks too."""
+        """Another group relays this topic into the span feed, so its lag holds the watermarks."""
         await self._admin.start()
         await asyncio.shield(self._client._client.add_topic(topic))  # or it seems not to exist
         tps = [TopicPartition(topic, n) for n in self._client.partitions_for_topic(topic) or ()]
@@ -105,11 +116,11 @@ class WatermarkGenerator:
         self._relay.advance({tp: max(done[tp].offset, starts.get(tp, 0)) for tp in tps})
 
     def _check_partition_count(self) -> None:
-        """Actions would go to the new partitions unread, and their agents would look silent."""
-        topic = self.sources[0].topic
-        count = len(self._client.partitions_for_topic(topic) or ())
-        if count > len(self.sources):
-            raise partition_count_changed(topic, count, len(self.sources))
+        """Records would go to the new partitions unread, and their agents would look silent."""
+        for tps in (self._actions, self._span_feed):
+            count = len(self._client.partitions_for_topic(tps[0].topic) or ())
+            if count > len(tps):
+                raise partition_count_changed(tps[0].topic, count, len(tps))
 
 
 def _for_aiokafka(tps: Iterable[TP]) -> list[TopicPartition]:

@@ -72,7 +72,7 @@ class ActionProducer:
         try:
             with explained(self._settings):
                 if self._producer is None:
-                    self._retry(self._create_topics_if_missing)
+                    self._retry(self._create_topics_if_missing, topic)
                     self._producer = self._retry(self._open)
                 for key, value in records:
                     self._in_flight.append(self._retry(self._producer.send, topic, value, key))
@@ -119,10 +119,10 @@ class ActionProducer:
             time.sleep(_BACKOFF_SECONDS)
         return call(*arguments)
 
-    def _create_topics_if_missing(self) -> None:
+    def _create_topics_if_missing(self, topic: str) -> None:
         # Asking about this topic alone lets a user who may use no other send to it.
         with admin_client(self._settings) as admin:
-            exists = partition_counts(admin, [self._topic])
+            exists = partition_counts(admin, [topic])
         if not exists:
             ensure_topics(self._settings)
 

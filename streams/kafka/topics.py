@@ -30,13 +30,16 @@ class Topics:
         self.dormancy = f"{prefix}.dormancy"
         self.dead_letters = f"{prefix}.dead-letters"
         self.tenant_feed = f"{prefix}.tenant-feed"
+        self.span_feed = f"{prefix}.span-feed"
         self.agent_changelog = f"{prefix}.agents-changelog"
         self.tenant_changelog = f"{prefix}.tenants-changelog"
+        self.trace_changelog = f"{prefix}.traces-changelog"
 
         self.events = (self.transitions, self.dormancy)
-        self.changelogs = (self.agent_changelog, self.tenant_changelog)
+        self.changelogs = (self.agent_changelog, self.tenant_changelog, self.trace_changelog)
+        self.inputs = (self.span_feed, self.actions, self.tenant_feed)  # each feeds the next
         # State is laid out by these, so they need equal partition counts.
-        self.copartitioned = (self.actions, self.tenant_feed, *self.changelogs)
+        self.copartitioned = (self.actions, self.tenant_feed, self.span_feed, *self.changelogs)
         self.all = (*self.copartitioned, *self.events, self.dead_letters)
 
         self.group = f"{prefix}.workers"

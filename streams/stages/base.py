@@ -1,6 +1,7 @@
 """What a partition of any stage does: track what changed, and write to the sinks."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from time import monotonic
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
@@ -10,6 +11,7 @@ from fleetpulse.schemas.keys import routing_key
 from fleetpulse.scorers.model import Subject, View
 from fleetpulse.streams.engine.interface import Output, Restored, StoreValue
 from fleetpulse.streams.errors import as_refusal
+from fleetpulse.streams.kafka.topics import partition_for
 from fleetpulse.streams.stages.context import StageContext
 from fleetpulse.streams.stages.feed import Original
 
@@ -18,15 +20,22 @@ class Sinks(NamedTuple):
     """The names of the topics that the stages write to."""
 
     actions: str
-    """For an action that arrived on another partition than its agent's."""
+    """From the trace stage, or on the way from another partition to its agent's."""
     tenant_feed: str
     transitions: str
     dormancy: str
     dead_letters: str
+    span_feed: str
+    """Only named, in the dead letters of the stage that reads it."""
 
     @classmethod
     def of(cls, *topics: Any) -> Self:
         return cls(*(topic.get_topic_name() for topic in topics))
+
+
+@lru_cache(maxsize=2**15)
+def partition_of(tenant: str, agent: str | None, partitions: int) -> int:
+    return partition_for(routing_key(tenant, agent), partitions)
 
 
 V = TypeVar("V", bound=StoreValue)
@@ -41,6 +50,8 @@ class StagePartition(Generic[V]):
         self._context, self._settings, self._sinks = context, context.settings, sinks
         self._number, self._outbox = restored.partition, restored.outbox
         self._emitted, self._format = restored.emitted, context.settings.output_format
+        self._source = sinks.actions
+        """Where a refused record first arrived."""
 
     def _mark_changed(self, live: V, state: Subject, raised: list[Transition], now: int) -> None:
         self._outbox.dirty.add(live)
@@ -67,7 +78,7 @@ class StagePartition(Generic[V]):
             return
         refusal = as_refusal(error)
         code, reason = refusal.code, refusal.reason
-        context, source, topic = self._context, self._sinks.actions, self._sinks.dead_letters
+        context, source, topic = self._context, self._source, self._sinks.dead_letters
         context.counters.refused[code] += 1
         context.warn(
             code,

@@ -11,6 +11,7 @@ from fleetpulse.schemas.decoding import ActionDecoder
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.scorers.core.caps import Caps
 from fleetpulse.scorers.core.ids import IdMemory
+from fleetpulse.streams.ingest.otel.guessing import Known
 from fleetpulse.streams.kafka.registry import SchemaRegistry
 from fleetpulse.streams.kafka.topics import Topics
 from fleetpulse.streams.stages.schema_lookup import SchemaLookup
@@ -31,6 +32,8 @@ class Counters:
     overflow: Counter[str] = field(default_factory=Counter)
     """By the setting whose cap was reached."""
     duplicates: int = 0
+    spans: Counter[str] = field(default_factory=Counter)
+    """`received`, and of those the `repeated` and the `unowned`."""
 
 
 class StageContext:
@@ -39,6 +42,8 @@ class StageContext:
         self.settings, self.counters = settings, counters
         self.caps = Caps(settings)
         self.partitions = partitions
+        self.fingerprints: dict[int, Known] = {}
+        """What each partition of the trace stage that is held here has learnt."""
         self._logged_at: dict[str, float] = {}
         self.schema_ids: dict[str, int] = {}
         """By output topic."""

@@ -6,6 +6,8 @@
 | `["tenant", tenant]` | `StoredTenant` |
 | `["member", tenant, agent]` | `StoredMember` |
 | `["ids", tenant, agent or null, page]` | a full page of remembered ids |
+| `["trace", trace id in hex]` | `LiveTrace` |
+| `["fingerprints"]` | the agents that one partition of the trace stage can recognise |
 """
 
 from collections import defaultdict

@@ -32,7 +32,7 @@ class LocalState:
 
     @property
     def partitions(self) -> list[Partition]:
-        """Those of both stages."""
+        """Those of every stage."""
         return list(self.engine.partitions.values()) if self.engine else []
 
     @property

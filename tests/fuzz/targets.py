@@ -10,15 +10,16 @@ from fleetpulse.schemas.actions import Action
 from fleetpulse.schemas.decoding import ActionDecoder
 from fleetpulse.schemas.refusal import CODES, Refused
 from fleetpulse.schemas.settings import Settings
-from fleetpulse.schemas.times import MAX_TIME_MS, format_time, parse_time, usual_time
+from fleetpulse.schemas.times import DAY_MS, MAX_TIME_MS, format_time, parse_time, usual_time
 from fleetpulse.streams.ingest.files.tally import Tally
 from fleetpulse.streams.ingest.otel import decoding as otel
-from fleetpulse.streams.ingest.otel.mapper import Mapper
+from fleetpulse.streams.ingest.otel.records import pack
 from fleetpulse.streams.ingest.reading import read_actions
 from fleetpulse.streams.serve.http.posted_actions import decode_actions
 from tests.fuzz import samples
 from tests.schemas.samples import NOW
 from tests.support.strain import FORMATS, Strained
+from tests.support.traces import TraceDriver
 
 _SETTINGS = Settings()
 _decode = ActionDecoder().decode
@@ -78,8 +79,14 @@ def http_batch(data: bytes) -> bool:
 
 def traces(kind: otel.Encoding, data: bytes) -> bool:
     def read() -> list[Action]:
-        mapper, batch = Mapper(_SETTINGS), otel.decode_spans(data, kind, _SETTINGS, arrival_ms=NOW)
-        return mapper.feed(batch.spans, NOW) + mapper.overdue(MAX_TIME_MS)
+        batch = otel.decode_spans(data, kind, _SETTINGS, arrival_ms=NOW)
+        stage = TraceDriver(_SETTINGS, NOW)
+        stage.append(pack(batch.spans))
+        stage.commit()
+        stage.crash()
+        stage.move_to(NOW + 2 * DAY_MS)
+        assert not (stage.dead_letters or stage.stage.traces)
+        return stage.actions
 
     return _unless_refused(read)
 

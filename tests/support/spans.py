@@ -8,10 +8,11 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 START_MS = 1_700_000_000_000
 MARKER = "okapi-91c4-private"
+OPENAI = "openinference.instrumentation.openai_agents"
 
 
 def attributes(values):
-    kinds = {str: "stringValue", float: "doubleValue"}
+    kinds = {str: "stringValue", float: "doubleValue", int: "intValue", bool: "boolValue"}
     return [{"key": key, "value": {kinds[type(v)]: v}} for key, v in values.items()]
 
 
@@ -20,8 +21,8 @@ def span(id, parent, start, end, values=None, *, trace=1, **fields):
         "traceId": f"{trace:032x}",
         "spanId": f"{id:016x}",
         "parentSpanId": f"{parent:016x}" if parent else "",
-        "startTimeUnixNano": str((START_MS + start * 1000) * 10**6),
-        "endTimeUnixNano": str((START_MS + end * 1000) * 10**6),
+        "startTimeUnixNano": str(round(START_MS + start * 1000) * 10**6),
+        "endTimeUnixNano": str(round(START_MS + end * 1000) * 10**6),
         "attributes": attributes({"input.value": MARKER, **(values or {})}),
         **fields,
     }
@@ -35,6 +36,15 @@ def run(id, start, end, values=None, *, agent="builder", parent=0, **fields):
 def step(id, parent, start, end, values=None, *, agent="builder", **fields):
     named = {"gen_ai.operation.name": "chat"} | ({"gen_ai.agent.name": agent} if agent else {})
     return span(id, parent, start, end, named | (values or {}), **fields)
+
+
+def tool(id, parent, start, end, values=None, *, name="search", **fields):
+    named = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": name}
+    return step(id, parent, start, end, named | (values or {}), **fields)
+
+
+def event(name, values):
+    return {"name": name, "attributes": attributes(values)}
 
 
 def request(*spans, resource=None, scope="tests"):

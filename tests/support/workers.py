@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import time
 from contextlib import closing
@@ -19,6 +20,10 @@ from fleetpulse.streams.tools.local.ports import free_port
 from fleetpulse.streams.tools.local.stack import WORKER_COMMAND, worker_environment
 from tests.support.records import consume
 from tests.support.waiting import wait_for
+
+_HELD_MS = 2500  # a second in the agent stage, and then its next flush to the tenant stage
+_CLOCK = re.compile(r'^fleetpulse_clock_timestamp_seconds\{partition="(\d+)"} (\S+)', re.M)
+_PARTITIONS = re.compile(r"^fleetpulse_partitions (\S+)", re.M)
 
 
 def now_ms():
@@ -123,8 +128,8 @@ class Cluster:
                 future.get(timeout=60)
 
     def settle(self, timeout=120):
-        """Wait until both stages have applied all that was sent, and committed the outputs."""
-        inputs = [self.topics.actions, self.topics.tenant_feed]
+        """Wait until every stage has applied all that was sent, and committed the outputs."""
+        inputs = self.topics.inputs
         consumer = KafkaConsumer(**client_options(self.settings))
         with admin_client(self.settings) as admin, closing(consumer):
             partitions = [
@@ -141,6 +146,24 @@ class Cluster:
                 return all(max(0, done[tp].offset) >= end for tp, end in ends.items())
 
             wait_for(caught_up, timeout, "the workers to catch up")
+            spans = [tp for tp in partitions if tp.topic == self.topics.span_feed]
+            if any(consumer.end_offsets(spans).values()):
+                # The group's offsets do not show what is held back to be put in order.
+                until = now_ms() + _HELD_MS
+                wait_for(lambda: self.watermark() > until, timeout, "the held actions")
+                wait_for(caught_up, timeout, "the tenant stage")
+
+    def watermark(self):
+        """Of the partition that is furthest behind; 0 while one has no running worker."""
+        clocks, count = {}, 1
+        for worker in self.workers:
+            if worker.process.poll() is None and worker.partitions():
+                token = worker.settings.token
+                headers = {"Authorization": f"Bearer {token}"} if token else {}
+                text = worker.request("GET", "/metrics", headers=headers)[1].decode()
+                clocks |= dict(_CLOCK.findall(text))
+                count = float(_PARTITIONS.search(text)[1])
+        return min(map(float, clocks.values())) * 1000 if len(clocks) >= count else 0
 
     def records(self, *topics):
         """All that a read_committed consumer can see now."""

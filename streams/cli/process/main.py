@@ -23,7 +23,6 @@ from fleetpulse.streams.kafka.registry import RegistryAway
 from fleetpulse.streams.kafka.topics import ensure_topics
 from fleetpulse.streams.serve.http.common import READ_MODEL
 from fleetpulse.streams.serve.http.server import make_app
-from fleetpulse.streams.serve.http.traces import set_up_traces
 from fleetpulse.streams.stages.context import StageContext
 from fleetpulse.streams.stages.local_state import LocalState
 
@@ -44,7 +43,6 @@ def run_worker(settings: Settings) -> NoReturn:
 async def _serve(settings: Settings, listener: socket.socket) -> NoReturn:
     local_state = LocalState(settings)
     app = make_app(local_state)
-    mapper = set_up_traces(app)
     runner = web.AppRunner(app)
     await runner.setup()
     await web.SockSite(runner, listener).start()
@@ -52,7 +50,7 @@ async def _serve(settings: Settings, listener: socket.socket) -> NoReturn:
     log.info("Serving HTTP on %s:%d.", settings.host, port)
     app[READ_MODEL].start()
     if settings.otlp_topic:
-        TraceRelay(settings, settings.otlp_topic, mapper).start()
+        TraceRelay(settings, settings.otlp_topic).start()
 
     scoring = asyncio.create_task(
         _score(local_state, settings.worker_id or _default_id(settings, port))

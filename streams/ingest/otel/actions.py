@@ -1,12 +1,21 @@
-"""The actions that a span becomes, once its agent is known."""
+"""The actions that a span becomes, once its run is known."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import TypedDict
 
-from fleetpulse.schemas.actions import Action, Dispatch, Heartbeat, MemoryWrite, Status, Task
-from fleetpulse.schemas.vocabulary import AgentStatus
-from fleetpulse.streams.ingest.otel.conventions import GUARDRAIL
-from fleetpulse.streams.ingest.otel.span import NS_PER_MS, Agent, Span
+from fleetpulse.schemas.actions import (
+    AgentAction,
+    Dispatch,
+    Heartbeat,
+    MemoryWrite,
+    ModelCall,
+    Status,
+    Task,
+    ToolCall,
+)
+from fleetpulse.streams.ingest.otel.calls import GUARDRAIL
+from fleetpulse.streams.ingest.otel.span import Span
+from fleetpulse.streams.ingest.otel.trace import Branch, OpenRun, Run
 from fleetpulse.streams.ingest.outcomes import Judgement
 
 
@@ -15,43 +24,94 @@ class _Envelope(TypedDict):
     tenant: str
     agent: str
     session: str | None
+    run: str
+    trace: str
+    instance: str | None
+    version: str | None
 
 
-def activity(span: Span, agent: Agent, time: int) -> Iterator[Action]:
-    """The actions that show work, each of which restarts the agent's dormancy timer."""
-    envelope = _envelope(span, agent, time)
+def activity(span: Span, run: Run, time: int) -> Iterator[AgentAction]:
+    """All that a span says but a run's end."""
+    envelope = _envelope(span, run, time)
     if span.is_step:
-        yield Heartbeat(id=span.id, **envelope)
+        yield _step(span, envelope)
+    for index, tool in enumerate(span.denied_tools):
+        yield ToolCall(id=f"{span.id}:denied:{index}", tool=tool, outcome="denied", **envelope)
     if span.writes_memory:
         yield MemoryWrite(id=f"{span.id}:memory", **envelope)
     for index, verdict in enumerate(span.verdicts):
         yield Task(id=f"{span.id}:task:{index}", verdict=verdict, **envelope)
 
 
-def status(span: Span, agent: Agent, time: int, state: AgentStatus) -> Status:
-    return Status(id=f"{span.id}:{state}", state=state, **_envelope(span, agent, time))
-
-
-def dispatch(run: Span, agent: Agent, parts: Sequence[Span]) -> Dispatch:
-    """`parts` are the run's own spans, in the order of their ending."""
-    last_model = next((part for part in reversed(parts) if part.role == "model"), None)
-    # A failed tool is the agent's to recover from, even when a guardrail inside it tripped.
-    tripped = any(part.ending == GUARDRAIL and part.role != "tool" for part in parts)
+def dispatch(span: Span, run: Run, below: Branch) -> Dispatch:
+    last_model = below.last_model
     judgement = (
-        (GUARDRAIL if tripped else run.ending)
-        or run.answer
+        (GUARDRAIL if below.tripped else span.ending)
+        or span.answer
         or (last_model.answer if last_model else None)
         or Judgement("clean")
     )
+    error_type = span.error_type or (last_model.error_type if last_model else None)
+    # Some SDKs' totals take in nested runs or earlier ones, so the model calls' sum is better.
+    totals = not below.counts_tokens
     return Dispatch(
-        id=run.id,
+        id=span.id,
         outcome=judgement.outcome,
         reason=judgement.rule,
-        model=run.model or (last_model.model if last_model else None),
-        duration_ms=(run.end_ns - run.start_ns) // NS_PER_MS,
-        **_envelope(run, agent, run.time),
+        model=span.model or (last_model.model if last_model else None),
+        duration_ms=span.duration_ms,
+        error_type=error_type if judgement.outcome == "errored" else None,
+        input_tokens=span.input_tokens if totals else None,
+        output_tokens=span.output_tokens if totals else None,
+        **_envelope(span, run, span.time),
     )
 
 
-def _envelope(span: Span, agent: Agent, time: int) -> _Envelope:
-    return {"time": time, "tenant": agent.tenant, "agent": agent.name, "session": span.session}
+def idle(span: Span, run: Run, time: int) -> Status:
+    return Status(id=f"{span.id}:idle", state="idle", **_envelope(span, run, time))
+
+
+def heartbeat(opened: OpenRun, cause: Span) -> Heartbeat:
+    """For a run that goes on through a step that is not its own."""
+    envelope = _envelope(opened.first, opened.run, cause.time)
+    return Heartbeat(id=f"{cause.id}:{opened.run.name}", **envelope)
+
+
+def _step(span: Span, envelope: _Envelope) -> AgentAction:
+    if span.role == "start":
+        return Status(id=span.id, state="working", **envelope)
+    if span.role == "model":
+        return ModelCall(
+            id=span.id,
+            outcome="error" if span.outcome == "error" else "ok",
+            model=span.model,
+            input_tokens=span.input_tokens,
+            output_tokens=span.output_tokens,
+            error_type=span.error_type if span.outcome == "error" else None,
+            duration_ms=span.duration_ms,
+            **envelope,
+        )
+    if span.tool:
+        return ToolCall(
+            id=span.id,
+            tool=span.tool,
+            outcome=span.outcome,
+            signature=span.signature,
+            error_type=span.error_type,
+            duration_ms=span.duration_ms,
+            **envelope,
+        )
+    return Heartbeat(id=span.id, **envelope)
+
+
+def _envelope(span: Span, run: Run, time: int) -> _Envelope:
+    return {
+        "time": time,
+        "tenant": run.agent.tenant,
+        "agent": run.agent.name,
+        "session": span.session,
+        "run": run.name,
+        "trace": span.trace_id.hex(),
+        "instance": span.instance,
+        "version": span.version,
+    }

@@ -1,19 +1,24 @@
 """OpenTelemetry traces in files: OTLP/JSON or protobuf."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from io import BufferedReader
+from operator import attrgetter
 
 from fleetpulse.schemas.actions import Action
 from fleetpulse.schemas.refusal import Refused
 from fleetpulse.schemas.settings import Settings
+from fleetpulse.schemas.times import SECOND_MS
 from fleetpulse.streams.ingest.files.chunks import as_file
 from fleetpulse.streams.ingest.files.content import MAX_RECORD_BYTES, Content, oversized
 from fleetpulse.streams.ingest.files.json_records import json_records, looks_like_json
 from fleetpulse.streams.ingest.files.reader import Confidence, Reader
 from fleetpulse.streams.ingest.files.tally import Tally
+from fleetpulse.streams.ingest.otel.assembler import Assembler
 from fleetpulse.streams.ingest.otel.decoding import Encoding, decode_spans
-from fleetpulse.streams.ingest.otel.mapper import Mapper
+from fleetpulse.streams.ingest.otel.guessing import Fingerprints
+from fleetpulse.streams.ingest.otel.ordering import by_trace
 from fleetpulse.streams.ingest.otel.span import Span
 from fleetpulse.streams.ingest.otel.trace import Trace
 
@@ -23,6 +28,7 @@ _PROTOBUF_START = re.compile(rb"(?:[\0-\7]...)?\n", re.DOTALL)
 _PROTOBUF_IDS = re.compile(rb"\n\x10.{16}\x12\x08", re.DOTALL)
 _BROKEN = "it is cut short, or no protobuf"
 _NO_AGENT = "no agent's run or step"
+_NO_ROOM = "too many steps of one trace wait for their run"
 
 
 class OtlpReader(Reader):
@@ -52,17 +58,25 @@ class OtlpReader(Reader):
         return iter(())
 
     def finish(self) -> Iterator[Action]:
-        traces: dict[bytes, Trace] = {}
-        for span in self._spans:
-            traces.setdefault(span.trace_id, Trace()).add(span)
-        for trace in traces.values():
-            unattributed = len(trace.unattributed())
-            self.tally.mapped -= unattributed
-            if not trace.has_ended:
-                self.tally.pending += unattributed
-            elif unattributed:
-                self.tally.ignored[_NO_AGENT] += unattributed
-        yield from Mapper(self.settings).feed(self._spans)
+        settings, fingerprints = self.settings, Fingerprints({})
+        newest = max((span.time for span in self._spans), default=0)
+        actions: list[Action] = []
+        # Their fingerprints must be known before any guess.
+        for spans in sorted(by_trace(self._spans).values(), key=_finished_first):
+            trace = Trace()
+            assembler = Assembler(trace, fingerprints, settings, settings.otel_max_spans)
+            out = assembler.add(spans)
+            if 0 < settings.silence_seconds * SECOND_MS <= newest - spans[-1].time:
+                assembler.give_up_waiting()
+            actions += out.actions
+            pending = 0 if trace.has_root else trace.held
+            ignored = Counter(
+                {_NO_AGENT: out.unowned + trace.held - pending, _NO_ROOM: out.dropped}
+            )
+            self.tally.pending += pending
+            self.tally.ignored += ignored
+            self.tally.mapped -= pending + ignored.total()
+        yield from sorted(actions, key=attrgetter("time"))
 
     def _read_protobuf(self, content: Content) -> None:
         file, number = as_file(content.chunks), 1
@@ -93,6 +107,10 @@ class OtlpReader(Reader):
                 self.tally.mapped += 1
             else:
                 self.tally.ignored[_NO_AGENT] += 1
+
+
+def _finished_first(spans: list[Span]) -> tuple[bool, int]:
+    return not any(span.role == "run" for span in spans), spans[-1].end_ns
 
 
 def _next_prefixed(file: BufferedReader) -> bytes:

@@ -52,6 +52,11 @@ class _Status(_Message, frozen=True):
     message: str | None = None
 
 
+class _Link(_Message, frozen=True):
+    trace_id: str | None = None
+    span_id: str | None = None
+
+
 class _Span(_Described, frozen=True):
     trace_id: str | None = None
     span_id: str | None = None
@@ -60,6 +65,7 @@ class _Span(_Described, frozen=True):
     end_time_unix_nano: int | None = None
     status: _Status | None = None
     events: list[_Described] | None = None
+    links: list[_Link] | None = None
 
 
 class _ScopeSpans(_Message, frozen=True):
@@ -97,7 +103,7 @@ def spans_from_json(data: bytes) -> Iterator[RawSpan]:
 
 
 def _raw(span: _Span, scope: str, resource: Attributes) -> RawSpan:
-    status = span.status or _Status()
+    status, links = span.status or _Status(), span.links or ()
     return RawSpan(
         trace_id=_id(span.trace_id),
         span_id=_id(span.span_id),
@@ -111,6 +117,7 @@ def _raw(span: _Span, scope: str, resource: Attributes) -> RawSpan:
         events=[Event(event.name or "", event.plain()) for event in span.events or ()],
         scope=scope,
         resource=resource,
+        link=(_id(links[0].trace_id), _id(links[0].span_id)) if len(links) == 1 else None,
     )
 
 

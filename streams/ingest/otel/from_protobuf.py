@@ -73,6 +73,7 @@ def _raw(span: Span, scope: str, resource: Attributes) -> RawSpan:
         events=[Event(event.name, _plain(event.attributes)) for event in span.events],
         scope=scope,
         resource=resource,
+        link=(span.links[0].trace_id, span.links[0].span_id) if len(span.links) == 1 else None,
     )
 
 
@@ -80,7 +81,7 @@ def _plain(attributes: Sequence[KeyValue]) -> Attributes:
     if len(attributes) > MAX_SPANS:
         raise too_many_parts()
     return {
-        each.key: getattr(each.value, kind)
+        each.key: getattr(each.value, kind) if kind in _SCALARS else None
         for each in attributes
-        if (kind := each.value.WhichOneof("value")) and kind in _SCALARS
+        if (kind := each.value.WhichOneof("value"))
     }

@@ -30,6 +30,8 @@ class RawSpan(NamedTuple):
     events: list[Event]
     scope: str
     resource: Attributes
+    link: tuple[bytes, bytes] | None
+    """The trace id and the span id of its link, if it has just one."""
 
 
 def undecodable(encoding: str) -> Refused:

@@ -1,4 +1,4 @@
-"""Passes the traces in the Collector's Kafka topic on to the actions topic."""
+"""Strips the spans in the Collector's Kafka topic, and passes them on to the span feed."""
 
 import logging
 import re
@@ -15,7 +15,7 @@ from fleetpulse.schemas.settings import Settings
 from fleetpulse.streams.clock import now_ms
 from fleetpulse.streams.errors import Failure, as_refusal
 from fleetpulse.streams.ingest.otel.decoding import DecodedSpans, Encoding, decode_spans
-from fleetpulse.streams.ingest.otel.mapper import Mapper
+from fleetpulse.streams.ingest.otel.records import pack
 from fleetpulse.streams.ingest.otel.span import Span
 from fleetpulse.streams.kafka.connection import explained
 from fleetpulse.streams.kafka.producer import ActionProducer
@@ -34,10 +34,10 @@ _JSON_START = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*(?:"|\}\s*$)')
 
 
 class TraceRelay:
-    """Offsets are committed only once Kafka has the actions. After a failure it reads again."""
+    """Offsets are committed only once Kafka has the spans. After a failure it reads again."""
 
-    def __init__(self, settings: Settings, topic: str, mapper: Mapper) -> None:
-        self._settings, self._topic, self._mapper = settings, topic, mapper
+    def __init__(self, settings: Settings, topic: str) -> None:
+        self._settings, self._topic = settings, topic
         self._producer = ActionProducer(settings)
         self._quiet_until: dict[str, float] = {}
 
@@ -71,8 +71,8 @@ class TraceRelay:
             batch = self._read(record)
             spans += batch.spans
             letters += [self._dead_letter(record, refusal) for refusal in batch.examples.values()]
-        if actions := self._mapper.feed(spans, now_ms()):
-            self._producer.send(actions)
+        if spans:
+            self._producer.send_records(Topics(self._settings.prefix).span_feed, pack(spans))
         if letters:
             self._send_dead_letters(letters)
 

@@ -1,15 +1,16 @@
-"""What is kept of a span: names, times and judgements, and none of its text."""
+"""What is kept of a span: names, times, counts and judgements, and none of its text."""
 
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from fleetpulse.schemas.vocabulary import Verdict
+from fleetpulse.schemas.vocabulary import ToolOutcome, Verdict
 from fleetpulse.streams.ingest.outcomes import Judgement
 
 NS_PER_MS = 1_000_000
 
-Role = Literal["run", "model", "tool", "other"]
+Role = Literal["run", "start", "model", "tool", "step", "other"]
+"""A `start` reports that its parent, a run, has begun. A `step` is any other sign of work."""
 
 
 class Agent(NamedTuple):
@@ -17,7 +18,9 @@ class Agent(NamedTuple):
     name: str
 
 
-class Span(Struct, kw_only=True, frozen=True, gc=False):
+class Span(Struct, array_like=True, omit_defaults=True, frozen=True, gc=False):
+    """It is stored in Kafka, so a new field goes at the end, with a default."""
+
     trace_id: bytes
     span_id: bytes
     parent_id: bytes
@@ -25,25 +28,42 @@ class Span(Struct, kw_only=True, frozen=True, gc=False):
     end_ns: int
     role: Role
     tenant: str
-    agent_name: str | None = None
-    run_id: int | None = None
-    """Shared by a run and its steps, where the SDK tells concurrent runs apart."""
-    session: str | None = None
-    model: str | None = None
     ending: Judgement | None = None
     """What its status and its exceptions say."""
+    agent_name: str | None = None
+    run_id: int | None = None
+    """Shared by a run and its steps, where the SDK tells runs apart."""
+    enclosing: tuple[int, ...] | None = None
+    """The `run_id` of each run around its own; None where the SDK does not say."""
+    service: str | None = None
+    instance: str | None = None
+    version: str | None = None
+    session: str | None = None
+    duration_ms: int = 0
+    outcome: ToolOutcome = "ok"
+    """Of a tool or model call."""
+    error_type: str | None = None
+    model: str | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
     answer: Judgement | None = None
     """What its output says."""
-    verdicts: tuple[Verdict, ...] = ()
-    writes_memory: bool = False
-    fallback_name: str | None = None
-    """The agent's name if the run's span, which holds the real name, never arrives."""
+    tool: str | None = None
+    signature: str | None = None
+    has_run: bool = False
+    """It comes from an SDK in which every step is some agent's, named or not."""
     fingerprint: int | None = None
     """A hash of a model call's instructions and tools, which often identifies the agent."""
+    verdicts: tuple[Verdict, ...] = ()
+    writes_memory: bool = False
+    denied_tools: tuple[str, ...] = ()
+    """Calls that were refused approval, and so have no span of their own."""
+    own_trace_id: bytes | None = None
+    """Set on an evaluation that was moved to the trace that it links to."""
 
     @property
     def id(self) -> str:
-        return self.trace_id.hex() + self.span_id.hex()
+        return (self.own_trace_id or self.trace_id).hex() + self.span_id.hex()
 
     @property
     def time(self) -> int:
@@ -55,7 +75,11 @@ class Span(Struct, kw_only=True, frozen=True, gc=False):
 
     @property
     def is_step(self) -> bool:
-        return self.role in ("model", "tool")
+        return self.role not in ("run", "other")
+
+    @property
+    def has_tokens(self) -> bool:
+        return self.input_tokens is not None or self.output_tokens is not None
 
     @property
     def gives_actions(self) -> bool:

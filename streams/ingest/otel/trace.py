@@ -1,63 +1,129 @@
-"""The spans of one trace that have arrived so far."""
+"""What is remembered of one trace. It is stored in Kafka, so new fields need defaults.
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+A span is sent when it ends, so children arrive before their parents. All that has arrived below
+a span that has not is summed up in a `Branch`, which moves up when that span comes.
+"""
 
+from itertools import islice
+from typing import NamedTuple, TypeVar
+
+from msgspec import Struct, field
+from xxhash import xxh3_64_hexdigest
+
+from fleetpulse.streams.ingest.otel.calls import GUARDRAIL
 from fleetpulse.streams.ingest.otel.span import Agent, Span
 
-_MAX_DEPTH = 100  # Parent ids can form a cycle.
+K = TypeVar("K")
+V = TypeVar("V")
 
-RunKey = tuple[Agent, int | None]
-"""An agent and a `run_id`: all that a step knows about its run."""
+ROOT = b""
+"""The parent of a span that has none."""
+MAX_DEPTH = 100  # Parent ids can form a cycle.
 
 
-@dataclass(slots=True, eq=False)
-class Trace:
-    spans: dict[bytes, Span] = field(default_factory=dict)
-    children: dict[bytes, list[Span]] = field(default_factory=dict)
-    ended: dict[RunKey, Span] = field(default_factory=dict)
-    """The latest run that has ended."""
-    opened: set[RunKey] = field(default_factory=set)
-    guess: Agent | None = None
-    """The agent that was reported as working, after steps had waited too long for their run."""
+class Run(NamedTuple):
+    agent: Agent
+    name: str
 
-    def add(self, span: Span) -> None:
-        if span.span_id not in self.spans:
-            self.spans[span.span_id] = span
-            self.children.setdefault(span.parent_id, []).append(span)
 
-    def run_of(self, span: Span) -> Span | None:
-        """The nearest run above a span, if it and all between them have arrived."""
-        for _ in range(_MAX_DEPTH):
-            if not (parent := self.spans.get(span.parent_id)) or parent.role == "run":
-                return parent
-            span = parent
-        return None
+def run_name(trace_id: bytes, key: bytes | int | str) -> str:
+    """From a span id, a `run_id`, or the name of the attempt before."""
+    return xxh3_64_hexdigest(trace_id + (key if isinstance(key, bytes) else str(key).encode()))
 
-    def ended_run_of(self, step: Span, key: RunKey) -> Span | None:
-        """The run of a named step, if the step has come too late for it."""
-        if (run := self.ended.get(key)) and step.start_ns < run.end_ns:
-            return run
-        run = self.run_of(step)
-        ended = self.ended.get((run.agent, run.run_id)) if run and run.agent else None
-        return run if run and ended and ended.end_ns >= run.end_ns else None
 
-    def parts_of(self, run: Span) -> Iterator[Span]:
-        """All below a run, short of the runs nested in it."""
-        parents, seen = [run.span_id], {run.span_id}
-        while parents:
-            for child in self.children.get(parents.pop(), ()):
-                if child.role != "run" and child.span_id not in seen:
-                    seen.add(child.span_id)
-                    parents.append(child.span_id)
-                    yield child
+class OpenRun(Struct, array_like=True, eq=False):
+    """A run that actions have named, and whose span has not arrived."""
 
-    def unattributed(self) -> list[Span]:
-        """The spans that would give actions, if their agent were known."""
-        nameless = (span for span in self.spans.values() if span.gives_actions and not span.agent)
-        return [span for span in nameless if not self.run_of(span)]
+    run: Run
+    first: Span
+    under: bytes
+    """The missing span above its first step. In the end that is the run's own."""
+    turn: bytes | None
+    """The missing span above its newest step. None once that has come, and was not the run's."""
+    stepped_ns: int
+    """When its newest step, or the turn around that, ended."""
+    latest: int
+    """The time of the newest action that named it."""
+    guessed: bool = False
+
+
+class EndedRun(Struct, array_like=True, frozen=True):
+    run: Run
+    end_ns: int
+
+
+class Branch(Struct, omit_defaults=True):
+    """The spans below a missing one, short of the runs nested in it."""
+
+    held: list[Span] = field(default_factory=list)
+    """Those that wait to learn their agent."""
+    last_model: Span | None = None
+    tripped: bool = False
+    counts_tokens: bool = False
+    """A model call or a nested run accounts for tokens."""
+
+    def note(self, span: Span) -> None:
+        # A failed tool is the agent's to recover from, even when a guardrail inside it tripped.
+        self.tripped |= span.ending == GUARDRAIL and span.role not in ("tool", "step")
+        if span.role == "model":
+            self.counts_tokens |= span.has_tokens
+            self._note_model(span)
+
+    def absorb(self, other: "Branch") -> None:
+        self.held += other.held
+        self.tripped |= other.tripped
+        self.counts_tokens |= other.counts_tokens
+        if other.last_model:
+            self._note_model(other.last_model)
+
+    def _note_model(self, span: Span) -> None:
+        if not self.last_model or span.end_ns >= self.last_model.end_ns:
+            self.last_model = span
+
+
+class Trace(Struct, omit_defaults=True):
+    branches: dict[bytes, Branch] = field(default_factory=dict)
+    """By the missing span, oldest first."""
+    open: list[OpenRun] = field(default_factory=list)
+    parents: dict[bytes, bytes] = field(default_factory=dict)
+    """Of the newest spans that are not runs, to place a late span and to know a repeat."""
+    ended: dict[bytes, EndedRun] = field(default_factory=dict)
+    """The newest runs, by span id."""
+    attempts: dict[int, EndedRun] = field(default_factory=dict)
+    """The same, by `run_id`. A node that is retried keeps its id."""
+    has_root: bool = False
 
     @property
-    def has_ended(self) -> bool:
-        """Whether the root has arrived."""
-        return b"" in self.children
+    def held(self) -> int:
+        return sum(len(branch.held) for branch in self.branches.values())
+
+    @property
+    def size(self) -> int:
+        """In spans."""
+        return max(len(self.parents), self.held, len(self.branches)) + len(self.ended)
+
+    @property
+    def unfinished(self) -> bool:
+        """Whether a span that is still to come needs anything here."""
+        return bool(self.open) or any(each.held or each.tripped for each in self.branches.values())
+
+    def top(self, span: Span) -> bytes:
+        """The nearest span above that is a run or has not arrived, or else `ROOT`."""
+        above = span.parent_id
+        for _ in range(MAX_DEPTH):
+            if above not in self.parents:
+                break
+            above = self.parents[above]
+        return above
+
+    def forget_oldest(self, limit: int) -> None:
+        self.parents = _newest(self.parents, limit)
+        self.ended = _newest(self.ended, limit)
+        self.attempts = _newest(self.attempts, limit)
+
+
+def _newest(items: dict[K, V], limit: int) -> dict[K, V]:
+    """Half go at once, so that the copy is seldom made."""
+    if len(items) <= limit:
+        return items
+    return dict(islice(items.items(), len(items) - limit // 2, None))

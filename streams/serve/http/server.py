@@ -7,7 +7,7 @@ from fleetpulse.streams.serve.http import actions, page, scores, traces
 from fleetpulse.streams.serve.http.bodies import HANDLER_ARGS
 from fleetpulse.streams.serve.http.common import LOCAL_STATE, READ_MODEL, json_response
 from fleetpulse.streams.serve.http.guard import explain_no_route, require_token
-from fleetpulse.streams.serve.http.sink import SINK, Sink
+from fleetpulse.streams.serve.http.sink import SINK, SPAN_SINK, action_sink, span_sink
 from fleetpulse.streams.serve.metrics.scrape import scrape
 from fleetpulse.streams.serve.readmodel.model import ReadModel
 from fleetpulse.streams.stages.local_state import LocalState
@@ -19,16 +19,18 @@ def make_app(local_state: LocalState) -> web.Application:
     app = web.Application(handler_args=HANDLER_ARGS, middlewares=[require_token, explain_no_route])
     app[LOCAL_STATE] = local_state
     app[READ_MODEL] = ReadModel(local_state)
-    app[SINK] = Sink(local_state.settings)
-    app.on_cleanup.append(_close_sink)
+    app[SINK] = action_sink(local_state.settings)
+    app[SPAN_SINK] = span_sink(local_state.settings)
+    app.on_cleanup.append(_close_sinks)
     app.add_routes(routes)
     for module in (actions, page, scores, traces):
         app.add_routes(module.routes)
     return app
 
 
-async def _close_sink(app: web.Application) -> None:
+async def _close_sinks(app: web.Application) -> None:
     app[SINK].close()
+    app[SPAN_SINK].close()
 
 
 @routes.get("/healthz")

@@ -1,8 +1,6 @@
-"""POST /v1/traces: OTLP over HTTP."""
+"""POST /v1/traces: OTLP over HTTP. The spans are stripped and written to the span feed."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import suppress
 from http import HTTPStatus
 
 import msgspec
@@ -12,17 +10,15 @@ from google.protobuf.message import Message
 from google.protobuf.wrappers_pb2 import StringValue
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
-from fleetpulse.schemas.actions import Action
 from fleetpulse.schemas.refusal import Refused
 from fleetpulse.streams.clock import now_ms
 from fleetpulse.streams.ingest.otel.decoding import DecodedSpans, Encoding, decode_spans
-from fleetpulse.streams.ingest.otel.mapper import Mapper
+from fleetpulse.streams.ingest.otel.records import pack
 from fleetpulse.streams.kafka.connection import BrokerAway
 from fleetpulse.streams.serve.http.bodies import read_body
 from fleetpulse.streams.serve.http.common import LOCAL_STATE
-from fleetpulse.streams.serve.http.sink import SINK
+from fleetpulse.streams.serve.http.sink import SPAN_SINK
 
-MAPPER = web.AppKey("mapper", Mapper)
 routes = web.RouteTableDef()
 
 _JSON = "application/json"
@@ -32,14 +28,6 @@ _ENCODINGS: dict[str, Encoding] = {
     _JSON: "json",
 }
 _STATUS_MESSAGE_TAG = b"\x12"
-_SWEEP_SECONDS = 1
-
-
-def set_up_traces(app: web.Application) -> Mapper:
-    """Create the route's mapper, and the task that reports unnamed runs that go silent."""
-    app[MAPPER] = Mapper(app[LOCAL_STATE].settings)
-    app.cleanup_ctx.append(_sweeping)
-    return app[MAPPER]
 
 
 @routes.post("/v1/traces")
@@ -53,7 +41,7 @@ async def _traces(request: web.Request) -> web.Response:
         decoded = await asyncio.to_thread(
             decode_spans, body, encoding, settings, arrival_ms=now_ms()
         )
-        await app[SINK].send(await asyncio.to_thread(app[MAPPER].feed, decoded.spans, now_ms()))
+        await app[SPAN_SINK].send(await asyncio.to_thread(pack, decoded.spans), len(decoded.spans))
     except web.HTTPClientError as error:
         return _failure(request, error.status, msgspec.json.decode(error.text or "")["error"])
     except Refused as refusal:
@@ -86,19 +74,3 @@ def _failure(request: web.Request, status: int, reason: str) -> web.Response:
     # One string under another field number, which is not worth a dependency.
     body = _STATUS_MESSAGE_TAG + StringValue(value=reason).SerializeToString()[1:]
     return web.Response(status=status, body=body, content_type=request.content_type)
-
-
-async def _sweeping(app: web.Application) -> AsyncIterator[None]:
-    task = asyncio.create_task(_sweep(app))
-    yield
-    task.cancel()
-
-
-async def _sweep(app: web.Application) -> None:
-    unsent: list[Action] = []
-    while True:
-        await asyncio.sleep(_SWEEP_SECONDS)
-        unsent = unsent or await asyncio.to_thread(app[MAPPER].overdue, now_ms())
-        with suppress(BrokerAway):
-            await app[SINK].send(unsent)
-            unsent = []

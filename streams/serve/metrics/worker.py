@@ -53,6 +53,10 @@ def _counters(counters: Counters) -> Iterator[Metric]:
     yield CounterMetricFamily(
         PREFIX + "actions_duplicate", "Actions dropped as repeats of an id.", counters.duplicates
     )
+    spans = counters.spans
+    yield CounterMetricFamily(PREFIX + "spans", "Spans read by the trace stage.", spans["received"])
+    ignored = {reason: spans[reason] for reason in ("repeated", "unowned")}
+    yield _counter("spans_ignored", "Spans seen before, and steps of no run.", "reason", ignored)
 
 
 def _partitions(local_state: LocalState) -> Iterator[Metric]:

@@ -34,7 +34,7 @@ def check_workers(admin: Any, topics: Topics) -> Check:
 
 def check_lag(admin: Any, records: Records, topics: Topics) -> Check:
     """A busy topic always has some lag, so this asks whether workers soon reach the end offsets."""
-    held = records.offsets(topics.actions, topics.tenant_feed)
+    held = records.offsets(*topics.inputs)
 
     def unapplied() -> dict[Any, range]:
         done = admin.list_group_offsets({topics.group: list(held)})[topics.group]

@@ -2,11 +2,14 @@
 
 import asyncio
 import os
+import sys
 
 from opentelemetry import trace
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
+
+from fleetpulse.streams.client.tracing import RunStartProcessor
 
 MARKER = "zebra-7f3a-private"
 PROMPT = f"Look into {MARKER}."
@@ -17,8 +20,11 @@ stuck = asyncio.Semaphore(0)
 
 
 def start_tracing():
+    """With the program's argument `processor`, runs' starts are reported too."""
     provider = TracerProvider()
     provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
+    if "processor" in sys.argv:
+        provider.add_span_processor(RunStartProcessor(provider))
     trace.set_tracer_provider(provider)
     return provider
 

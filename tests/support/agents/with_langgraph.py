@@ -67,6 +67,10 @@ async def hung(state):
     await common.hang()
 
 
+async def stuck(state):
+    await common.hang()
+
+
 def graph(*nodes):
     builder = StateGraph(MessagesState).add_sequence(nodes)
     builder.add_conditional_edges(START, lambda state: nodes[0].__name__)
@@ -83,7 +87,7 @@ async def main():
     await run(recovered, outer, paused)
     with suppress(RuntimeError):
         await run(errored)
-    await common.leave_hanging(run(hung))
+    await common.leave_hanging(run(hung), run(stuck))
 
 
 asyncio.run(main())

@@ -1,4 +1,4 @@
-"""With the argument `stock`, it does without the processor that names each step's agent."""
+"""With the argument `name-steps`, it has the processor that users wrote for earlier releases."""
 
 import asyncio
 import sys
@@ -42,7 +42,7 @@ class NameSteps(SpanProcessor):
 
 
 provider = common.start_tracing()
-if "stock" not in sys.argv:
+if "name-steps" in sys.argv:
     provider.add_span_processor(NameSteps())
 # This also takes the place of the SDK's own exporter, so nothing goes to OpenAI.
 OpenAIAgentsInstrumentor().instrument(tracer_provider=provider)
@@ -67,6 +67,8 @@ class Scripted(Model):
             step = next(self.steps)
             if isinstance(step, Exception):
                 raise step
+            if step is common.hang:
+                await step()
             if isinstance(step, Call):
                 arguments = '{"input": "go"}' if step == "ask" else "{}"
                 item = ResponseFunctionToolCall(
@@ -136,6 +138,7 @@ async def main():
     await common.leave_hanging(
         Runner.run(agent("hung", Call("search"), Call("wait")), PROMPT),
         Runner.run(agent("known", Call("wait")), PROMPT),
+        Runner.run(agent("stuck", common.hang), PROMPT),
     )
 
 

@@ -13,13 +13,15 @@ Agent.instrument_all()
 
 
 def agent(name, *script):
-    """Each step of the script is a tool to call, a text to say or an error to raise."""
+    """Each step of the script is a tool to call, a text to say, an error, or None to hang."""
     steps = iter(script)
 
     async def model(messages, info):
         step = next(steps)
         if isinstance(step, Exception):
             raise step
+        if step is None:
+            await common.hang()
         part = ToolCallPart(step.__name__, {}) if callable(step) else TextPart(step)
         return ModelResponse(parts=[part])
 
@@ -53,7 +55,9 @@ async def main():
     await agent("outer", delegate, DONE).run(PROMPT)
     with suppress(RuntimeError):
         await agent("errored", search, RuntimeError(MARKER)).run(PROMPT)
-    await common.leave_hanging(agent("hung", search, common.hang).run(PROMPT))
+    await common.leave_hanging(
+        agent("hung", search, common.hang).run(PROMPT), agent("stuck", None).run(PROMPT)
+    )
 
 
 asyncio.run(main())

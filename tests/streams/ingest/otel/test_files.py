@@ -35,7 +35,7 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 def test_each_form(tmp_path, form):
     actions, tally = read_bytes(tmp_path, FORMS[form])
-    assert [each.kind for each in actions] == ["heartbeat", "dispatch", "status"]
+    assert [each.kind for each in actions] == ["model_call", "dispatch", "status"]
     assert (actions[1].outcome, actions[1].duration_ms) == ("errored", 2000)
     assert not (tally.refused or tally.without_actions)
     assert MARKER not in repr(actions)

@@ -2,12 +2,8 @@
 
 import gzip
 import json
-import os
-import subprocess
-import sys
 import uuid
 from contextlib import ExitStack, closing
-from pathlib import Path
 
 import pytest
 from google.rpc.status_pb2 import Status
@@ -17,20 +13,22 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from fleetpulse.schemas.decoding import ActionDecoder
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.streams.kafka.connection import admin_client
-from tests.support import spans
+from tests.support import agents, spans
 from tests.support.records import produce
 from tests.support.spans import as_json, as_protobuf, run, step
 from tests.support.waiting import wait_for
 from tests.support.workers import Cluster, now_ms
 
-ROOT = Path(__file__).parents[4]
 JSON, PROTOBUF = "application/json", "application/x-protobuf"
 
 PROGRAMS = {
     "pydantic-ai": ["with_pydantic_ai"],
+    "pydantic-ai-processor": ["with_pydantic_ai", "processor"],
     "openai": ["with_openai_agents"],
-    "openai-stock": ["with_openai_agents", "stock"],
+    "openai-name-steps": ["with_openai_agents", "name-steps"],
+    "openai-processor": ["with_openai_agents", "processor"],
     "langgraph": ["with_langgraph"],
+    "langgraph-processor": ["with_langgraph", "processor"],
 }
 COMMON = {
     **dict.fromkeys(("clean", "recovered", "paused", "outer"), "clean"),
@@ -44,9 +42,12 @@ OPENAI = {
 }
 EXPECTED = {
     "pydantic-ai": (COMMON, {"hung"}),
-    "openai": (OPENAI, {"hung", "known"}),
-    "openai-stock": (OPENAI, {"unnamed agent of shop", "known"}),
+    "pydantic-ai-processor": (COMMON, {"hung", "stuck"}),
+    "openai": (OPENAI, {"unnamed agent of shop", "known"}),
+    "openai-name-steps": (OPENAI, {"hung", "known"}),
+    "openai-processor": (OPENAI, {"hung", "known", "stuck"}),
     "langgraph": (COMMON | {"silent": "clean"}, {"hung"}),
+    "langgraph-processor": (COMMON | {"silent": "clean"}, {"hung", "stuck"}),
 }
 
 
@@ -73,25 +74,26 @@ def agents_have_run(cluster):
     with ExitStack() as stack:
         running = []
         for tenant, (module, *arguments) in PROGRAMS.items():
-            # Nothing is inherited that could send traces, or anything else, elsewhere.
-            environment = {
-                "PATH": os.environ["PATH"],
-                "OTEL_EXPORTER_OTLP_ENDPOINT": cluster.workers[0].url,
-                "OTEL_RESOURCE_ATTRIBUTES": f"service.namespace={tenant},service.name=shop",
-            }
-            command = [sys.executable, "-m", f"tests.support.agents.{module}", *arguments]
-            process = stack.enter_context(subprocess.Popen(command, env=environment, cwd=ROOT))
+            resource = {"service.namespace": tenant, "service.name": "shop", "service.version": "7"}
+            process = agents.start(
+                module, *arguments, endpoint=cluster.workers[0].url, resource=resource
+            )
+            stack.enter_context(process)
             stack.callback(process.kill)
             running.append(process)
         assert [process.wait(180) for process in running] == [0] * len(running)
     cluster.settle()
 
 
-def outcomes(cluster, tenant):
+def actions_of(cluster, tenant):
     records = cluster.records(cluster.topics.actions)
     actions = [ActionDecoder().decode(record.value, now_ms()) for record in records]
-    found = {each.id: each for each in actions if each.tenant == tenant and each.kind == "dispatch"}
-    return sorted((each.agent, each.outcome) for each in found.values())
+    return [each for each in actions if each.tenant == tenant]
+
+
+def outcomes(cluster, tenant):
+    found = [each for each in actions_of(cluster, tenant) if each.kind == "dispatch"]
+    return sorted((each.agent, each.outcome) for each in found)
 
 
 def post(cluster, body, content_type, **headers):
@@ -119,6 +121,22 @@ def test_a_real_sdk(cluster, agents_have_run, tenant):
     assert states() == dict.fromkeys(expected, "idle") | dict.fromkeys(hung, "dormant")
 
 
+@pytest.mark.parametrize("tenant", PROGRAMS)
+def test_a_real_sdks_calls_name_their_runs(cluster, agents_have_run, tenant):
+    expected, hung = EXPECTED[tenant]
+    actions = [each for each in actions_of(cluster, tenant) if each.agent not in hung]
+    assert all(each.instance and each.version == "7" for each in actions)
+    ended = {(each.agent, each.run, each.trace) for each in actions if each.kind == "dispatch"}
+    assert {(each.agent, each.run, each.trace) for each in actions} == ended
+    assert len({name for _, name, _ in ended}) == len(expected.keys() - hung)
+
+    calls = {(each.agent, each.tool): each for each in actions if each.kind == "tool_call"}
+    assert [key for key, each in calls.items() if each.outcome != "ok"] == [("recovered", "flaky")]
+    assert all(each.signature for each in calls.values() if each.outcome == "ok")
+    [crash] = [each for each in actions if getattr(each, "outcome", None) == "errored"]
+    assert crash.error_type == (None if "openai" in tenant else "RuntimeError")
+
+
 def test_no_prompt_of_a_real_sdk_leaks(cluster, agents_have_run):
     from tests.support.agents.common import MARKER
 
@@ -135,6 +153,7 @@ def test_answers_are_in_the_requests_encoding(cluster):
     status, body = post(cluster, packed, PROTOBUF, **{"Content-Encoding": "gzip"})
     receipt = ExportTraceServiceResponse.FromString(body)
     assert (status, receipt.partial_success.rejected_spans) == (200, 2)
+    cluster.settle()
     assert outcomes(cluster, "http") == [("builder", "clean"), ("other", "clean")]
 
 
@@ -165,6 +184,7 @@ def test_the_collectors_topic_appearing_after_the_worker(cluster):
             lambda: admin.list_group_offsets({group: [partition]})[group][partition].offset == 3,
             what="the offsets to be committed",
         )
+    cluster.settle()
     assert outcomes(cluster, "collector") == [("builder", "blocked")]
     [letter] = cluster.dead_letters()
     assert (letter.topic, letter.offset, letter.value) == (settings.otlp_topic, 1, None)

@@ -112,10 +112,10 @@ def test_only_the_first_refusals_are_listed(delivered):
 
 
 def test_waiting_requests_share_a_batch_up_to_a_limit(delivered, monkeypatch):
-    monkeypatch.setattr(sink, "MAX_HELD_ACTIONS", 2)
+    monkeypatch.setattr(sink, "MAX_HELD", 2)
 
     async def three_at_once():
-        send = sink.Sink(Settings()).send
+        send = sink.action_sink(Settings()).send
         sends = [send([Journal(time=0, agent="a")]) for _ in range(3)]
         return await asyncio.gather(*sends, return_exceptions=True)
 

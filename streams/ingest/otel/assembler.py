@@ -1,0 +1,262 @@
+"""Turns one trace's spans into actions, for files and the trace stage alike. It reads no clock.
+
+A step that names its agent becomes an action at once. One that does not is held until the span
+of its run arrives, which a hung or looping run never sends: then its agent is guessed.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from operator import attrgetter
+
+from fleetpulse.schemas.actions import AgentAction
+from fleetpulse.schemas.settings import Settings
+from fleetpulse.streams.ingest.otel import actions, runs
+from fleetpulse.streams.ingest.otel.guessing import Fingerprints, repeating
+from fleetpulse.streams.ingest.otel.span import NS_PER_MS, Agent, Span
+from fleetpulse.streams.ingest.otel.trace import (
+    ROOT,
+    Branch,
+    EndedRun,
+    OpenRun,
+    Run,
+    Trace,
+    run_name,
+)
+
+_MIN_SPANS, _MAX_SPANS = 64, 1000  # of each sort, in one trace
+_MAX_OPEN_RUNS = 256
+_HEARTBEAT_MS = 1000
+
+
+@dataclass
+class Assembled:
+    actions: list[AgentAction] = field(default_factory=list)
+    """In the order in which they must be sent."""
+    repeats: int = 0
+    unowned: int = 0
+    """Steps that turned out to be in no run."""
+    dropped: int = 0
+    """Held steps that there was no room for."""
+    overflow: int = 0
+    """Those, and all else that met a cap."""
+
+
+class Assembler:
+    """Changes `trace` in place, and collects what comes of it in `out`."""
+
+    def __init__(
+        self, trace: Trace, fingerprints: Fingerprints, settings: Settings, max_spans: int
+    ) -> None:
+        self.out = Assembled()
+        self._trace, self._fingerprints = trace, fingerprints
+        self._repeats = settings.loop_repeats
+        self._limit = max(_MIN_SPANS, min(_MAX_SPANS, max_spans // 2))
+
+    def add(self, spans: Iterable[Span]) -> Assembled:
+        """Take spans in the order that `ordering.by_trace` gives."""
+        trace = self._trace
+        for span in spans:
+            if span.span_id in trace.parents or span.span_id in trace.ended:
+                self.out.repeats += 1
+                continue
+            if span.role == "run" and (agent := span.agent):
+                self._end_run(span, agent)
+            else:
+                self._add_part(span)
+            trace.has_root |= span.parent_id == ROOT
+            trace.forget_oldest(self._limit)
+        # Only now, since the run's span may have been among them.
+        self._release_held()
+        return self.out
+
+    def give_up_waiting(self) -> Assembled:
+        """The trace has been silent for the limit. Open its unnamed run, which has hung."""
+        branches = self._trace.branches.items()
+        waiting = {top: b for top, b in branches if any(span.has_run for span in b.held)}
+        if waiting and not self._trace.has_root:
+            newest = max((b.held[-1] for b in waiting.values()), key=attrgetter("end_ns"))
+            if not any(each.guessed for each in self._trace.open):
+                # The others are its last turn, or runs that it waits for.
+                self._guess(min(waiting, key=lambda top: waiting[top].held[0].start_ns))
+            self._beat(newest, newest.start_ns, None)
+        return self.out
+
+    def abandon(self) -> Assembled:
+        """The trace is being dropped. Close the runs that their spans alone could not name."""
+        for opened in [each for each in self._trace.open if each.first.run_id is None]:
+            self._close(opened, opened.latest)
+        return self.out
+
+    def _add_part(self, span: Span) -> None:
+        trace, top = self._trace, self._trace.top(span)
+        trace.parents[span.span_id] = span.parent_id
+        branch = trace.branches.pop(span.span_id, None)
+        if branch:
+            self._lift_open_runs(span, top)
+        branch = branch or Branch()
+        branch.note(span)
+        ended, agent = runs.ended_run_of(trace, span, top), span.agent
+        if agent and not span.is_step:
+            run = runs.judged_by(trace, span, agent, top)
+            self.out.actions += actions.activity(span, run, span.time)
+        elif agent and ended:
+            self._late(span, ended)
+        elif agent:
+            self._step(span, agent, top)
+        elif span.gives_actions:
+            branch.held.append(span)
+            self._beat(span, span.start_ns, None)
+
+        self._move_up(branch, span, top)
+
+    def _move_up(self, branch: Branch, span: Span, top: bytes) -> None:
+        trace = self._trace
+        if top in trace.branches:
+            trace.branches[top].absorb(branch)
+        elif ended := trace.ended.get(top):
+            for held in branch.held:
+                self._late(held, ended)
+            self._close_under(top, span.time)
+        elif top != ROOT:
+            trace.branches[top] = branch
+        else:
+            self.out.unowned += len(branch.held)
+            if not (span.is_step and span.run_id is not None):  # by which its run may end it
+                self._close_under(top, span.time)
+
+    def _close_under(self, top: bytes, time: int) -> None:
+        """No run's span is left to come above these."""
+        for opened in [each for each in self._trace.open if each.under == top]:
+            self._close(opened, time)
+
+    def _lift_open_runs(self, span: Span, top: bytes) -> None:
+        """A span that steps were waiting for has come, and is no run."""
+        for opened in list(self._trace.open):
+            if opened.turn == span.span_id:
+                opened.turn = None
+                if not span.is_step:
+                    opened.stepped_ns = max(opened.stepped_ns, span.end_ns)
+            if opened.under != span.span_id:
+                continue
+            peers = (each for each in self._trace.open if each.run.agent == opened.run.agent)
+            same = next((each for each in peers if top in (each.under, each.turn)), None)
+            opened.under = top
+            if same and opened.first.run_id is None:  # it was taken for another run
+                same.turn = None if same.under == top else same.turn
+                self._close(opened, span.time)
+
+    def _step(self, span: Span, agent: Agent, top: bytes) -> None:
+        trace = self._trace
+        if opened := runs.open_run_of(trace, span, agent, top):
+            opened.turn = opened.turn if top == opened.under else top
+        elif span.run_id is None:
+            name = run_name(span.trace_id, top or span.span_id)
+            opened = self._open(Run(agent, name), span, top)
+        else:
+            opened = self._open(Run(agent, runs.name_by_id(trace, span, span.run_id)), span, top)
+        self._emit_steps([span], opened)
+        self._beat(span, opened.first.start_ns, opened)
+
+    def _late(self, span: Span, ended: EndedRun) -> None:
+        run, end = Run(span.agent or ended.run.agent, ended.run.name), ended.end_ns // NS_PER_MS
+        if not span.is_step:
+            self.out.actions += actions.activity(span, run, span.time)
+            return
+        self.out.actions += actions.activity(span, run, min(span.time, end))
+        # The step may bear another name than its run, or the scorer may have forgotten the run.
+        self.out.actions.append(actions.idle(span, run, end))
+
+    def _end_run(self, span: Span, agent: Agent) -> None:
+        trace, out = self._trace, self.out.actions
+        closing = runs.ended_by(trace, span)
+        own = closing.pop(0) if closing and closing[0].run.agent == agent else None
+        if own:
+            trace.open.remove(own)
+            run = own.run
+        elif span.run_id is None:
+            run = Run(agent, run_name(span.trace_id, span.span_id))
+        else:
+            run = Run(agent, runs.name_by_id(trace, span, span.run_id))
+
+        below = trace.branches.pop(span.span_id, None) or Branch()
+        for held in sorted(below.held, key=attrgetter("end_ns")):
+            out += actions.activity(held, run, min(held.time, span.time))
+        if below.last_model and below.last_model.fingerprint:
+            self._fingerprints.learn(below.last_model.fingerprint, agent)
+        out += actions.activity(span, run, span.time)
+        out.append(actions.dispatch(span, run, below))
+        for opened in dict.fromkeys(closing):
+            if opened is not own:
+                self._close(opened, span.time)
+        out.append(actions.idle(span, run, max(span.time, own.latest if own else 0)))
+
+        trace.ended[span.span_id] = ended = EndedRun(run, span.end_ns)
+        if span.run_id is not None:
+            trace.attempts[span.run_id] = ended
+        if (top := trace.top(span)) != ROOT and top not in trace.ended:
+            trace.branches.setdefault(top, Branch()).counts_tokens = True
+        self._beat(span, span.start_ns, None)
+
+    def _release_held(self) -> None:
+        """Pass on the steps that should wait no longer, and keep the rest within the limit."""
+        trace, out = self._trace, self.out
+        guessed = {each.under: each for each in trace.open if each.guessed}
+        for top, branch in trace.branches.items():
+            if not branch.held:
+                continue
+            if top in guessed:
+                self._emit_steps(branch.held, guessed[top])
+                branch.held = []
+            elif repeating(branch.held, self._repeats):
+                self._guess(top)
+            elif len(branch.held) > self._limit and any(s.tool or s.has_run for s in branch.held):
+                out.overflow += 1
+                self._guess(top)
+        held = trace.held
+        if held > self._limit or len(trace.branches) > self._limit:
+            # The newest go: the oldest are the outermost, and are needed longest.
+            while held > self._limit or len(trace.branches) > self._limit // 2:
+                _, branch = trace.branches.popitem()
+                held -= len(branch.held)
+                out.dropped += len(branch.held)
+                out.overflow += len(branch.held) or bool(branch.last_model or branch.tripped)
+
+    def _guess(self, top: bytes) -> None:
+        branch = self._trace.branches[top]
+        first, agent = branch.held[0], self._fingerprints.guess(branch.held)
+        opened = self._open(Run(agent, run_name(first.trace_id, top)), first, top)
+        opened.guessed = True
+        self._emit_steps(branch.held, opened)
+        branch.held = []
+
+    def _emit_steps(self, spans: Iterable[Span], opened: OpenRun) -> None:
+        for span in spans:
+            self.out.actions += actions.activity(span, opened.run, span.time)
+            opened.stepped_ns = max(opened.stepped_ns, span.end_ns)
+            opened.latest = max(opened.latest, span.time)
+
+    def _beat(self, span: Span, started_ns: int, own: OpenRun | None) -> None:
+        """A child's step is its parent's too."""
+        due = span.time - _HEARTBEAT_MS
+        for outer in self._trace.open:
+            if outer.latest <= due and outer is not own and runs.encloses(outer, span, started_ns):
+                outer.latest = span.time
+                self.out.actions.append(actions.heartbeat(outer, span))
+
+    def _open(self, run: Run, first: Span, top: bytes) -> OpenRun:
+        open_runs = self._trace.open
+        if len(open_runs) >= _MAX_OPEN_RUNS:
+            # The first enclose the others, and the last are the busiest.
+            middle = open_runs[len(open_runs) // 2]
+            self.out.overflow += 1
+            if middle.first.run_id is None:
+                self._close(middle, middle.latest)
+            else:
+                open_runs.remove(middle)
+        open_runs.append(OpenRun(run, first, top, top, first.end_ns, first.time))
+        return open_runs[-1]
+
+    def _close(self, opened: OpenRun, time: int) -> None:
+        """End a run that no dispatch will name."""
+        self._trace.open.remove(opened)
+        self.out.actions.append(actions.idle(opened.first, opened.run, max(time, opened.latest)))

@@ -1,0 +1,152 @@
+"""One partition of the trace stage: stripped spans in, actions out.
+
+A trace is stored as soon as it is first seen, with every output, and when it is deleted. So in a
+replay, a record before `emitted` whose trace is not in the table belongs to a deleted one.
+"""
+
+from collections.abc import Sequence
+
+from msgspec import msgpack
+
+from fleetpulse.schemas.encoding import encode_action
+from fleetpulse.schemas.keys import routing_key
+from fleetpulse.schemas.times import DAY_MS, MINUTE_MS, SECOND_MS
+from fleetpulse.streams.engine.interface import Output, Record, Restored, Watermarks
+from fleetpulse.streams.errors import Failure
+from fleetpulse.streams.ingest.otel.assembler import Assembled, Assembler
+from fleetpulse.streams.ingest.otel.guessing import Fingerprints, Known
+from fleetpulse.streams.ingest.otel.records import unpack
+from fleetpulse.streams.ingest.otel.trace import Trace
+from fleetpulse.streams.stages import feed, layout
+from fleetpulse.streams.stages.base import Sinks, StagePartition, partition_of
+from fleetpulse.streams.stages.context import StageContext
+from fleetpulse.streams.stages.live_trace import FingerprintsEntry, LiveTrace, Queue, TraceEntry
+
+FINISHED_MS = 10 * MINUTE_MS  # for late spans, evaluations and an exporter's retries
+UNFINISHED_MS = DAY_MS
+_CAP = "otel_max_spans"
+
+
+class TracePartition(StagePartition[TraceEntry]):
+    def __init__(self, context: StageContext, sinks: Sinks, restored: Restored) -> None:
+        super().__init__(context, sinks, restored)
+        self.traces: dict[bytes, LiveTrace] = restored.store
+        self.size = 0
+        """In spans."""
+        self._source = sinks.span_feed
+        self._finished, self._unfinished, self._unnamed = Queue(), Queue(), Queue()
+
+        values = layout.Changelog(restored.entries).values
+        stored = values["fingerprints"].get(())
+        known: Known = msgpack.decode(stored, type=Known) if stored else {}
+        context.fingerprints[self._number] = known
+        self._fingerprints = Fingerprints(known, context.fingerprints.values())
+        self._fingerprints_entry = FingerprintsEntry(known)
+        for (name,), value in values["trace"].items():
+            self.traces[bytes.fromhex(name)] = msgpack.decode(value, type=LiveTrace)
+        for trace_id, live in sorted(self.traces.items(), key=lambda item: item[1].offset):
+            self.size += live.size
+            self._enqueue(trace_id, live)
+
+    def apply(self, records: Sequence[Record], now: int) -> None:
+        for record in records:
+            try:
+                self._take(record, now)
+            except Failure:
+                raise
+            except Exception as error:
+                # Without its bytes: another program's record may hold prompts.
+                original = feed.Original(self._number, record.offset, now, None, None)
+                self._refuse(record.offset, original, error)
+        if self._fingerprints.changed:
+            self._fingerprints.changed = False
+            self._outbox.urgent.add(self._fingerprints_entry)
+
+    def on_watermark(self, watermarks: Watermarks, now: int) -> None:
+        settings, time = self._settings, watermarks.local
+        silence = settings.silence_seconds * SECOND_MS
+        # After an outage, exporters may still be retrying.
+        if time < watermarks.connected_at + min(settings.grace_seconds * SECOND_MS, silence):
+            return
+        for trace_id in self._unnamed.quiet_since(time - silence) if silence else ():
+            live = self.traces[trace_id]
+            self._send(trace_id, live, self._assembler(live).give_up_waiting())
+        for trace_id in self._finished.quiet_since(time - FINISHED_MS):
+            self._delete(trace_id)
+        for trace_id in self._unfinished.quiet_since(time - silence - UNFINISHED_MS):
+            self._context.counters.spans["unowned"] += self._delete(trace_id).trace.held
+
+    def flush(self) -> int:
+        return 0
+
+    def close(self) -> None:
+        del self._context.fingerprints[self._number]
+
+    @property
+    def _max_spans(self) -> int:
+        """This partition's share of the worker's cap."""
+        return self._settings.otel_max_spans // len(self._context.fingerprints)
+
+    def _take(self, record: Record, now: int) -> None:
+        trace_id = record.key or b""
+        live = self.traces.get(trace_id)
+        if record.offset <= live.offset if live else record.offset < self._emitted:
+            return
+        spans = unpack(trace_id, record.value, self._source)
+        if live is None:
+            live = self.traces[trace_id] = LiveTrace(Trace(), spans[0].tenant)
+            self._outbox.urgent.add(TraceEntry(trace_id, self.traces))
+        live.offset, live.arrived = record.offset, now
+        self._outbox.dirty.add(TraceEntry(trace_id, self.traces))
+        try:
+            self._send(trace_id, live, self._assembler(live).add(spans))
+        finally:
+            before, live.size = live.size, live.trace.size
+            self.size += live.size - before
+            self._enqueue(trace_id, live)
+        self._context.counters.spans["received"] += len(spans)
+        self._evict(keep=trace_id)
+
+    def _assembler(self, live: LiveTrace) -> Assembler:
+        return Assembler(live.trace, self._fingerprints, self._settings, self._max_spans)
+
+    def _send(self, trace_id: bytes, live: LiveTrace, assembled: Assembled) -> None:
+        context, topic = self._context, self._sinks.actions
+        for action in assembled.actions:
+            key = routing_key(action.tenant, action.agent)
+            number = partition_of(action.tenant, action.agent, context.partitions)
+            self._outbox.outputs.append(
+                Output(topic, key, encode_action(action), number, headers=feed.TRACED)
+            )
+        if assembled.actions:
+            self._outbox.urgent.add(TraceEntry(trace_id, self.traces))
+        context.counters.spans["repeated"] += assembled.repeats
+        context.counters.spans["unowned"] += assembled.unowned
+        if assembled.overflow:
+            context.overflowed(_CAP, assembled.overflow, live.tenant)
+
+    def _enqueue(self, trace_id: bytes, live: LiveTrace) -> None:
+        self._dequeue(trace_id)
+        (self._unfinished if live.trace.unfinished else self._finished)[trace_id] = live
+        if live.trace.held:
+            self._unnamed[trace_id] = live
+
+    def _dequeue(self, trace_id: bytes) -> None:
+        for queue in (self._finished, self._unfinished, self._unnamed):
+            queue.pop(trace_id, None)
+
+    def _evict(self, keep: bytes) -> None:
+        """Finished traces go first, since little is lost with them."""
+        for queue in (self._finished, self._unfinished):
+            while self.size > self._max_spans and (trace_id := next(iter(queue), keep)) != keep:
+                live = self._delete(trace_id)
+                if queue is self._unfinished:
+                    self._send(trace_id, live, self._assembler(live).abandon())
+                    self._context.overflowed(_CAP, live.size, live.tenant)
+
+    def _delete(self, trace_id: bytes) -> LiveTrace:
+        self._dequeue(trace_id)
+        self._outbox.urgent.add(TraceEntry(trace_id, self.traces))
+        live = self.traces.pop(trace_id)
+        self.size -= live.size
+        return live
