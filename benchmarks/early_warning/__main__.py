@@ -3,11 +3,14 @@
 import time
 from collections.abc import Callable, Sequence
 from math import sqrt
+from pathlib import Path
 from random import Random
 from statistics import fmean
 
 import click
 
+from benchmarks.conversations import load
+from benchmarks.early_warning import bursts
 from benchmarks.early_warning.agents import SHAPES, STEADY_POPULATIONS, Agent, Value
 from benchmarks.early_warning.detector import Detector, Fleetpulse
 from benchmarks.early_warning.peers import PEERS, oracles
@@ -15,12 +18,35 @@ from benchmarks.early_warning.trials import Fleet, Outcome, draw_fleet, run
 from benchmarks.early_warning.tuning import tune
 
 _LIVES = (500, 10_000)
+_CHANGES = {"A third more fail": 1 / 3, "All fail": 1.0}
 
 
 @click.command(context_settings={"show_default": True})
 @click.option("--agents", type=click.IntRange(min=50), default=300, help="In each fleet.")
 @click.option("--seed", default=1)
-def main(agents: int, seed: int) -> None:
+@click.option(
+    "--conversations",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Real tool calls: on each line, a JSON list of [tool, failed, signature].",
+)
+@click.option("--only-bursts", is_flag=True, help="Leave out the peers and the independent agents.")
+def main(agents: int, seed: int, conversations: Path | None, only_bursts: bool) -> None:
+    """Compare fleetpulse with its peers, and count its false alarms on steady agents."""
+    populations = bursts.SIMULATED
+    if conversations:
+        calls = [each for each in load(conversations) if each]
+        if len(calls) < 2:
+            raise click.BadParameter(
+                "needs two conversations or more", param_hint="--conversations"
+            )
+        populations = bursts.real(calls) | populations
+    if not only_bursts:
+        _compare(agents, seed)
+        _independent(agents, seed)
+    _bursty(populations, agents, seed)
+
+
+def _compare(agents: int, seed: int) -> None:
     """Tune the peers on one fleet, and compare them with fleetpulse on another."""
     practice, fleet = draw_fleet(f"tune {seed}", agents), draw_fleet(f"report {seed}", agents)
     ours = run(lambda _: Fleetpulse(), fleet, SHAPES)
@@ -37,12 +63,26 @@ def main(agents: int, seed: int) -> None:
         run(tune(oracles(shape), rate, practice, [shape]).build, fleet, [shape]) for shape in SHAPES
     ]
     _result("Oracle CUSUM, one for each shape", limits, ours, "")
-
     click.echo()
+
+
+def _independent(agents: int, seed: int) -> None:
     _header("False alarms in 10,000", *(f"First {life:,} actions" for life in _LIVES))
     for name, draw in STEADY_POPULATIONS.items():
         rng = Random(f"{name} {seed}")
         _row(name, *(_rate(_steady(draw, rng, life, agents * 1500)) for life in _LIVES))
+    click.echo()
+
+
+def _bursty(populations: dict[str, bursts.Faults], agents: int, seed: int) -> None:
+    _header("Receipts", *(f"First {life:,} actions" for life in _LIVES), *_CHANGES)
+    short, long = _LIVES
+    for name, faults in populations.items():
+        rng = Random(f"{name} {seed}")
+        young = bursts.run(faults, rng, short, agents * 1500)
+        old = bursts.run(faults, rng, long, agents * 3000, [*_CHANGES.values()])
+        delays = (f"{fmean(each):.0f} ({max(each):.0f})" for each in old.delays.values())
+        _row(name, _rate(young), _rate(old), *delays)
 
 
 def _steady(draw: Callable[[Random], Value], rng: Random, life: int, actions: int) -> Outcome:

@@ -3,7 +3,8 @@
 A Shiryaev–Roberts test over a few ways of getting worse. Each action stakes up to one unit on
 the ways that involve its channel, and multiplies what they hold by its likelihood ratio.
 For a steady agent the bets are fair at best, so the evidence grows by no more than one an action
-on average, and takes `w_warning_threshold` actions or more to get there by chance.
+on average, and takes `w_warning_threshold` actions or more to get there by chance. A channel whose
+faults come in bursts is expected to do worse just after one, which keeps the bets on it fair.
 """
 
 from typing import Literal, TypedDict
@@ -12,7 +13,7 @@ from msgspec import Struct, field
 
 from fleetpulse.schemas.settings.warning import WarningSettings
 from fleetpulse.scorers.model import Context
-from fleetpulse.scorers.warning.baseline import DROP, Baseline, shortfall
+from fleetpulse.scorers.warning.baseline import DROP, Baseline
 from fleetpulse.scorers.warning.decline import Decline, Fall
 
 # The ways of getting worse: how far each drops, and its share of an action's stake.
@@ -56,15 +57,19 @@ class EarlyWarning(Struct, kw_only=True, omit_defaults=True, gc=False):
             self._end_if_over(self.decline, w, time, ctx)
             return
 
-        short = shortfall(x, baseline.expected(settings.w_warning_ceiling))
-        baseline.learn(x, short, settings.w_warning_memory_actions)
+        short = baseline.learn(x, settings.w_warning_ceiling, settings.w_warning_memory_actions)
         alone = self.alone
         alone[name] = (alone.get(name, 0.0) + _ALONE_STAKE) * (1.0 + _ALONE_DROP * short)
         self.overall = (self.overall + _OVERALL_STAKE) * (1.0 + _OVERALL_DROP * short)
         if name != "gate":
             self.ungated = (self.ungated + _UNGATED_STAKE) * (1.0 + DROP * short)
         # Only a poor action raises the alarm, so that there is always a dip to show.
-        if short > 0.0 and self.evidence >= settings.w_warning_threshold and baseline.dip.weight:
+        if short <= 0.0:
+            return
+        evidence = self.ungated + self.overall
+        for each in alone.values():  # quicker than `sum`, for so few
+            evidence += each
+        if evidence >= settings.w_warning_threshold and baseline.dip.weight:
             self.decline = Decline.open(self._at_fault(), self.baselines, w, time, ctx)
             self.alone.clear()
             self.ungated = self.overall = 0.0
@@ -88,8 +93,7 @@ class EarlyWarning(Struct, kw_only=True, omit_defaults=True, gc=False):
         if name in decline.faults:
             decline.weigh(name, x, baseline.former(ceiling), baseline)
         else:
-            short = shortfall(x, baseline.expected(ceiling))
-            baseline.learn(x, short, settings.w_warning_memory_actions)
+            baseline.learn(x, ceiling, settings.w_warning_memory_actions)
             if baseline.dip.odds >= _GUILTY:
                 decline.blame(name)
         decline.age(self.baselines, settings)

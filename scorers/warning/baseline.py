@@ -9,6 +9,8 @@ This runs for every scored action. Constants are floats because CPython adds lik
 
 from msgspec import Struct, field
 
+from fleetpulse.scorers.warning.bursts import Bursts
+
 DROP = 0.2
 """The drop that a dip is tested for."""
 
@@ -19,6 +21,8 @@ _FULL_DROPS = 0.66
 """Under this level drops shrink in proportion, so that none takes over half of what is left."""
 _RISEN = 10_000.0
 """The odds at which a rise becomes the usual level. High, because luck must not raise the bar."""
+_FADE_EVERY = 16.0
+"""A full memory is trimmed once in so many actions, which is cheaper than at each."""
 _RECENT_ACTIONS = 40.0
 """How far back the level of a channel at fault looks, so that it keeps up with a slide."""
 
@@ -29,11 +33,6 @@ class Stretch(Struct, array_like=True, gc=False):
     total: float = 0.0
     weight: float = 0.0
     odds: float = 1.0
-
-    def extend(self, x: float, odds: float) -> None:
-        self.total += x
-        self.weight += 1.0
-        self.odds = odds
 
     def clear(self) -> None:
         self.total = self.weight = 0.0
@@ -48,6 +47,7 @@ class Baseline(Struct, array_like=True, gc=False):
     dip: Stretch = field(default_factory=Stretch)
     """Kept apart until it proves harmless, so that a decline is never taken for what is usual."""
     rise: Stretch = field(default_factory=Stretch)
+    bursts: Bursts = field(default_factory=Bursts)
 
     @property
     def usual(self) -> float:
@@ -57,43 +57,63 @@ class Baseline(Struct, array_like=True, gc=False):
     def recent(self) -> float:
         return self.dip.total / self.dip.weight if self.dip.weight else self.usual
 
-    def expected(self, ceiling: float) -> float:
-        """The level that the next action is held to, while the channel is not at fault.
-
-        The dip counts here: if nothing has changed, it is as good a sample as the past. So a short
-        past gives way to it and a long one does not, and a lucky start raises no warning.
-        """
-        return _bar(self.total + self.dip.total, self.weight + self.dip.weight, ceiling)
-
     def former(self, ceiling: float) -> float:
         """The level that a channel at fault has to get back to."""
-        return _bar(self.total, self.weight, ceiling)
+        rate = (self.weight - self.total + 1.0) / (self.weight + 2.0)
+        return min(1.0 - _TOLERANCE * rate, ceiling)
 
-    def learn(self, x: float, short: float, memory: int) -> None:
-        """Take in the value, and the shortfall, of a channel that is not at fault."""
-        dip, rise = self.dip, self.rise
+    def learn(self, x: float, ceiling: float, memory: int) -> float:
+        """Take in the value of a channel that is not at fault, and return its shortfall.
+
+        The dip counts towards the level that x is held to: if nothing has changed, it is as good a
+        sample as the past. So a short past gives way to it and a long one does not, and a lucky
+        start raises no warning.
+        """
+        dip, rise, bursts = self.dip, self.rise, self.bursts
         total, weight = self.total + dip.total, self.weight + dip.weight
 
+        # Laplace's rule, less the tolerance. The ceiling lets even a perfect agent slip.
+        rate = (weight - total + 1.0) / (weight + 2.0)
+        level = 1.0 - _TOLERANCE * rate
+        if level > ceiling:
+            level = ceiling
+        if bursts.heat or x < 1.0:
+            allowed = bursts.step(1.0 - x, rate)
+            if allowed < level:
+                level = allowed
+        # `shortfall`, written out: the call would cost more than the sum.
+        short = (level - x) / ((1.0 - level) * (level if level > _FULL_DROPS else _FULL_DROPS))
+
         # The likelihood ratio of half as many faults as before.
-        odds = rise.odds * (0.5 + 0.5 * x * (weight + 2.0) / (total + 1.0))
+        odds = rise.odds * (0.5 + 0.5 * x / (1.0 - rate))
         if odds > 1.0:
-            rise.extend(x, odds)
+            rise.total += x
+            rise.weight += 1.0
+            rise.odds = odds
             if odds >= _RISEN:
                 self.adopt(rise)
-                return
+                return short
         elif rise.weight:
             rise.clear()
 
         odds = dip.odds * (1.0 + DROP * short)
         if odds > 1.0:
-            dip.extend(x, odds)
-            return
+            # Only as a dip begins, or a decline would teach its own excuse.
+            if not dip.weight:
+                bursts.fit(rate)
+            dip.total += x
+            dip.weight += 1.0
+            dip.odds = odds
+            return short
         if dip.weight:
             dip.clear()
         total, weight = total + x, weight + 1.0
-        if weight > memory:
-            total, weight = total * memory / weight, float(memory)
+        if weight - _FADE_EVERY >= memory:
+            kept = memory / weight
+            total, weight = total * kept, float(memory)
+            bursts.fade(kept)
         self.total, self.weight = total, weight
+        return short
 
     def follow(self, x: float) -> None:
         """Take in the value of a channel at fault. Its past stands still."""
@@ -101,25 +121,26 @@ class Baseline(Struct, array_like=True, gc=False):
         if dip.weight > _RECENT_ACTIONS:
             dip.total *= _RECENT_ACTIONS / dip.weight
             dip.weight = _RECENT_ACTIONS
-        dip.extend(x, dip.odds)
+        dip.total += x
+        dip.weight += 1.0
 
     def adopt(self, stretch: Stretch) -> None:
         """Let `stretch` be all of the past."""
         self.total, self.weight = stretch.total, stretch.weight
         self.resume()
 
+    def settle(self) -> None:
+        """The dip is the new normal. What looked like a burst was its start, so that goes too."""
+        self.adopt(self.dip)
+        self.bursts = Bursts()
+
     def resume(self) -> None:
         """Carry on from the past as it stands."""
         self.dip.clear()
         self.rise.clear()
+        self.bursts.cool()
 
 
 def shortfall(x: float, level: float) -> float:
     """How x bears on a drop from `level`: a drop by d has the likelihood ratio 1 + d·shortfall."""
     return (level - x) / ((1.0 - level) * (level if level > _FULL_DROPS else _FULL_DROPS))
-
-
-def _bar(total: float, weight: float, ceiling: float) -> float:
-    """Laplace's rule, less the tolerance. The ceiling lets even a perfect agent slip."""
-    level = 1.0 - _TOLERANCE * (weight - total + 1.0) / (weight + 2.0)
-    return level if level < ceiling else ceiling

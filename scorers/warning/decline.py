@@ -87,7 +87,7 @@ class Decline(Struct, kw_only=True, omit_defaults=True, gc=False):
         for name, fault in list(self.faults.items()):
             fault.actions += 1
             if fault.actions >= settings.w_warning_settle_actions:
-                baselines[name].adopt(baselines[name].dip)
+                baselines[name].settle()
                 self.release(name, "new_normal")
 
     def release(self, name: str, why: Ending) -> None:

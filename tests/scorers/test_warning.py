@@ -10,12 +10,15 @@ from typing import Any
 import pytest
 from msgspec import msgpack
 
+from benchmarks.conversations import Call
+from benchmarks.early_warning import bursts
 from benchmarks.early_warning.agents import SHAPES, STEADY_POPULATIONS
 from benchmarks.early_warning.detector import Fleetpulse
 from benchmarks.early_warning.trials import draw_fleet, run
 from fleetpulse.schemas.events import Transition
 from fleetpulse.schemas.times import DAY_MS
 from fleetpulse.scorers.agent import AgentState
+from fleetpulse.scorers.warning import EarlyWarning
 from fleetpulse.scorers.wscore.channels import CHANNELS
 from tests.support.actions import DEFAULTS, T0, Driver, act, of_type, tasks
 
@@ -210,7 +213,7 @@ def test_its_state_is_small_and_survives_storage() -> None:
     for action in actions:
         stored.state = msgpack.decode(msgpack.encode(stored.send(action).state), type=AgentState)
         assert stored.state.w
-        assert len(msgpack.encode(stored.state.w.warning)) < 700
+        assert len(msgpack.encode(stored.state.w.warning)) < 1000
         assert math.isfinite(stored.state.w.warning.evidence)
     assert story(kept).count("declining") >= 3
     assert (stored.events, stored.state) == (kept.events, kept.state)
@@ -230,3 +233,72 @@ def test_it_is_as_quick_as_the_docs_say() -> None:
     outcome = run(lambda _: Fleetpulse(), draw_fleet("test", 25), SHAPES)
     assert outcome.mean_delay < 115
     assert outcome.rate <= 1e-4
+
+
+def until_it_warns(agent: Driver) -> int:
+    """How many faulty receipts in a row it takes."""
+    before = story(agent).count("declining")
+    return next(
+        n for n in range(1, 200) if story(agent.send(*receipts(bad=1))).count("declining") > before
+    )
+
+
+@pytest.mark.parametrize(
+    ("faults", "most"),
+    [
+        (bursts.markov(0.03, 0.3), 12),
+        (bursts.markov(0.1, 0.5), 8),
+        (bursts.patchy(0.03, 0.03), 20),
+    ],
+)
+def test_bursts_that_are_usual_seldom_warn(faults: bursts.Faults, most: int) -> None:
+    """Taken as independent, these would raise about 70, 190 and 35 false alarms."""
+    assert bursts.run(faults, Random(6), 10_000, 60_000).false_alarms <= most
+
+
+def test_conversations_are_drawn_whole() -> None:
+    calls = [Call("Bash", failed, "") for failed in [False] * 60 + [True] * 3]
+    faults = bursts.whole([calls])(Random(7))
+    assert [next(faults) for _ in range(126)] == [call.failed for call in calls] * 2
+
+
+@pytest.mark.parametrize(("again", "most"), [(0.03, 5), (0.6, 30), (0.9, 40)])
+def test_a_channel_that_breaks_warns_however_bursty_it_was(again: float, most: int) -> None:
+    outcome = bursts.run(bursts.markov(0.03, again), Random(8), 3000, 24_000, [1.0])
+    assert max(outcome.delays["1.0"]) <= most
+
+
+def test_runs_of_faults_do_not_excuse_scattered_ones() -> None:
+    outcome = bursts.run(bursts.markov(0.03, 0.6), Random(9), 3000, 24_000, [0.3])
+    assert outcome.delay("0.3")[0] < 50
+
+
+def test_faults_that_a_retry_always_mends_are_no_burst() -> None:
+    assert until_it_warns(Driver(*receipts(1, 1) * 1000)) <= 22
+
+
+def test_a_decline_does_not_teach_its_own_excuse() -> None:
+    outcome = bursts.run(bursts.markov(0.05, 0.05), Random(10), 150, 6000, [0.35])
+    assert max(outcome.delays["0.35"]) < 100
+
+
+def test_outages_that_recur_still_warn_and_are_forgotten() -> None:
+    agent = Driver()
+    delays = [until_it_warns(agent.send(*receipts(sound))) for sound in [500] * 5 + [15_000]]
+    assert delays[:2] == [3, 9]
+    assert max(delays) <= 27
+    assert delays[-1] == 3
+
+
+def test_bursts_in_one_channel_excuse_none_in_another() -> None:
+    agent = Driver(*receipts(500), *[*tasks("green", 50), *tasks("blocked", 3)] * 30)
+    assert until_it_warns(agent.send(*tasks("green", 100))) == 3
+
+
+def test_state_stored_without_bursts_carries_on() -> None:
+    agent = Driver(*receipts(500))
+    assert agent.state.w
+    stored = msgpack.decode(msgpack.encode(agent.state.w.warning))
+    del stored["baselines"]["audit"][4:]
+    agent.state.w.warning = msgpack.decode(msgpack.encode(stored), type=EarlyWarning)
+    assert until_it_warns(agent) == 3
