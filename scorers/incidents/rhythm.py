@@ -12,12 +12,15 @@ from fleetpulse.scorers.core import packed
 _BEATS = 11  # between a dozen runs
 _SAME_START = 0.1
 """Runs within this share of a period are one start, as when a job fans out."""
-_JITTER = 0.25
+_JITTER, _MOST_JITTER_MS = 0.25, 90 * MINUTE_MS
+"""The second keeps a person who comes by on most days from passing for a daily job."""
 _PATIENCE = 2.5
 """Periods of waiting, so that one missed beat is forgiven."""
 _LEAST_WAIT_MS = MINUTE_MS
 _STRAY_COST, _MOST_CREDIT = 4, 12
 _BEATS_BETWEEN_RESTS = 3
+_REST_TO_WORK = 24
+"""After shorter work, the pause is the period: a job that starts its runs a second apart."""
 _RESTS = 32
 _CLOCK_CHANGE_MS = HOUR_MS
 
@@ -68,15 +71,18 @@ class Rhythm(Struct, array_like=True, gc=False):
         return round(late)
 
     def _judge(self, gap: int, ratio: float) -> None:
-        if abs(ratio - 1) <= _JITTER:
+        jitter = min(_JITTER, _MOST_JITTER_MS / (self.period or 1))
+        if abs(ratio - 1) <= jitter:
             self.beats, self.unbroken = self.beats + 1, self.unbroken + 1
             self.period += (gap - self.period) / min(self.beats, 8)
             self.credit = min(self.credit + 1, _MOST_CREDIT)
-        elif abs(ratio - 2) <= _JITTER:
+        elif abs(ratio - 2) <= jitter:
             self.credit -= 1
         elif ratio <= _PATIENCE:
             self.credit -= _STRAY_COST
-        elif self.unbroken >= (1 if self.kept else _BEATS_BETWEEN_RESTS):
+        elif self.unbroken >= (
+            1 if self.kept else max(_BEATS_BETWEEN_RESTS, ratio / _REST_TO_WORK)
+        ):
             packed.push(self.rests, self.last, 2 * _RESTS + 1)
             packed.push(self.rests, gap, 2 * _RESTS)
             self.unbroken = 0

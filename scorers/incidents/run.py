@@ -1,13 +1,38 @@
 """One run, from the first action that names it to its dispatch."""
 
-from msgspec import Struct
+from msgspec import Struct, field
+from xxhash import xxh32_digest
 
 from fleetpulse.schemas.actions import AgentAction, Dispatch
+from fleetpulse.schemas.times import MINUTE_MS
 from fleetpulse.scorers.incidents.evidence import Evidence
 from fleetpulse.scorers.incidents.loops import Repeats
 
 MAX_TOKENS = 2**62
 """Sums stop here, so that they can always be stored."""
+
+
+_ENDED_RUNS, _HASH_BYTES, _ENTRY_BYTES = 256, 4, 6
+_LATE_MINUTES, _MINUTES = 10, 2**16
+
+
+class EndedRuns(Struct, array_like=True, gc=False):
+    """The last runs to end, so that a late step opens none again."""
+
+    entries: bytearray = field(default_factory=bytearray)
+    """A hash of each one's name, and the minute of its end in two bytes."""
+
+    def add(self, name: str, time: int) -> None:
+        self.entries += xxh32_digest(name.encode()) + (time // MINUTE_MS % _MINUTES).to_bytes(2)
+        del self.entries[: -_ENDED_RUNS * _ENTRY_BYTES]
+
+    def covers(self, name: str, time: int) -> bool:
+        """A step well after the end belongs to a new run, under a name that is used again."""
+        at = self.entries.rfind(xxh32_digest(name.encode()))
+        if at < 0 or at % _ENTRY_BYTES:
+            return False
+        minute = int.from_bytes(self.entries[at + _HASH_BYTES : at + _ENTRY_BYTES])
+        return not _LATE_MINUTES < (time // MINUTE_MS - minute) % _MINUTES < _MINUTES - 1440
 
 
 class Opened(Struct, array_like=True, gc=False):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import ClassVar, TypedDict
 
 from msgspec import field
-from xxhash import xxh3_64_intdigest, xxh32_digest
+from xxhash import xxh3_64_intdigest
 
 from fleetpulse.schemas.actions import (
     AgentAction,
@@ -21,13 +21,12 @@ from fleetpulse.schemas.vocabulary import OUTCOMES
 from fleetpulse.scorers.incidents import stuck
 from fleetpulse.scorers.incidents.evidence import Evidence, keep
 from fleetpulse.scorers.incidents.loops import Repeats, most_calls
-from fleetpulse.scorers.incidents.run import MAX_TOKENS, Opened, Run
+from fleetpulse.scorers.incidents.run import MAX_TOKENS, EndedRuns, Opened, Run
 from fleetpulse.scorers.liveness import OWN_KINDS
 from fleetpulse.scorers.model import NEVER, AgentContext, AgentModel, View
 from fleetpulse.scorers.wscore import WScore
 
 RECENT_RUNS = 100
-_ENDED_BYTES = 4 * 256
 _COLUMN = {outcome: column for column, outcome in enumerate(OUTCOMES)}
 
 
@@ -56,8 +55,7 @@ class Runs(AgentModel):
     """Open too, but they no longer hold the agent as working. The oldest comes first."""
     loose: Run | None = None
     """What it has done outside any named run, since its last such dispatch."""
-    ended: bytearray = field(default_factory=bytearray)
-    """Hashes of the last runs' names, so that a late step opens none again."""
+    ended: EndedRuns | None = None
     outcomes: bytearray = field(default_factory=bytearray)
     longest: int = 0
     """The most tool calls that one of `measured` runs has made."""
@@ -160,7 +158,7 @@ class Runs(AgentModel):
                 self._wake(action.time, ctx)
             return run
         # An evaluation starts no work, and often comes long after its run.
-        if type(action) is Task or _hashed(name) in self.ended:
+        if type(action) is Task or (self.ended and self.ended.covers(name, action.time)):
             return Run(name) if type(action) is Dispatch else None
         run = Run(name, action.time)
         if type(action) is Dispatch:
@@ -221,8 +219,8 @@ class Runs(AgentModel):
         if (name := run.name) is not None:
             self.open.pop(name, None)
             self.hung.pop(name, None)
-            self.ended += _hashed(name)
-            del self.ended[:-_ENDED_BYTES]
+            self.ended = self.ended or EndedRuns()
+            self.ended.add(name, action.time)
             outcome = action.outcome if type(action) is Dispatch else None
             stuck.close(run, "ended", action.time, ctx, outcome)
 
@@ -291,10 +289,6 @@ def _limit_ms(ctx: AgentContext) -> int:
 
 def _abandon_ms(ctx: AgentContext) -> int:
     return round(ctx.settings.run_abandon_seconds * SECOND_MS)
-
-
-def _hashed(name: str) -> bytes:
-    return xxh32_digest(name.encode())
 
 
 def _earliest(events: list[Opened | None]) -> str | None:

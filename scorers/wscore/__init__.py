@@ -202,15 +202,12 @@ class WScore(AgentModel):
         """Whether the run has its place in the gate already. An evaluation takes that over."""
         self.graded = self.graded or GradedRuns()
         is_task = type(action) is Task
-        known = self.graded.swap(run, gate.actions, EVALUATED if is_task else x)
-        if known is None:
-            return False
-        place, value = known
-        if is_task and value != EVALUATED:
+        other = self.graded.pair(run, gate.actions, EVALUATED if is_task else x)
+        if other and is_task:
+            place, value = other
             age = (gate.actions - 1 - place) % 2**32
             gate.total = max(0.0, gate.total + (x - value) * decay**age)
-            return True
-        return not is_task and value == EVALUATED
+        return other is not None
 
     def _repeats(self, decision: Decision, settings: ScoringSettings) -> int:
         """Decisions compound: the k-th in a row with one sign is applied k times, up to a limit."""

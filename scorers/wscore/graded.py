@@ -15,15 +15,15 @@ _RUNS = 64  # One further back holds 0.4% of the channel's weight.
 class GradedRuns(Struct, array_like=True, gc=False):
     entries: bytearray = field(default_factory=bytearray)
 
-    def swap(self, run: str, place: int, value: float) -> tuple[int, float] | None:
-        """Remember a run. If it was known, give its place and value; `EVALUATED` is final."""
+    def pair(self, run: str, place: int, value: float) -> tuple[int, float] | None:
+        """The place and value of the run's other half. Without one, this half waits for it."""
         key, entries = xxh32_digest(run.encode()), self.entries
         at = entries.rfind(key)
-        if at < 0 or at % _ENTRY.size:
-            entries += _ENTRY.pack(key, place % 2**32, value)
-            del entries[: -_RUNS * _ENTRY.size]
-            return None
-        _, first_place, before = _ENTRY.unpack_from(entries, at)
-        if value == EVALUATED:
-            _ENTRY.pack_into(entries, at, key, first_place, value)
-        return first_place, before
+        if at >= 0 and not at % _ENTRY.size:
+            _, other_place, other = _ENTRY.unpack_from(entries, at)
+            del entries[at : at + _ENTRY.size]
+            if (other == EVALUATED) != (value == EVALUATED):
+                return other_place, other
+        entries += _ENTRY.pack(key, place % 2**32, value)
+        del entries[: -_RUNS * _ENTRY.size]
+        return None

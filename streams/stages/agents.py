@@ -8,7 +8,6 @@ its reports.
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
 from operator import itemgetter
 
 from fleetpulse.schemas.actions import Action, AgentAction
@@ -22,9 +21,8 @@ from fleetpulse.scorers.incidents.reports import MAX_REPORTS, Report
 from fleetpulse.scorers.model import View
 from fleetpulse.scorers.tenant.summary import summarise
 from fleetpulse.streams.engine.interface import Output, Record, Restored, RetryLater, Watermarks
-from fleetpulse.streams.kafka.topics import partition_for
 from fleetpulse.streams.stages import feed, layout
-from fleetpulse.streams.stages.base import Sinks, StagePartition
+from fleetpulse.streams.stages.base import Sinks, StagePartition, partition_of
 from fleetpulse.streams.stages.context import StageContext
 from fleetpulse.streams.stages.feed import Original
 from fleetpulse.streams.stages.live_agent import LiveAgent, Traced
@@ -192,7 +190,7 @@ class AgentPartition(StagePartition[LiveAgent]):
         if record.offset < self._emitted:
             return None
         tenant, name = action.tenant, action.agent
-        number = _partition_of(tenant, name, self._partitions)
+        number = partition_of(tenant, name, self._partitions)
         if number != self._number:
             headers = Original.of(record, self._number, arrival).headers()
             topic, key = self._sinks.actions, routing_key(tenant, name)
@@ -212,7 +210,7 @@ class AgentPartition(StagePartition[LiveAgent]):
             self._feed(action.tenant, feed.encode(message))
 
     def _feed(self, tenant: str, value: bytes) -> None:
-        key, number = routing_key(tenant, None), _partition_of(tenant, None, self._partitions)
+        key, number = routing_key(tenant, None), partition_of(tenant, None, self._partitions)
         self._outbox.outputs.append(Output(self._sinks.tenant_feed, key, value, number))
 
     def _add(self, agent: LiveAgent) -> LiveAgent:
@@ -224,8 +222,3 @@ class AgentPartition(StagePartition[LiveAgent]):
         self._mark_changed(agent, agent.state, transitions, now)
         self._unflushed.add(agent)
         self._timers[agent.repartitioned].set(agent.name, agent.state.due)
-
-
-@lru_cache(maxsize=2**15)
-def _partition_of(tenant: str, agent: str | None, partitions: int) -> int:
-    return partition_for(routing_key(tenant, agent), partitions)

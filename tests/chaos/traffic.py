@@ -10,7 +10,7 @@ from kafka import KafkaProducer
 from msgspec import structs
 
 from benchmarks import fleet
-from fleetpulse.schemas.actions import Profile, Signals, Status
+from fleetpulse.schemas.actions import Dispatch, ModelCall, Profile, Signals, Status, ToolCall
 from fleetpulse.schemas.encoding import encode_action
 from fleetpulse.schemas.keys import action_key
 from fleetpulse.schemas.vocabulary import PHASE_SIGNALS, PHASES
@@ -22,6 +22,7 @@ from tests.support.workers import now_ms
 SILENCE_SECONDS = 6
 _PLANTED_SILENCE_MS = 20_000
 _BATCHES_A_SECOND = 10
+_SHARE_IN_RUNS, _SPELL_MS = 0.6, 30_000
 
 
 class Traffic(threading.Thread):
@@ -33,7 +34,7 @@ class Traffic(threading.Thread):
         self.misplaced = 0
         self._settings, self._agents, self._rng = settings, agents, Random(seed)
         self._stream = fleet.actions(agents, seed, 0, 0)
-        self._partitions, self._quiet_until = {}, {}
+        self._partitions, self._quiet_until, self._runs = {}, {}, {}
         self._limits = deque()
         self._sent = deque()
         self._done = threading.Event()
@@ -90,6 +91,8 @@ class Traffic(threading.Thread):
             self._quiet_until[name] = now + _PLANTED_SILENCE_MS
         if now < self._quiet_until.get(name, 0):
             return
+        if draw() < _SHARE_IN_RUNS:
+            action = self._step(action, now)
         action = structs.replace(action, time=now, id=action.id if draw() < 0.7 else None)
         for _ in range(2 if action.id and draw() < 0.01 else 1):
             self._send(action)
@@ -99,6 +102,23 @@ class Traffic(threading.Thread):
         if draw() < 0.0005:
             signals = dict.fromkeys(PHASE_SIGNALS[self._rng.choice(PHASES)], 1.0)
             self._send(Signals(time=now, tenant=action.tenant, signals=signals))
+
+    def _step(self, action, now):
+        """A step of the agent's run. Some runs loop or are left to hang, and bad spells come."""
+        rng, name = self._rng, (action.tenant, action.agent)
+        run = self._runs.setdefault(name, action.id)
+        who = {"id": action.id, "time": now, "tenant": name[0], "agent": name[1], "run": run}
+        bad, stuck = now // _SPELL_MS % 2, run[-1] == "0"
+        if rng.random() < (0.05 if stuck else 0.7):
+            del self._runs[name]
+            if not stuck:
+                return Dispatch(outcome="errored" if bad else "clean", error_type="503", **who)
+        if not stuck and rng.random() < 0.5:
+            return ModelCall(outcome="ok", input_tokens=rng.randrange(900, 1100), **who)
+        outcome = "error" if bad and rng.random() < 0.9 else "ok"
+        return ToolCall(
+            tool="search", outcome=outcome, signature=run if stuck else action.id, **who
+        )
 
     def _tell_all(self, kind, **fields):
         for tenant, agent in self._partitions:

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from fleetpulse.schemas import decoding
 from fleetpulse.schemas.actions import Decision, Heartbeat, MemoryWrite, Task
+from fleetpulse.schemas.catalog import CatalogEntry
 from fleetpulse.schemas.decoding import ActionDecoder, decode_json_action
 from fleetpulse.schemas.encoding import action_to_json, encode_action
 from fleetpulse.schemas.refusal import CODES, Refused
@@ -13,9 +14,11 @@ from fleetpulse.schemas.validation import action_from_mapping
 from tests.schemas.samples import NOW, random_actions
 
 FORMATS = ("avro", "confluent", "json")
+FIRST = CatalogEntry("action-1")
 BEAT = Heartbeat(time=NOW, agent="builder")
 AVRO = encode_action(BEAT)
-NO_RULES = encode_action(MemoryWrite(time=NOW, agent="builder"))[:-2]  # up to its array
+NO_LABELS = bytes(4)  # run, trace, instance and version, which version 1 lacks
+NO_RULES = encode_action(MemoryWrite(time=NOW, agent="builder"))[:-6]  # up to its array
 ODD_VALUES = [
     *(None, "", " ", " a ", "\x1fa", "e\u0301", "\ud800", "x" * 201, "GREEN", "1", "true"),
     *(True, 0, -1, 3.0, 0.5, 2**31, 2**64, 1e101, 10**400, float("nan"), NOW * 2),
@@ -70,7 +73,7 @@ def test_json_may_start_with_a_byte_order_mark_or_space():
 
 
 def test_an_avro_array_may_give_its_size_in_bytes():
-    assert decode(NO_RULES + b"\x01\x04\x02a\x00\x00", NOW).rules_broken == ["a"]
+    assert decode(NO_RULES + b"\x01\x04\x02a\x00\x00" + NO_LABELS, NOW).rules_broken == ["a"]
 
 
 def test_64_kib_is_the_limit():
@@ -117,7 +120,9 @@ def test_damaged_bytes_are_refused_or_give_a_valid_action(format):
         whole = encode_action(action, format, schema_id=7)
         for _ in range(30):
             at = rng.randrange(len(whole))
-            assert outcome(decode, whole[:at], NOW)[0] == "undecodable"
+            # With no fingerprint, a value that is cut where version 1 ends is one of version 1.
+            older = format == "confluent" and outcome(FIRST.read, whole[:at], 5)[0] == "{"
+            assert older or outcome(decode, whole[:at], NOW)[0] == "undecodable"
             damaged = whole[:at] + rng.randbytes(rng.randint(0, 2)) + whole[at + 1 :]
             try:
                 decoded = decode(damaged, NOW)

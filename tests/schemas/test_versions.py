@@ -164,17 +164,17 @@ def test_the_next_release_reads_its_new_kind_and_field(next_release):
 
 
 def test_the_next_release_refuses_what_no_version_reads(next_release):
-    _, body = next(bodies(FIRST))
+    _, body = next(bodies(ACTION))
     unknown, damaged = next_release.decode([b"\xc3\x01" + bytes(8) + body, CONFLUENT + body + b"!"])
     assert unknown[0] == "unknown_schema"
     assert damaged == ["undecodable", "not a valid Avro record: bytes follow its end"]
 
 
 def test_a_body_with_two_readings_is_refused_unless_it_names_its_schema(tmp_path):
-    # With a kind put first, version 1's `Uqs` has the index of the next version's `Handoff`.
+    # With a kind put first, this version's `Uqs` has the index of the next version's `Handoff`.
     payload = ("Uqs", {"score": 0.5})
-    body = FIRST.write({"time": NOW, "tenant": "acme", "payload": payload})
-    values = [SINGLE_OBJECT + body, CONFLUENT + body]
+    body = ACTION.write({"time": NOW, "tenant": "acme", "payload": payload})
+    values = [b"\xc3\x01" + ACTION.fingerprint + body, CONFLUENT + body]
     named, unnamed = NextRelease(tmp_path, kind_first=True).decode(values)
     assert (named["kind"], named["score"]) == ("uqs", 0.5)
     assert unnamed == ["unknown_schema", "versions of the schema disagree: set schema_registry"]

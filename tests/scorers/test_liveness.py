@@ -2,9 +2,10 @@ from typing import Any
 
 import pytest
 
+from fleetpulse.schemas.events import DORMANCY_TYPES
 from fleetpulse.schemas.times import format_time
 from tests.support import batch
-from tests.support.actions import T0, Driver, act, of_type, random_actions, timeline
+from tests.support.actions import T0, Driver, act, random_actions, timeline
 
 LIMIT = 1_800_000
 
@@ -39,7 +40,7 @@ def test_dormancy_equals_the_plain_rule(seed: int, late: float) -> None:
             expected.append(("agent.resumed", time, (time - before) / 1000))
             dormant = False
 
-        events = of_type(driver.send(action).events, "agent.")
+        events = [each for each in driver.send(action).events if each.type in DORMANCY_TYPES]
         assert [(each.type, each.time, each.value) for each in events] == expected
         state = "dormant" if dormant else "active" if is_armed(history) else "idle"
         assert driver.card()["liveness"] == {

@@ -10,6 +10,7 @@ from fleetpulse.scorers.replay import replay
 # A tenant's events are judged by the clock, so an import raises none of them for the past.
 _CLOCK_JUDGED = {"relevance.changed", "relevance.unused"}
 _FROM_AN_ACTION = {"lifecycle.transition", "maturity.changed", "maturity.reassess"}
+_FROM_REPORTS = {"tool.failing", "tool.recovered", "tenant.outage", "tenant.recovered"}
 _TENANT_HISTORY = (("w", "band"), ("w", "seconds_below"), ("efs", "trend"), ("efs", "week_ago"))
 
 
@@ -39,7 +40,24 @@ def score_differences(scorecard, actions, settings):
 
 def tenant_differences(live, expected):
     skipped = {f"/{name}/{a}/{b}" for name in expected for a, b in _TENANT_HISTORY}
-    return [each for each in differences(live, expected) if each[0] not in skipped]
+    found = differences(_timeless(live), _timeless(expected))
+    return [each for each in found if each[0] not in skipped]
+
+
+def _timeless(tenants):
+    """Without the tenants' concerns that the clock judges, and the reasons that it ages."""
+
+    def agent(card):
+        return card | {"concerns": [each | {"reason": None} for each in card["concerns"]]}
+
+    return {
+        name: card
+        | {
+            "concerns": [each for each in card["concerns"] if each["name"] in _FROM_REPORTS],
+            "agents": {key: agent(each) for key, each in card["agents"].items()},
+        }
+        for name, card in tenants.items()
+    }
 
 
 def replayable(transitions):
@@ -47,6 +65,7 @@ def replayable(transitions):
     kept = [
         structs.replace(each, emitted=None)
         for each in transitions
-        if each.type not in _CLOCK_JUDGED and (each.agent or each.type in _FROM_AN_ACTION)
+        if each.type not in _CLOCK_JUDGED
+        and (each.agent or each.type in _FROM_AN_ACTION | _FROM_REPORTS)
     ]
     return sorted(kept, key=lambda each: (each.time, each.id))

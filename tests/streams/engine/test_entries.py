@@ -23,5 +23,5 @@ def test_values_of_any_size_come_back_whole_and_leave_no_chunk_behind():
 
 
 def test_a_newer_format_is_refused():
-    with pytest.raises(Failure, match=r"log holds state in format 3.*upgrade fleetpulse"):
-        EntryCodec("log").join({b"key": b"\x03anything"})
+    with pytest.raises(Failure, match=r"log holds state in format 99.*upgrade fleetpulse"):
+        EntryCodec("log").join({b"key": b"\x63anything"})

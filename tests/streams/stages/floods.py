@@ -14,8 +14,8 @@ from typing import Any
 
 from fleetpulse.schemas.actions import MAX_NAME_CHARS, Action
 from fleetpulse.schemas.settings import Settings
-from fleetpulse.schemas.vocabulary import DIMENSIONS, PHASE_SIGNALS
-from fleetpulse.streams.stages.agents import _partition_of
+from fleetpulse.schemas.vocabulary import DIMENSIONS, OUTCOMES, PHASE_SIGNALS
+from fleetpulse.streams.stages.base import partition_of
 from tests.support.actions import T0, act
 from tests.support.strain import Strained
 
@@ -63,6 +63,16 @@ def family(n: int) -> Action:
 
 def finding(n: int, severity: str, status: str) -> Action:
     return of_tenant("finding", finding_id=name(n), severity=severity, status=status)
+
+
+def labelled(kind: str, n: int, **fields: Any) -> Action:
+    labels = dict.fromkeys(("session", "run", "trace", "instance", "version"), name(n))
+    return of_agent(kind, **{**labels, **fields})
+
+
+def failed_call(n: int, tool: int, **fields: Any) -> Action:
+    call = {"run": None, "tool": name(tool), "outcome": "error", "error_type": name(n)}
+    return labelled("tool_call", n, **{**call, **fields})
 
 
 @dataclass
@@ -141,6 +151,22 @@ FLOODS = {
     "rules": Flood(
         lambda n: of_agent("memory_write", rules_broken=[name(50 * n + k) for k in range(50)]), 500
     ),
+    "open_runs": Flood(lambda n: labelled("heartbeat", n), 1000, "max_open_runs"),
+    "ended_runs": Flood(
+        lambda n: labelled("dispatch", n, outcome=OUTCOMES[n % 4], model=name(n), input_tokens=n),
+        1000,
+    ),
+    "one_run": Flood(lambda n: failed_call(n, 0, run=name(0), signature=name(n % 3)), 1000),
+    "tools": Flood(lambda n: failed_call(n, n % 100), 2000, "max_tools"),
+    "tenant_tools": Flood(
+        lambda n: failed_call(n, n % 20 if n % 2 else 20 + n % 40 * (n > 99), agent=name(n % 97)),
+        6000,
+        "max_tenant_tools",
+        {"max_tenant_tools": 11},
+    ),
+    "failing_agents": Flood(
+        lambda n: labelled("dispatch", n, agent=name(n % 30), outcome="errored"), 9000
+    ),
     "counterparties": Flood(
         lambda n: of_agent("interaction", p=0.5, accepted=True, counterparty=name(n)), 1000
     ),
@@ -155,8 +181,9 @@ def run(flood: Flood) -> dict[str, Any]:
         numbers = range(start, start + flood.full)
         for at in range(0, flood.full, _BATCH):
             driver.send(map(flood.nth, numbers[at : at + _BATCH]))
+        driver.settle()
         stored.append(driver.stored_bytes())
-        _partition_of.cache_clear()  # It has a bound of its own, above these floods.
+        partition_of.cache_clear()  # It has a bound of its own, above these floods.
         sys._clear_type_cache()  # So has this, which keeps a chance number of names alive.
         gc.collect()
         objects.append(sys.getallocatedblocks())

@@ -145,9 +145,8 @@ def test_renamed_fields_keep_their_stored_names(release):
         for name, value in changelog.values["agent"].items():
             agent = LiveAgent.decode(value, changelog.pages.get(name))
             [(_, written)] = agent.entries()
-            assert msgpack.decode(written) | {"state": None} == msgpack.decode(value) | {
-                "state": None
-            }
+            stored, now = (msgpack.decode(each) | {"state": None} for each in (value, written))
+            assert {name: now.get(name) for name in stored} == stored
             if agent.repartitioned:
                 repartitioned.add(name)
     assert repartitioned == {("acme", "migrator"), ("acme-2", "migrator")}

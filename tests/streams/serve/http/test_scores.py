@@ -80,7 +80,7 @@ def test_order_paging_and_search(driver):
     ]
     first = get(local_state, "/v1/agents?limit=3")[1]
     assert (names(first), first["total"], first["next"]) == (["silent", "bad", "good"], 5, 3)
-    assert first["counts"] == {"agents": 5, "dormant": 1, "low": 1, "declining": 0}
+    assert first["counts"] == {"agents": 5, "dormant": 1, "low": 1, "declining": 0, "incidents": 0}
     last = get(local_state, "/v1/agents?limit=2&offset=3")[1]
     assert (names(last), last["next"]) == (["guest", "a-new"], None)
     assert names(get(local_state, "/v1/agents?q=G")[1]) == ["good", "guest"]

@@ -25,6 +25,7 @@ def behaviour(rng, time, agent):
     doubts = {"model_uncertainty": 1.0, "observation_uncertainty": 3.0}
     payloads = {
         "task": {"verdict": "green"},
+        "model_call": {"outcome": "ok", "input_tokens": rng.randint(100, 200)},
         "dispatch": {"outcome": rng.choice(("clean", "errored", "blocked", "partial"))},
         "interaction": {"p": rng.random(), "accepted": rng.random() < 0.6},
         "replay": {"decision_id": rng.choice("xyz"), "decision": rng.choice("ab"), "expected": "a"},
@@ -229,7 +230,7 @@ def test_past_the_cap_an_agent_gets_its_series_as_soon_as_any_alert_needs_them()
         return {key[1] for key in series(scraped(local_state)) if key[0] == "agent_dormant"}
 
     assert exported() == {"a0"}
-    driver.send([act("dispatch", agent="a2999", outcome="errored")] * 9)
+    driver.send([act("dispatch", agent="a2999", outcome="blocked")])
     assert exported() == {"a0"}
-    driver.send([act("dispatch", agent="a2999", outcome="errored")])
+    driver.send([act("dispatch", agent="a2999", outcome="blocked")])
     assert exported() == {"a2999"}

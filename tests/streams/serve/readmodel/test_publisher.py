@@ -43,7 +43,7 @@ class Owner:
             self.run(each.publish())
 
     def agrees(self):
-        stored = self.run(tenants_with_agents(RedisFleet(self.store, 1, 0)))
+        stored = self.run(tenants_with_agents(RedisFleet(self.store, 1, self.driver.agents.view)))
         return json.decode(json.encode(stored)) == json.decode(json.encode(self.driver.cards()))
 
 
