@@ -41,7 +41,7 @@ def worst_first(agents: Mapping[str, AgentCard]) -> list[str]:
 def _rank(card: AgentCard) -> tuple[bool, bool, float]:
     """Alarms, then the poorest record, then agents with no record, then the retired."""
     state, w, calibration = card["liveness"]["state"], card["w"], card["calibration"]
-    alarm = state == "dormant" or bool(w and (w["band"] != "ok" or w["declining"]))
+    alarm = any(each["badge"] for each in card.get("concerns", ()))
     marks = []
     if calibration and calibration["total"]:
         marks.append(calibration["clean"] / calibration["total"])  # Errors count here.

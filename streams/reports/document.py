@@ -37,6 +37,11 @@ class Formula(_Block, frozen=True):
         return f"{self.name} = {self.working} = {self.result}"
 
 
+class Link(Struct, frozen=True):
+    text: str
+    url: str | None = None
+
+
 class Finding(_Block, frozen=True):
     """One kind of trouble: who has it and why, and what to do."""
 
@@ -47,6 +52,7 @@ class Finding(_Block, frozen=True):
     next_step: str
     command: str | None = None
     """One that tells more, ready for a shell."""
+    evidence: tuple[Link, ...] = ()
 
 
 class Cell(Struct, frozen=True):

@@ -12,12 +12,17 @@ _STYLES = {
     "agent.dormant": "bold red",
     "w.low": "bold red",
     "w.governance": "bold red",
+    **dict.fromkeys(("agent.failing", "agent.overdue", "run.looping", "run.hung"), "bold red"),
+    **dict.fromkeys(("tool.failing", "tenant.outage"), "bold red"),
+    "tokens.rose": "yellow",
     "w.declining": "yellow",
     "calibration.repeat_blocker": "yellow",
     "relevance.unused": "yellow",
     "agent.resumed": "green",
     "w.recovered": "green",
     "w.steady": "green",
+    **dict.fromkeys(("agent.succeeding", "agent.on_time", "run.ended"), "green"),
+    **dict.fromkeys(("tool.recovered", "tokens.steady", "tenant.recovered"), "green"),
 }
 
 

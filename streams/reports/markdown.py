@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterable
+from urllib.parse import quote
 
-from fleetpulse.streams.reports.document import Block, Finding, Formula, Line, Section, Table
+from fleetpulse.streams.reports.document import Block, Finding, Formula, Line, Link, Section, Table
 from fleetpulse.streams.reports.text import plain
 
 _MARKUP = re.compile(
@@ -41,7 +42,11 @@ def _block(block: Block, level: int) -> str:
             return escaped(block.text)
         case Finding():
             marker = f"{block.rank}. "
-            points = [*map(escaped, block.reasons), f"**Next:** {escaped(block.next_step)}"]
+            points = [
+                *map(escaped, block.reasons),
+                *(f"**See:** {_link(link)}" for link in block.evidence),
+                f"**Next:** {escaped(block.next_step)}",
+            ]
             if block.command:
                 points.append(f"**Run:** {escaped(block.command)}")
             lines = (f"{' ' * len(marker)}- {point}" for point in points)
@@ -54,6 +59,11 @@ def _block(block: Block, level: int) -> str:
                     *(_row(_inline(cell.text) for cell in row) for row in block.rows),
                 ]
             )
+
+
+def _link(link: Link) -> str:
+    text = _inline(link.text)
+    return f"[{text}]({quote(link.url, safe='%/:?#&=@+,;~')})" if link.url else text
 
 
 def _row(cells: Iterable[str]) -> str:

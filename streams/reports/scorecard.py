@@ -8,13 +8,15 @@ from rich.console import Console
 from rich.text import Text
 
 from fleetpulse.schemas.events import Transition
-from fleetpulse.scorers.agent import AgentCard
-from fleetpulse.scorers.catalog import agent_concerns
+from fleetpulse.scorers.catalog import agent_concerns, tenant_concerns
+from fleetpulse.scorers.concerns import OpenConcern
 from fleetpulse.scorers.core.words import counted, moment, w_text
 from fleetpulse.scorers.model import View
 from fleetpulse.scorers.tenant.cards import TenantCard
-from fleetpulse.streams.reports.agent_table import agent_table
+from fleetpulse.streams.reports.agent_table import agent_table, worst_first
 from fleetpulse.streams.reports.events import transition_style
+from fleetpulse.streams.reports.evidence import newest_run
+from fleetpulse.streams.reports.figures import some
 from fleetpulse.streams.reports.text import plain
 
 MAX_TRANSITIONS = 10
@@ -45,7 +47,7 @@ def print_scorecard(
         agents = tenant["agents"]
         blocks += [
             list(_heading(name, tenant, width)),
-            _section("Needs attention", list(_alarms(agents, view, width))),
+            _section("Needs attention", list(_concerns(tenant, view, width))),
             list(agent_table(agents, width)) if agents else [],
             _section("Failing most often", list(_failing_pairs(tenant, width))),
             _section("Transitions", list(_transitions(by_tenant[name], width))),
@@ -79,11 +81,28 @@ def _heading(name: str, tenant: TenantCard, width: int) -> Iterator[Text]:
     return _item(Text.assemble((f"Tenant {plain(name)}", "bold"), ": "), ", ".join(facts), width)
 
 
-def _alarms(agents: Mapping[str, AgentCard], view: View, width: int) -> Iterator[Text]:
-    for name, card in agents.items():
-        found = agent_concerns(card, view)
-        if briefs := [brief(each.card, view) for each in found if (brief := each.concern.brief)]:
-            yield from _item(Text("  ! ", "bold red"), f"{name} {'; '.join(briefs)}", width)
+def _concerns(tenant: TenantCard, view: View, width: int) -> Iterator[Text]:
+    """A line for each subject, the worst first. What is not urgent shares a line."""
+    agents = tenant["agents"]
+    subjects = [("The fleet", tenant_concerns(tenant, view))]
+    subjects += [(name, agent_concerns(agents[name], view)) for name in worst_first(agents)]
+    minor = defaultdict(list)
+    for name, found in subjects:
+        for each in found:
+            if each.concern.urgency == "plain":
+                minor[each.concern.title].append(name)
+        if pressing := [each for each in found if each.concern.urgency != "plain"]:
+            briefs = "; ".join(_brief(each, view) for each in pressing)
+            yield from _item(Text("  ! ", "bold red"), f"{name} {briefs}", width)
+            if run := newest_run([run for each in pressing for run in each.case.evidence]):
+                yield Text(f"    {plain(run.url or run.text)}", "dim")  # Whole, to be copied.
+    for title, names in minor.items():
+        yield from _item(Text("  - "), f"{title}: {some(names)}", width)
+
+
+def _brief(found: OpenConcern, view: View) -> str:
+    concern, case, card = found
+    return concern.brief(card, view) if concern.brief else f"({concern.title}) {case.reason}"
 
 
 def _failing_pairs(tenant: TenantCard, width: int) -> Iterator[Text]:

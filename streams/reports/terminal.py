@@ -123,6 +123,8 @@ def _block(block: Block, depth: int, width: int) -> Iterator[Text]:
             yield Text(f"{block.rank:>2}. {plain(block.title)}", _STYLES[block.tone] or "bold")
             for reason in block.reasons:
                 yield from _wrapped(reason, width, "    - ", "      ")
+            for link in block.evidence:
+                yield from _wrapped(f"{link.text} {link.url or ''}", width, "    See:  ", " " * 10)
             yield from _wrapped(block.next_step, width, "    Next: ", "          ", "cyan")
             if block.command:
                 yield Text(f"    Run:  {plain(block.command)}", "cyan")  # Whole, to be copied.

@@ -10,6 +10,7 @@ from fleetpulse.streams.reports.document import Block, Line, Section
 from fleetpulse.streams.reports.explain.calibration import calibration_section
 from fleetpulse.streams.reports.explain.learning import gain_section, mismatch_section
 from fleetpulse.streams.reports.explain.relevance import relevance_section
+from fleetpulse.streams.reports.explain.runs import runs_section
 from fleetpulse.streams.reports.explain.swarm import swarm_section
 from fleetpulse.streams.reports.explain.wscore import w_section
 from fleetpulse.streams.reports.missing import no_evidence
@@ -57,6 +58,8 @@ def explanation(snapshot: Snapshot, agent: str) -> Section:
 
 def _parts(card: AgentCard, snapshot: Snapshot) -> Iterator[Block]:
     yield from (part(card.get(key), snapshot) for key, part in _PARTS.items() if card.get(key))
+    if runs := runs_section(card):
+        yield runs
     missing = [key for key in _PARTS if not card.get(key)]
     if missing and card["liveness"]["state"] == "retired":
         yield Line("A retired agent has no W or relevance until it acts again.", "quiet")

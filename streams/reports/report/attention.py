@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from fleetpulse.scorers.catalog import CONCERNS, agent_concerns, tenant_concerns
-from fleetpulse.scorers.declaration import Concern
-from fleetpulse.streams.reports.document import Block, Finding, Line, Section
+from fleetpulse.scorers.declaration import Case, Concern
+from fleetpulse.streams.reports.document import Block, Finding, Line, Link, Section
+from fleetpulse.streams.reports.evidence import newest_run
 from fleetpulse.streams.reports.figures import some
 from fleetpulse.streams.reports.snapshot import Snapshot
 
@@ -20,6 +21,11 @@ class _Case(NamedTuple):
     agent: str | None
     severity: float
     reason: str
+    run: Link | None
+
+    @classmethod
+    def of(cls, label: str, tenant: str, agent: str | None, case: Case) -> "_Case":
+        return cls(label, tenant, agent, case.severity, case.reason, newest_run(case.evidence))
 
 
 def attention_section(snapshot: Snapshot) -> Section:
@@ -39,11 +45,11 @@ def _cases(snapshot: Snapshot) -> Iterator[tuple[str, _Case]]:
     """Each with the name of its concern."""
     for name, tenant in snapshot.tenants.items():
         for concern, case, _ in tenant_concerns(tenant, snapshot.view):
-            yield concern.name, _Case(f"tenant {name}", name, None, *case)
+            yield concern.name, _Case.of(f"tenant {name}", name, None, case)
         prefix = f"{name}/" if len(snapshot.tenants) > 1 else ""
         for agent, card in tenant["agents"].items():
             for concern, case, _ in agent_concerns(card, snapshot.view):
-                yield concern.name, _Case(prefix + agent, name, agent, *case)
+                yield concern.name, _Case.of(prefix + agent, name, agent, case)
 
 
 def _finding(
@@ -59,7 +65,8 @@ def _finding(
     worst = next((case.agent for case in cases if case.agent), None)
     command = _explain_command(worst, snapshot) if worst and concern.explained else None
     title = concern.title + (f" ({len(cases):,})" if len(cases) > 1 else "")
-    return Finding(rank, title, concern.urgency, reasons, concern.next_step, command)
+    runs = (Link(f"{c.label}, {c.run.text}", c.run.url) for c in cases[:_MAX_REASONS] if c.run)
+    return Finding(rank, title, concern.urgency, reasons, concern.next_step, command, tuple(runs))
 
 
 def _explain_command(agent: str, snapshot: Snapshot) -> str:

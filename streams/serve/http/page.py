@@ -22,6 +22,7 @@ _SCRIPTS = (
     "charts.js",
     "api.js",
     "place.js",
+    "concerns.js",
     "fleet.js",
     "explanation.js",
     "agent.js",

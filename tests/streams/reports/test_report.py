@@ -96,7 +96,8 @@ CASES = [
         (dispatches(blocked=2), 7 * DAY_MS - 1),
         (dispatches(blocked=2), 7 * DAY_MS),
     ),
-    ("High error", "5 of 10", (dispatches(errored=5, clean=5),), (dispatches(errored=9),)),
+    ("Failing", "of its last", (dispatches(errored=9),), (dispatches(errored=2),)),
+    ("High error", "5 of 10", (dispatches(clean=1, errored=1) * 5,), (dispatches(errored=9),)),
     (
         "High error",
         "in 30 days",

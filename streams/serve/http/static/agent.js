@@ -47,9 +47,6 @@ function showAgent({ card, concerns, fields, blocks }, { tenant, agent }) {
 
 const panel = (title, ...body) => html("section", { class: "card" }, html("h2", {}, title), body);
 
-const concernItem = ({ title, urgency, reason, next_step }) =>
-  html("p", {}, html("b", { class: urgency }, title), `: ${reason}`, small(next_step));
-
 function channels(w) {
   if (!w) return unknown();
   const rows = Object.entries(w.channels).map(([name, value]) => {

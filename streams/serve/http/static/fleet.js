@@ -1,6 +1,7 @@
 // The fleet: what is wrong, and then the agents in the worker's order, which is worst first.
 
 const PAGE_SIZE = 25;
+const TENANT_CONCERNS = 5;
 const TYPING_PAUSE_MS = 200;
 const MANY_TENANTS = 100;
 const MANY_TENANTS_FRESH_MS = 60_000;
@@ -33,12 +34,14 @@ function showFleet({ agents, total, counts, offset, tenants }, place) {
   show(
     byId("counts"),
     tile("Agents", count(counts.agents)),
+    alarm("Incidents", counts.incidents, "bad"),
     alarm("Dormant", counts.dormant, "bad"),
     alarm("Low W", counts.low, "bad"),
     alarm("Declining", counts.declining, "warn"),
   );
   showTenants(tenants, place.tenant);
   const mixed = tenants.length !== 1 && !place.tenant;
+  showTenantConcerns(tenants.filter((card) => !place.tenant || card.tenant === place.tenant), mixed);
   show(byId("rows"), agents.map((card) => agentRow(card, mixed)));
   const range = `${count(offset + 1)}–${count(offset + agents.length)} of ${count(total)}`;
   show(byId("range"), agents.length ? `${range}, worst first` : "No agent matches.");
@@ -55,6 +58,17 @@ function showTenants(tenants, chosen) {
 
   const one = names.size === 1 ? tenants[0] : tenants.find((card) => card.tenant === chosen);
   show(byId("tenant-facts"), one ? tenantFacts(one) : chosen || plural(names.size, "tenant"));
+}
+
+/** An outage or a failing tool belongs to no one row. */
+function showTenantConcerns(tenants, named) {
+  const all = tenants.flatMap(({ tenant, concerns = [] }) =>
+    concerns.map((concern) => ({ ...concern, tenant: named && tenant })),
+  );
+  const worst = all.toSorted((a, b) => (b.urgency === "bad") - (a.urgency === "bad"));
+  const more = all.length - TENANT_CONCERNS;
+  const items = [worst.slice(0, TENANT_CONCERNS).map(concernItem), more > 0 && small(`And ${count(more)} more.`)];
+  show(byId("fleet-concerns"), all.length > 0 && panel("Needs attention", items));
 }
 
 function tenantFacts({ tenant, w, lifecycle }) {

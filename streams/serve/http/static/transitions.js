@@ -5,6 +5,13 @@ const TRANSITION_TONES = {
   "agent.dormant": "bad",
   "w.low": "bad",
   "w.governance": "bad",
+  "agent.failing": "bad",
+  "agent.overdue": "bad",
+  "run.looping": "bad",
+  "run.hung": "bad",
+  "tool.failing": "bad",
+  "tenant.outage": "bad",
+  "tokens.rose": "warn",
   "w.declining": "warn",
   "calibration.repeat_blocker": "warn",
   "relevance.unused": "warn",
@@ -12,6 +19,12 @@ const TRANSITION_TONES = {
   "agent.resumed": "good",
   "w.recovered": "good",
   "w.steady": "good",
+  "agent.succeeding": "good",
+  "agent.on_time": "good",
+  "run.ended": "good",
+  "tool.recovered": "good",
+  "tokens.steady": "good",
+  "tenant.recovered": "good",
 };
 
 const loadTransitions = ({ tenant, agent }) =>
@@ -25,7 +38,8 @@ function showTransitions({ transitions }, place) {
   show(byId("feed"), dated.map((transition) => feedItem(transition, place)));
 }
 
-function feedItem({ type, time, tenant, agent, summary }, place) {
+function feedItem({ type, time, tenant, agent, summary, details }, place) {
+  const run = details?.evidence?.find((each) => each.url);
   const subject = agent ? `${tenant} / ${agent}` : tenant;
   const link = html("a", { href: href({ tenant, agent }) }, subject);
   return html(
@@ -34,5 +48,6 @@ function feedItem({ type, time, tenant, agent, summary }, place) {
     html("div", {}, badge(type, TRANSITION_TONES[type] ?? "quiet"), small(ago(time))),
     html("p", {}, summary),
     !place.agent && small(link),
+    run && small(runLink(run)),
   );
 }
