@@ -67,10 +67,40 @@ class AgentKinds(ABC):
         model: str | None = None,
         duration_ms: int | None = None,
         reason: str | None = None,
+        error_type: str | None = None,
+        input_tokens: int | None = None,
+        output_tokens: int | None = None,
         **envelope: Unpack[AgentEnvelope],
     ) -> None:
         """One run of the agent has returned."""
         self._of_agent("dispatch", locals())
+
+    def tool_call(
+        self,
+        tool: str,
+        outcome: words.ToolOutcome,
+        *,
+        signature: str | None = None,
+        error_type: str | None = None,
+        duration_ms: int | None = None,
+        **envelope: Unpack[AgentEnvelope],
+    ) -> None:
+        """A call of a tool has returned. `Work.signature` makes its signature."""
+        self._of_agent("tool_call", locals())
+
+    def model_call(
+        self,
+        outcome: words.ModelOutcome,
+        *,
+        model: str | None = None,
+        input_tokens: int | None = None,
+        output_tokens: int | None = None,
+        error_type: str | None = None,
+        duration_ms: int | None = None,
+        **envelope: Unpack[AgentEnvelope],
+    ) -> None:
+        """A call of a model has returned."""
+        self._of_agent("model_call", locals())
 
     def interaction(
         self,
@@ -148,6 +178,7 @@ class AgentKinds(ABC):
         supporting_phases: Sequence[words.Phase] | None = None,
         type_affinity: Mapping[str, words.Affinity] | None = None,
         silence_seconds: float | None = None,
+        every_seconds: float | None = None,
         **envelope: Unpack[AgentEnvelope],
     ) -> None:
         """What the agent is for. A field that is given replaces the stored one."""

@@ -33,8 +33,12 @@ def check(fields: Mapping[str, Any]) -> Checked:
     if checked.size > MAX_ACTION_BYTES:
         raise too_large(checked.size)
     if checked.action.id is None:
-        checked.action.id = _random.randbytes(12).hex()
+        checked.action.id = new_id()
     return checked
+
+
+def new_id() -> str:
+    return _random.randbytes(12).hex()
 
 
 def _check_fast(fields: Mapping[str, Any], time_ms: int) -> Checked | None:

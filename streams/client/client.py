@@ -5,15 +5,19 @@ from collections.abc import Mapping, Set
 from typing import Any, Self
 from weakref import WeakSet
 
-from fleetpulse.schemas.actions import DEFAULT_TENANT
+from fleetpulse.schemas.actions import DEFAULT_TENANT, KINDS, AgentAction
 from fleetpulse.schemas.coercion import as_name
 from fleetpulse.streams.client.agent_kinds import AgentKinds
-from fleetpulse.streams.client.checking import check
+from fleetpulse.streams.client.checking import check, new_id
 from fleetpulse.streams.client.configuration import settings_from
 from fleetpulse.streams.client.envelope import AgentEnvelope, TenantEnvelope
 from fleetpulse.streams.client.outbox import EXIT_SECONDS, Outbox
 from fleetpulse.streams.client.tenant_kinds import TenantKinds
 from fleetpulse.streams.client.work import Work, Workload
+
+_OWN = {kind for kind, each in KINDS.items() if issubclass(each, AgentAction) and each.own}
+_STEPS = _OWN - {"dispatch"}
+"""The kinds that belong to the run of the block that they are reported in."""
 
 
 class Client(AgentKinds, TenantKinds):
@@ -31,6 +35,8 @@ class Client(AgentKinds, TenantKinds):
         agent: str | None = None,
         tenant: str = DEFAULT_TENANT,
         session: str | None = None,
+        instance: str | None = None,
+        version: str | None = None,
         prefix: str | None = None,
         buffer_size: int = 100_000,
         heartbeat_seconds: float = 1,
@@ -44,6 +50,8 @@ class Client(AgentKinds, TenantKinds):
         self._who = {
             name: None if value is None else as_name(name, value) for name, value in who.items()
         }
+        labels = {"instance": instance, "version": version}
+        self._labels = {name: as_name(name, v) for name, v in labels.items() if v is not None}
         self._settings = settings_from(broker=broker, prefix=prefix, **settings)
         self._buffer_size, self._heartbeat_seconds = buffer_size, heartbeat_seconds
         self._start_empty()
@@ -69,9 +77,12 @@ class Client(AgentKinds, TenantKinds):
         agent: str | None = None,
         tenant: str | None = None,
         session: str | None = None,
+        run: str | None = None,
+        trace: str | None = None,
     ) -> Work:
-        """A block that reports `working`, then a `dispatch` with these fields, then `idle`."""
-        who = self._filled_in({"agent": agent, "tenant": tenant, "session": session})
+        """A block that is one run: `working`, then a `dispatch` with these fields, then `idle`."""
+        named = {"agent": agent, "tenant": tenant, "session": session, "trace": trace}
+        who = {**self._labels, **self._filled_in(named), "run": run or new_id()}
         about = {"id": id, "task": task, "task_type": task_type, "model": model}
         return Work(self._workload, who, about, self._heartbeat_seconds)
 
@@ -90,18 +101,22 @@ class Client(AgentKinds, TenantKinds):
         self.close()
 
     def _of_agent(self, kind: str, arguments: Mapping[str, Any]) -> None:
-        self._report_call(kind, arguments, AgentEnvelope.__optional_keys__)
+        fields = self._fields(kind, arguments, AgentEnvelope.__optional_keys__)
+        report = self._workload.step if kind in _STEPS else self._report
+        report(self._labels | fields)
 
     def _of_tenant(self, kind: str, arguments: Mapping[str, Any]) -> None:
-        self._report_call(kind, arguments, TenantEnvelope.__optional_keys__)
+        self._report(self._fields(kind, arguments, TenantEnvelope.__optional_keys__))
 
-    def _report_call(self, kind: str, arguments: Mapping[str, Any], keywords: Set[str]) -> None:
+    def _fields(
+        self, kind: str, arguments: Mapping[str, Any], keywords: Set[str]
+    ) -> dict[str, object]:
         envelope = arguments["envelope"]
         if envelope and (unknown := envelope.keys() - keywords):
             raise TypeError(f"{kind}() got an unexpected keyword argument {min(unknown)!r}")
         fields = {"kind": kind, **self._filled_in(envelope), **arguments}
         del fields["self"], fields["envelope"]
-        self._report(fields)
+        return fields
 
     def _filled_in(self, envelope: Mapping[str, object]) -> Mapping[str, object]:
         if not envelope:

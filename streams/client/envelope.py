@@ -13,3 +13,7 @@ class TenantEnvelope(TypedDict, total=False):
 
 class AgentEnvelope(TenantEnvelope, total=False):
     agent: str | None
+    run: str | None
+    trace: str | None
+    instance: str | None
+    version: str | None

@@ -4,14 +4,19 @@ import os
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextvars import ContextVar
+from hashlib import blake2b
 from typing import Self
 
+from fleetpulse.schemas.actions import MAX_NAME_CHARS
 from fleetpulse.schemas.validation import clean_name
 from fleetpulse.schemas.vocabulary import Outcome
 from fleetpulse.streams.client.checking import check
 
 Report = Callable[[Mapping[str, object]], None]
+
+_innermost: ContextVar["Work | None"] = ContextVar("fleetpulse_work", default=None)
 
 
 class Workload:
@@ -22,6 +27,22 @@ class Workload:
         self._open: Counter[tuple[str, ...]] = Counter()
         # Held while reporting too, or one thread's `idle` could pass another's `working`.
         self._lock = threading.RLock()
+
+    def step(self, fields: Mapping[str, object]) -> None:
+        """Report an action as part of the nearest block around it that is its own agent's."""
+        if (inner := _innermost.get()) is None:
+            self.report(fields)
+            return
+        ours = (each for each in inner._chain() if each._workload is self)
+        own = (each for each in ours if _identity(each._who) == _identity(fields))
+        if owner := None if fields.get("run") else next(own, None):
+            fields = {"trace": owner._who.get("trace"), **fields, "run": owner._who["run"]}
+        self.report(fields)
+        if fields["kind"] != "status":
+            inner._beat(owner)
+        elif owner and fields["state"] != "working":
+            # That has closed the run, as for a wait on a person. What follows arms the agent.
+            owner._who = {**owner._who, "run": None}
 
     def begin(self, who: Mapping[str, object]) -> None:
         with self._lock:
@@ -52,6 +73,8 @@ class Work:
         heartbeat_seconds: float,
     ) -> None:
         self._workload, self._who = workload, who
+        self._parent: Work | None = None
+        self._salt = os.urandom(16)
         self._heartbeat_seconds = heartbeat_seconds
         self._dispatch = {**who, **about, "kind": "dispatch"}
         self._started = self._last_beat = 0.0
@@ -59,13 +82,18 @@ class Work:
         self._pid = os.getpid()
         self.set_outcome("clean")
 
+    @property
+    def run(self) -> str:
+        """The name of its run, for what is reported from another thread, or afterwards."""
+        return str(self._dispatch["run"])
+
+    def signature(self, *parts: object) -> str:
+        """For `tool_call`, from the call's arguments and result. Its salt is never sent."""
+        return blake2b(ascii(parts).encode(), digest_size=8, key=self._salt).hexdigest()
+
     def progress(self) -> None:
-        """Say that the work has moved on. Nothing else sends a heartbeat, so a hang shows."""
-        now = time.monotonic()
-        # A late heartbeat after `idle` would start the silence timer again.
-        if self._open and now - self._last_beat >= self._heartbeat_seconds:
-            self._last_beat = now
-            self._workload.report({**self._who, "kind": "heartbeat"})
+        """Say that the work has moved on. No timer sends a heartbeat, so a hang shows."""
+        self._beat(None)
 
     def set_outcome(self, outcome: Outcome, reason: str | None = None) -> None:
         """Choose what is reported at the end, unless an exception makes that `errored`."""
@@ -73,26 +101,50 @@ class Work:
         check(dispatch)  # A mistake raises here, and not when the block is left.
         self._dispatch = dispatch
 
+    def _beat(self, told: "Work | None") -> None:
+        """A child's step is its parents' too."""
+        now = time.monotonic()
+        for work in self._chain():
+            if work is not told and now - work._last_beat >= work._heartbeat_seconds:
+                work._last_beat = now
+                work._workload.report({**work._who, "kind": "heartbeat"})
+
+    def _chain(self) -> Iterator["Work"]:
+        """It and the blocks around it, while they are open."""
+        work: Work | None = self
+        while work:
+            if work._open and work._pid == os.getpid():
+                yield work
+            work = work._parent
+
     def __enter__(self) -> Self:
         if self._started:
             raise RuntimeError("A Work is used once: call Client.work for each piece.")
         self._started = self._last_beat = time.monotonic()
         self._open = True
+        outer = _innermost.get()
+        self._parent = outer and next(outer._chain(), None)
+        _innermost.set(self)
         self._workload.begin(self._who)
+        self._beat(self)
         return self
 
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
         self._open = False
+        if _innermost.get() is self:  # A generator may leave its block out of turn.
+            _innermost.set(self._parent)
         if os.getpid() != self._pid:  # A forked child is leaving its parent's block.
             return
         dispatch = {**self._dispatch, "duration_ms": int((time.monotonic() - self._started) * 1000)}
         if error_type:
             # The message may quote a prompt or a secret.
-            dispatch.update(outcome="errored", reason=error_type.__name__)
+            name = error_type.__name__
+            dispatch.update(outcome="errored", reason=name, error_type=name[:MAX_NAME_CHARS])
         try:
             self._workload.report(dispatch)
         finally:
             self._workload.end(self._who)
+        self._beat(self)
 
     async def __aenter__(self) -> Self:
         return self.__enter__()

@@ -12,13 +12,14 @@ from fleetpulse.streams.client import Client
 from fleetpulse.streams.client.backlog import MAX_BYTES, Backlog
 from fleetpulse.streams.client.checking import Checked
 
-ENVELOPE = {"id", "time", "tenant", "session", "agent"}
+ENVELOPE = {"id", "time", "tenant", "session", "agent", "run", "trace", "instance", "version"}
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_each_kind_has_a_method_that_passes_on_all_its_fields(kind, client, monkeypatch):
     passed = []
     monkeypatch.setattr(client, "_report", passed.append)
+    monkeypatch.setattr(client._workload, "report", passed.append)
     fields = [field for field in structs.fields(KINDS[kind]) if field.name not in ENVELOPE]
     arguments = {field.name: object() for field in fields}
     getattr(client, kind)(**arguments)
