@@ -9,9 +9,9 @@ route:
     - matchers: [severity = critical]
       receiver: page
       repeat_interval: 4h
-    # Agents that stopped together reach their deadlines some way apart. The first ones wait here,
-    # so that mass dormancy can mute them.
-    - matchers: [alertname = FleetpulseAgentDormant]
+    # Agents that stop or fail together are found some way apart. The first ones wait here, so that
+    # mass dormancy or an outage can mute them.
+    - matchers: [alertname =~ "FleetpulseAgent(Dormant|Failing)"]
       group_wait: 2m
 
 receivers:
@@ -25,11 +25,19 @@ inhibit_rules:
     target_matchers: [alertname =~ "Fleetpulse.+", alertname != FleetpulseMonitorDown]
 
   - source_matchers: [alertname = FleetpulseMonitorStalled]
-    target_matchers: [alertname =~ "Fleetpulse(AgentDormant|MassDormancy)"]
+    target_matchers: [alertname =~ "Fleetpulse(AgentDormant|MassDormancy|AgentOverdue|RunHung)"]
 
   - source_matchers: [alertname = FleetpulseMassDormancy]
     target_matchers: [alertname = FleetpulseAgentDormant]
     equal: [tenant]
+
+  - source_matchers: [alertname = FleetpulseTenantOutage]
+    target_matchers: [alertname = FleetpulseAgentFailing]
+    equal: [tenant]
+
+  - source_matchers: [alertname = FleetpulseAgentFailing]
+    target_matchers: [alertname = FleetpulseAgentErrorRatioHigh]
+    equal: [tenant, agent]
 
   # A tenant's own alerts have no `agent`, so they match only each other.
   - source_matchers: [alertname = FleetpulseWScoreGovernance]

@@ -27,6 +27,7 @@ FOLDER = Path(__file__).with_name("dashboards")
 # Grafana escapes a name for a regular expression, and backticks take it as it is, quotes and all.
 TENANT = "tenant=~`${tenant:regex}`"
 AGENT = TENANT + ", agent=~`${agent:regex}`"
+RECENT = TENANT + ', level="recent"'
 JOB = 'job="fleetpulse"'
 AGENT_LINK = {
     "title": "Open this agent",
@@ -50,8 +51,13 @@ RATE = field("ops", min=0)
 # Each flag with its name and colour, the least urgent first.
 TROUBLES = {
     "agent_repeat_blocker": ("Blocked again", "yellow"),
+    "agent_tokens_risen": ("Tokens rose", "yellow"),
     "agent_w_declining": ("Declining", "orange"),
     "agent_w_low": ("Low W", "red"),
+    "agent_overdue": ("Overdue", "red"),
+    "agent_runs_hung": ("Hung", "red"),
+    "agent_runs_looping": ("Looping", "red"),
+    "agent_failing": ("Failing", "dark-red"),
     "agent_dormant": ("Dormant", "dark-red"),
 }
 STATE = words(("OK", "green"), *TROUBLES.values())
@@ -66,9 +72,14 @@ def each_agent(name: str, where: str = TENANT) -> str:
     return gauge(name, where, "agent")
 
 
+def flag(name: str, where: str = TENANT) -> str:
+    """1 or 0 for each agent, though the gauge may count its runs."""
+    return f"clamp_max({each_agent(name, where)}, 1)"
+
+
 def state(where: str) -> str:
     """The rank in `TROUBLES` of each agent's worst, or 0."""
-    ranked = [f"{rank} * {each_agent(flag, where)}" for rank, flag in enumerate(TROUBLES, 1)]
+    ranked = [f"{rank} * {flag(name, where)}" for rank, name in enumerate(TROUBLES, 1)]
     return " or ".join([*(f"{each} > 0" for each in reversed(ranked)), ranked[-1]])
 
 
@@ -118,8 +129,8 @@ MONITOR_DELAY = stat(
 
 
 def fleet() -> Json:
-    def count(title: str, text: str, flag: str, shown: Json) -> Json:
-        return stat(title, text, f"sum({each_agent(flag)})", shown)
+    def count(title: str, text: str, name: str, shown: Json) -> Json:
+        return stat(title, text, f"sum({each_agent(name)})", shown)
 
     serving = gauge("partition_agents", TENANT, "partition")
     blocked = f"{DEFAULTS.repeat_blocker_blocks} or more in {DEFAULTS.repeat_blocker_days} days."
@@ -138,6 +149,37 @@ def fleet() -> Json:
             WARNING,
         ),
         MONITOR_DELAY,
+    ]
+    outages, tools = gauge("tenant_outage", TENANT), gauge("tenant_tool_failing", TENANT, "tool")
+    incidents = [
+        stat("Outages", "Tenants in which many agents fail at once.", f"sum({outages})", ALARM),
+        count("Failing", "Agents that crash far more than they used to.", "agent_failing", ALARM),
+        count("Looping runs", "They repeat the same calls.", "agent_runs_looping", ALARM),
+        count("Hung runs", "No step for the silence limit.", "agent_runs_hung", ALARM),
+        count("Overdue", "Idle agents that missed their start.", "agent_overdue", ALARM),
+        stat("Failing tools", "Over all of a tenant's agents.", f"sum({tools})", ALARM),
+        count("Tokens rose", "Their runs take far more.", "agent_tokens_risen", WARNING),
+    ]
+    tool_errors = gauge("tenant_tool_error_ratio", TENANT, "tool")
+    causes = [
+        graph(
+            "Crashes",
+            "The ten agents whose recent runs errored most.",
+            {"{{tenant}}/{{agent}}": f"topk(10, {each_agent('agent_crash_ratio', RECENT)})"},
+            SHARE,
+        ),
+        graph(
+            "Tool errors",
+            "The ten tools whose recent calls failed most.",
+            {"{{tenant}}: {{tool}}": f"topk(10, {tool_errors})"},
+            SHARE,
+        ),
+        graph(
+            "Tokens a run",
+            "The ten agents whose recent runs took most.",
+            {"{{tenant}}/{{agent}}": f"topk(10, {each_agent('agent_run_tokens', RECENT)})"},
+            field(min=0),
+        ),
     ]
     agents = table(
         "Agents, worst first",
@@ -170,7 +212,7 @@ def fleet() -> Json:
         graph(
             "Agents in trouble",
             "Many going dormant at once points to a shared cause.",
-            {name: f"sum({each_agent(flag)})" for flag, (name, _) in TROUBLES.items()},
+            {title: f"sum({flag(name)})" for name, (title, _) in TROUBLES.items()},
             field(min=0, decimals=0),
         ),
     ]
@@ -198,7 +240,9 @@ def fleet() -> Json:
         "fleet",
         "Which agents need attention.",
         [variable("tenant", "fleetpulse_partition_agents", many=True)],
-        with_other_gauges("tenant", TENANT, [headlines, [agents], trends, projects]),
+        with_other_gauges(
+            "tenant", TENANT, [headlines, incidents, [agents], causes, trends, projects]
+        ),
     )
 
 
@@ -239,9 +283,29 @@ def agent() -> Json:
     troubles = timeline(
         "Troubles",
         "When each condition held.",
-        {name: gauge(flag, AGENT) for flag, (name, _) in reversed(TROUBLES.items())},
+        {title: flag(name, AGENT) for name, (title, _) in reversed(TROUBLES.items())},
         words(("no", "green"), ("yes", "red")),
     )
+    runs = [
+        graph(
+            "Runs",
+            "Those that are open, and how many of them are stuck.",
+            {name: own(f"runs_{name}") for name in ("open", "looping", "hung")},
+            field(min=0, decimals=0),
+        ),
+        graph(
+            "Crashes",
+            "The share of runs that error, lately and as a rule.",
+            {"{{level}}": own("crash_ratio", "level")},
+            SHARE,
+        ),
+        graph(
+            "Tokens a run",
+            "A typical run's, lately and as a rule.",
+            {"{{level}}": own("run_tokens", "level")},
+            field(min=0),
+        ),
+    ]
     dispatches = [
         graph(
             "Dispatch outcomes",
@@ -275,7 +339,7 @@ def agent() -> Json:
             variable("tenant", "fleetpulse_agent_dormant", many=False),
             variable("agent", f"fleetpulse_agent_dormant{{{TENANT}}}", many=False),
         ],
-        with_other_gauges("agent", AGENT, [headlines, w, [troubles], dispatches, behaviour]),
+        with_other_gauges("agent", AGENT, [headlines, w, [troubles], runs, dispatches, behaviour]),
     )
 
 

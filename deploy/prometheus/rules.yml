@@ -59,6 +59,142 @@ groups:
             {{ $value }} agents of {{ $labels.tenant }} are silent, which is at least half of those that should be working.
           runbook_url: docs/runbooks.md#fleetpulsemassdormancy
 
+  - name: fleetpulse-incidents
+    rules:
+      - record: fleetpulse:agent_failing
+        expr: |
+          max by (tenant, agent) (
+            fleetpulse_agent_failing == 1
+          )
+          or fleetpulse:agent_failing unless on (tenant, agent) (fleetpulse_agent_failing)
+          unless on () count(count by (partition) (fleetpulse_clock_timestamp_seconds)) == max(fleetpulse_partitions)
+
+      - alert: FleetpulseAgentFailing
+        expr: fleetpulse:agent_failing
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            An agent keeps crashing.
+          description: >-
+            The runs of {{ $labels.agent }} in {{ $labels.tenant }} end in an error far more often than they used to.
+          runbook_url: docs/runbooks.md#fleetpulseagentfailing
+
+      - record: fleetpulse:run_looping
+        expr: |
+          max by (tenant, agent) (
+            fleetpulse_agent_runs_looping >= 1
+          )
+          or fleetpulse:run_looping unless on (tenant, agent) (fleetpulse_agent_runs_looping)
+          unless on () count(count by (partition) (fleetpulse_clock_timestamp_seconds)) == max(fleetpulse_partitions)
+
+      - alert: FleetpulseRunLooping
+        expr: fleetpulse:run_looping
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            A run is in a loop.
+          description: >-
+            {{ $labels.agent }} in {{ $labels.tenant }} has runs that keep repeating themselves: {{ $value }}.
+          runbook_url: docs/runbooks.md#fleetpulserunlooping
+
+      - record: fleetpulse:run_hung
+        expr: |
+          max by (tenant, agent) (
+            fleetpulse_agent_runs_hung >= 1
+          )
+          or fleetpulse:run_hung unless on (tenant, agent) (fleetpulse_agent_runs_hung)
+          unless on () count(count by (partition) (fleetpulse_clock_timestamp_seconds)) == max(fleetpulse_partitions)
+
+      - alert: FleetpulseRunHung
+        expr: fleetpulse:run_hung
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            A run has hung.
+          description: >-
+            {{ $labels.agent }} in {{ $labels.tenant }} has runs that made no step for its silence limit: {{ $value }}.
+          runbook_url: docs/runbooks.md#fleetpulserunhung
+
+      - record: fleetpulse:agent_overdue
+        expr: |
+          max by (tenant, agent) (
+            fleetpulse_agent_overdue == 1
+          )
+          or fleetpulse:agent_overdue unless on (tenant, agent) (fleetpulse_agent_overdue)
+          unless on () count(count by (partition) (fleetpulse_clock_timestamp_seconds)) == max(fleetpulse_partitions)
+
+      - alert: FleetpulseAgentOverdue
+        expr: fleetpulse:agent_overdue
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            An agent has missed its start.
+          description: >-
+            {{ $labels.agent }} in {{ $labels.tenant }} is idle, and should have started a run by now.
+          runbook_url: docs/runbooks.md#fleetpulseagentoverdue
+
+      - record: fleetpulse:agent_tokens_rose
+        expr: |
+          max by (tenant, agent) (
+            fleetpulse_agent_tokens_risen == 1
+          )
+          or fleetpulse:agent_tokens_rose unless on (tenant, agent) (fleetpulse_agent_tokens_risen)
+          unless on () count(count by (partition) (fleetpulse_clock_timestamp_seconds)) == max(fleetpulse_partitions)
+
+      - alert: FleetpulseAgentTokensRose
+        expr: fleetpulse:agent_tokens_rose
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            An agent's runs take far more tokens.
+          description: >-
+            The runs of {{ $labels.agent }} in {{ $labels.tenant }} take far more tokens than they used to.
+          runbook_url: docs/runbooks.md#fleetpulseagenttokensrose
+
+      - record: fleetpulse:tenant_outage
+        expr: |
+          max by (tenant, error_type) (
+            fleetpulse_tenant_outage == 1
+          )
+          or fleetpulse:tenant_outage unless on (tenant, error_type) (fleetpulse_tenant_outage)
+          unless on () count(count by (partition) (fleetpulse_clock_timestamp_seconds)) == max(fleetpulse_partitions)
+
+      - alert: FleetpulseTenantOutage
+        expr: fleetpulse:tenant_outage
+        keep_firing_for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: >-
+            Much of a fleet keeps crashing.
+          description: >-
+            Many of the agents of {{ $labels.tenant }} are failing at once. Their error type is {{ $labels.error_type }}.
+          runbook_url: docs/runbooks.md#fleetpulsetenantoutage
+
+      - record: fleetpulse:tool_failing
+        expr: |
+          max by (tenant, tool) (
+            fleetpulse_tenant_tool_failing == 1
+          )
+          or fleetpulse:tool_failing unless on (tenant, tool) (fleetpulse_tenant_tool_failing)
+          unless on () count(count by (partition) (fleetpulse_clock_timestamp_seconds)) == max(fleetpulse_partitions)
+
+      - alert: FleetpulseToolFailing
+        expr: fleetpulse:tool_failing
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            A tool keeps failing.
+          description: >-
+            The tool {{ $labels.tool }} fails far more often than it used to, in {{ $labels.tenant }}.
+          runbook_url: docs/runbooks.md#fleetpulsetoolfailing
+
   - name: fleetpulse-w-score
     rules:
       - record: fleetpulse:w_governance

@@ -14,6 +14,7 @@ from tests.support.prometheus import (
     running_prometheus,
     running_webhook,
 )
+from tests.support.runs import runs
 from tests.support.waiting import wait_for
 from tests.support.workers import now_ms
 
@@ -103,6 +104,31 @@ def test_trouble_is_told_once_outlasts_a_worker_and_resolves(cluster, settings, 
         assert told(tenant="night") == [("FleetpulseMassDormancy", "firing")]
 
 
+def test_eight_agents_failing_together_are_one_page_that_names_the_error(
+    cluster, settings, paging, tmp_path
+):
+    alertmanager, received = paging
+    worker = cluster.worker(grace_seconds=1)
+
+    def send(number, outcome):
+        start = now_ms() - (600_000 if outcome == "clean" else 300_000)
+        each_agent = (runs(number, start, outcome, gap=3000, agent=f"agent-{n}") for n in range(8))
+        send_actions(settings, [action for actions in each_agent for action in actions])
+
+    with running_prometheus(tmp_path, [worker.url], alertmanager=alertmanager) as prom:
+        send(40, "clean")
+        send(80, "errored")
+        theirs = 'ALERTS{alertname=~"FleetpulseAgent(Failing|ErrorRatioHigh)"} offset 20s'
+        wait_for(
+            lambda: len(prom.query(theirs)) == 16, 90, "the agents' alerts to outlast their wait"
+        )
+        [page] = received
+        assert (page["receiver"], page["status"]) == ("page", "firing")
+        [alert] = page["alerts"]
+        assert alert["labels"]["severity"] == "critical"
+        assert "Their error type is Overloaded." in alert["annotations"]["description"]
+
+
 CODER, OTHER = {"tenant": "acme", "agent": "coder"}, {"tenant": "acme", "agent": "other"}
 ACME = {"tenant": "acme"}
 
@@ -128,8 +154,13 @@ ACME = {"tenant": "acme"}
         ),
         (("WScoreGovernance", ACME), [("TenantWScoreLow", ACME)], [("AgentWScoreLow", CODER)]),
         (("AgentWScoreLow", CODER), [("AgentChannelLow", CODER)], [("AgentChannelLow", OTHER)]),
+        (
+            ("TenantOutage", ACME),
+            [("AgentFailing", CODER), ("AgentErrorRatioHigh", CODER)],
+            [("AgentFailing", {"tenant": "b", "agent": "coder"}), ("RunLooping", CODER)],
+        ),
     ],
-    ids=["down", "stalled", "mass", "agent-governance", "tenant-governance", "low"],
+    ids=["down", "stalled", "mass", "agent-governance", "tenant-governance", "low", "outage"],
 )
 def test_a_cause_mutes_what_follows_from_it_and_nothing_else(paging, cause, muted, heard):
     alertmanager, _ = paging

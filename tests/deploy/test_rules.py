@@ -99,5 +99,5 @@ def test_alertmanager_inhibits_and_waits_as_the_models_and_backtest_say():
     }
     declared = catalog.ALERTS.values()
     assert shipped == {each.name: each.inhibited_by.name for each in declared if each.inhibited_by}
-    waits = [f"{firings.GROUP_WAIT_SECONDS}s", f"{firings.DORMANT_WAIT_SECONDS / 60:g}m"]
+    waits = [f"{firings.GROUP_WAIT_SECONDS}s", f"{firings.FLEET_WAIT_SECONDS / 60:g}m"]
     assert re.findall(r"group_wait: (\w+)", ROUTING.read_text()) == waits

@@ -42,6 +42,7 @@ class Backtest:
     def of(cls, actions: Sequence[Action], settings: ScoringSettings, end: int) -> Self:
         """The actions are in time order, and there is at least one."""
         changed = settings.changed_scoring()
+        changed.pop("trace_url", None)  # It moves no alert.
         tried = firings_of(actions, settings, end) if changed else None
         return cls(actions[0].time, end, changed, firings_of(actions, DEFAULTS, end), tried)
 

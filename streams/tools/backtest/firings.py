@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 from fleetpulse.schemas.times import MINUTE_MS, SECOND_MS
 from fleetpulse.scorers.catalog import ALERTS
+from fleetpulse.scorers.incidents.declaration import OUTAGE
 from fleetpulse.scorers.liveness import MASS_DORMANCY
 from fleetpulse.scorers.model import NEVER
 
-GROUP_WAIT_SECONDS, DORMANT_WAIT_SECONDS = 30, 120
+GROUP_WAIT_SECONDS, FLEET_WAIT_SECONDS = 30, 120
 """Alertmanager holds a new alert this long, so one that is inhibited meanwhile is never sent."""
 
 Holding = set[tuple[str, str | None]]
@@ -23,7 +24,7 @@ class Series(NamedTuple):
     tenant: str
     agent: str | None
     label: str | None = None
-    """The channel or the reason, for the alerts that have one."""
+    """The channel, tool, error type or reason, for the alerts that have one."""
 
 
 @dataclass
@@ -61,7 +62,11 @@ class Ledger:
     def firings(self, until: int) -> Firings:
         """What Prometheus would have fired by `until`, less what Alertmanager inhibits."""
         fired = {series: _fired(series.alert, each, until) for series, each in self._spells.items()}
-        sent = {series: list(_uninhibited(series, fired)) for series in fired}
+        unlabelled: Firings = defaultdict(list)
+        for series, firings in fired.items():
+            merged = unlabelled[series._replace(label=None)]
+            merged[:] = sorted(merged + firings, key=lambda each: each.start)
+        sent = {series: list(_uninhibited(series, fired, unlabelled)) for series in fired}
         return {series: firings for series, firings in sent.items() if firings}
 
 
@@ -80,14 +85,14 @@ def _fired(alert: str, spells: Sequence[Firing], until: int) -> list[Firing]:
     return firings
 
 
-def _uninhibited(series: Series, fired: Firings) -> Iterator[Firing]:
+def _uninhibited(series: Series, fired: Firings, unlabelled: Firings) -> Iterator[Firing]:
     """One that was sent before its inhibitor began stands. Any other waits for that to end."""
     source = ALERTS[series.alert].inhibited_by
-    if source is MASS_DORMANCY:
-        agent, wait_seconds = None, DORMANT_WAIT_SECONDS
+    if source in (MASS_DORMANCY, OUTAGE.alert):
+        agent, wait_seconds = None, FLEET_WAIT_SECONDS
     else:
         agent, wait_seconds = series.agent, GROUP_WAIT_SECONDS
-    inhibitors = fired.get(Series(source.name, series.tenant, agent), []) if source else []
+    inhibitors = unlabelled.get(Series(source.name, series.tenant, agent), []) if source else []
     for firing in fired[series]:
         sent_at = firing.start + wait_seconds * SECOND_MS
         begun = bisect_right(inhibitors, sent_at, key=lambda each: each.start)

@@ -39,6 +39,7 @@ def firings_of(actions: Iterable[Action], settings: ScoringSettings, until: int)
         with suppress(Refused):  # Over a cap: a worker would raise nothing for it either.
             watch.apply(action)
     watch.advance(until)
+    watch.deliver_reports()
     return watch.ledger.firings(until)
 
 
@@ -55,16 +56,26 @@ class _Watch:
         self._alarms: dict[tuple[str, str], Hashable] = {}
 
     def advance(self, until: int) -> None:
+        if until > self._fleet.now:
+            self.deliver_reports()
         for time, (tenant, agent) in self._timers.pop(until):
             self._fleet.advance(time)
             if agent == _TENANT:
                 self._judge_tenant(tenant)
             else:
                 self._judge_agent(self._fleet.agents[tenant][agent], None)
+                self.deliver_reports()
+
+    def deliver_reports(self) -> None:
+        fleet = self._fleet
+        fleet.transitions.clear()
+        fleet.deliver_reports()
+        for tenant in {each.tenant for each in fleet.transitions}:
+            self._judge_tenant(tenant)
 
     def apply(self, action: Action) -> None:
-        self._fleet.apply(action)
         self._fleet.transitions.clear()  # Alerts go by state, and these would only pile up.
+        self._fleet.apply(action)
         if isinstance(action, AgentAction):
             self._judge_agent(self._fleet.agents[action.tenant][action.agent], action)
         else:
@@ -73,7 +84,8 @@ class _Watch:
     def _judge_agent(self, state: AgentState, after: AgentAction | None) -> None:
         name = tenant, agent = state.tenant, state.agent
         view, retired = View(self._fleet.now, self._settings), state.liveness.retired
-        afresh = after is None or retired or name in self._retired
+        raised = bool(self._fleet.transitions)  # perhaps by a model that the action was not for
+        afresh = after is None or raised or retired or name in self._retired
         _keep(self._retired, name, retired)
         for kind, model in AGENT_MODELS.items():
             if (own := getattr(state, model.key)) and (afresh or type(after) in kind.kinds):
