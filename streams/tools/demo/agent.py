@@ -16,6 +16,7 @@ _QUALITY_IN_A_SLUMP = 0.2
 TASK_TYPES = ("feature", "bugfix", "review", "release")
 _TASKS = ("Fix the flaky checkout test", "Roll out the price service", "Update the search index")
 _RULES = ("no_source", "duplicate", "too_long", "speculation", "stale", "private_data")
+_TOOLS = ("search", "read_file", "shell")
 _POOR_VERDICTS: tuple[Verdict, ...] = ("yellow", "reshape", "blocked")
 
 # How often each kind comes up in a day's work.
@@ -92,6 +93,7 @@ class SimulatedAgent:
         self.rng = rng
         self.session: str | None = None
         self._receipts = 0
+        self._run_rng = Random(f"{tenant}/{name}")
 
     def action(self, kind: str, time: int, **fields: Any) -> AgentAction:
         """An action with exactly these fields."""
@@ -105,6 +107,25 @@ class SimulatedAgent:
         """An action of this kind or of any, which is good with the chance `quality`."""
         kind = kind or self.rng.choices(list(_MIX), list(_MIX.values()))[0]
         return self.action(kind, time, **self._fields(kind, good=self.rng.random() < quality))
+
+    def as_run(self, dispatch: kinds.Dispatch) -> list[AgentAction]:
+        """A model call and a tool call, and then this dispatch, all naming one run."""
+        rng, time = self._run_rng, dispatch.time
+        labels = self.new_run()
+        dispatch.run, dispatch.trace = labels["run"], labels["trace"]
+        if dispatch.outcome == "errored":
+            dispatch.error_type = dispatch.error_type or "TimeoutError"
+        tokens = {"input_tokens": rng.randint(1500, 4000), "output_tokens": rng.randint(100, 600)}
+        call = {"tool": rng.choice(_TOOLS), "outcome": "ok" if rng.random() < 0.98 else "error"}
+        return [
+            self.action("model_call", time, outcome="ok", model="m-1", **tokens, **labels),
+            self.action("tool_call", time, **call, **labels),
+            dispatch,
+        ]
+
+    def new_run(self) -> dict[str, str]:
+        trace = f"{self._run_rng.getrandbits(128):032x}"
+        return {"run": trace[:8], "trace": trace}
 
     def _fields(self, kind: str, good: bool) -> dict[str, Any]:
         rng = self.rng

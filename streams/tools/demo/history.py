@@ -125,6 +125,7 @@ def _agent_history(
         yield agent.action("status", time, state="working")
         for _ in range(count):
             time += rng.randint(0, longest_pause)
-            yield agent.work(time, persona.quality_at(day / days))
+            action = agent.work(time, persona.quality_at(day / days))
+            yield from agent.as_run(action) if isinstance(action, kinds.Dispatch) else [action]
         if rng.random() >= persona.hangs or day == days - 1:
             yield agent.action("status", time + rng.randint(0, longest_pause), state="idle")

@@ -24,6 +24,8 @@ from fleetpulse.streams.tools.local.stack import Stack
 
 _EXPECTED = (
     ("w.low", script.DECLINER),
+    ("agent.failing", script.CRASHER),
+    ("run.looping", script.LOOPER),
     ("agent.dormant", script.SILENT),
     ("lifecycle.transition", None),
     ("affinity.recalculated", None),
@@ -37,6 +39,8 @@ def introduction(past_actions: int, settings: Settings) -> str:
         f"({counted(past_actions, 'action')}), then goes on working.\n"
         "Within about half a minute:\n"
         f"  - {script.DECLINER} starts to do bad work, and its W-score falls (w.low)\n"
+        f"  - {script.CRASHER} crashes on every run (agent.failing)\n"
+        f"  - {script.LOOPER} makes the same tool call again and again (run.looping)\n"
         f"  - {script.SILENT} hangs; its profile allows {script.SILENCE_SECONDS} s of silence, "
         f"where the others have {usual} (agent.dormant)\n"
         f"  - the project moves into {script.NEW_PHASE} (ET-01)\n"

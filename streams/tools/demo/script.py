@@ -1,4 +1,4 @@
-"""The demo's actions: a history, and then live ones that cause three incidents."""
+"""The demo's actions: a history, and then live ones that cause five incidents."""
 
 from collections.abc import Iterator
 from itertools import count, cycle
@@ -11,7 +11,7 @@ from fleetpulse.streams.tools.demo.agent import PERSONAS, SimulatedAgent
 from fleetpulse.streams.tools.demo.history import TENANT, check, simulate
 
 PAST_DAYS = 110
-DECLINER, SILENT = "builder", "crawler"
+DECLINER, SILENT, CRASHER, LOOPER = "builder", "crawler", "scribe", "deployer"
 HEALTHY = ("reviewer", "planner", "tester", "migrator")
 NEW_PHASE: Phase = "production"
 SILENCE_SECONDS = 10
@@ -23,6 +23,8 @@ _ONE_OF_EACH_CHANNEL = ("task", "memory_write", "receipt", "decision")
 # Seconds into the present.
 _FALLS_SILENT = 4
 _BURST = range(1, 13)  # W remembers dozens of actions a channel, so a quick fall takes many
+_CRASHES = 6
+_LOOP = range(9, 600)
 _PHASE_CHANGES = 18
 
 
@@ -38,6 +40,7 @@ def present(start_ms: int) -> Iterator[Action]:
     kinds = cycle(_ONE_OF_EACH_CHANNEL)
     yield agents[SILENT].action("profile", start_ms, silence_seconds=float(SILENCE_SECONDS))
     yield agents[SILENT].action("status", start_ms, state="working")
+    loop = agents[LOOPER].new_run()
     for second in count():
         time = start_ms + second * SECOND_MS
         for name in HEALTHY:
@@ -46,5 +49,13 @@ def present(start_ms: int) -> Iterator[Action]:
             yield agents[SILENT].action("heartbeat", time)
         for _ in range(12 if second in _BURST else 1):
             yield agents[DECLINER].work(time, _BAD, next(kinds))
+        if second >= _CRASHES:
+            crash = {"outcome": "errored", "error_type": "RateLimitError"}
+            yield agents[CRASHER].action("dispatch", time, **crash, **agents[CRASHER].new_run())
+        if second in _LOOP:
+            call = {"tool": "search", "outcome": "ok", "signature": "5f1c09ab"}
+            yield agents[LOOPER].action("tool_call", time, **call, **loop)
+        elif second == _LOOP.stop:
+            yield agents[LOOPER].action("dispatch", time, outcome="partial", **loop)
         if second == _PHASE_CHANGES:
             yield check(TENANT, time, NEW_PHASE, rng)

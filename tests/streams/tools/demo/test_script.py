@@ -25,11 +25,14 @@ def test_the_story_happens_at_once_and_nothing_else_does(transitions: list[Trans
     assert [(each.type, each.agent) for each in news] == [
         ("w.declining", script.DECLINER),
         ("w.low", script.DECLINER),
+        ("agent.failing", script.CRASHER),
         ("agent.dormant", script.SILENT),
+        ("run.looping", script.LOOPER),
         ("lifecycle.transition", None),
         ("affinity.recalculated", None),
+        ("run.ended", script.LOOPER),
     ]
-    assert news[-1].time <= START + 20 * SECOND_MS
+    assert news[-2].time <= START + 20 * SECOND_MS
 
 
 def test_the_past_takes_one_line_before_the_news(transitions: list[Transition]) -> None:
@@ -42,4 +45,4 @@ def test_the_past_takes_one_line_before_the_news(transitions: list[Transition]) 
     earlier = sum(each.time < START for each in transitions)
     assert past.startswith(f"The past raised {earlier} transitions: ")
     assert len(news) == len(transitions) - earlier + 1
-    assert news[5].startswith("That was the story.")
+    assert news[7].startswith("That was the story.")
