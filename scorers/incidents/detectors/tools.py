@@ -1,27 +1,33 @@
-"""Does a tool fail far more than it used to?"""
+"""Does a tool fail far more than it used to?
 
-from msgspec import Struct
+The surge test, made deaf to bursts. Real calls fail in clusters: an agent retries a command, or
+parallel calls fall together. So every tool is expected to fail a tenth of its calls for a while,
+whatever its record, and a handful of failures is never an incident.
+
+    >>> detector, settings = ToolDetector(), DetectorSettings()
+    >>> [detector.update(True, 0, settings) for _ in range(9)].index(True) + 1
+    8
+"""
 
 from fleetpulse.schemas.settings.detectors import DetectorSettings
-from fleetpulse.scorers.incidents.detectors import Ending
+from fleetpulse.scorers.incidents.detectors.failures import FailureDetector
+from fleetpulse.scorers.incidents.detectors.surge import Hypotheses, surge
+
+_TESTED = Hypotheses(floor=0.1, rises=((0.25, 0.2), (0.68, 0.7), (0.98, 0.1)), credit=(1.5, 25.0))
 
 
-class ToolDetector(Struct, array_like=True, gc=False):
-    alarmed: bool = False
-    usual: float | None = None
-    recent: float | None = None
-    stretch: int = 0
-    ending: Ending = "recovered"
-    calm: int = 0
-
+class ToolDetector(FailureDetector, array_like=True, gc=False):
     def update(self, failed: bool, source: int, settings: DetectorSettings) -> bool:
-        x, bad = float(failed), failed
-        self.recent = x if self.recent is None else 0.8 * self.recent + 0.2 * x
-        if bad:
-            self.stretch, self.calm = self.stretch + 1, 0
-        else:
-            self.stretch, self.calm = 0, self.calm + 1
-            self.usual = x if self.usual is None else 0.98 * self.usual + 0.02 * x
-        flipped = self.calm >= 12 if self.alarmed else self.stretch >= 8
-        self.alarmed ^= flipped
-        return flipped
+        """Take in a call. True if that opens or closes the alarm.
+
+        Who made it, `source`, has no say: an outage may show in one run, and a burst in many.
+        """
+        if self.alarm is not None:
+            return self._follow(self.alarm, failed, settings.tool_settle_calls)
+        self.add(failed)
+        if not failed:
+            return False
+        odds, stretch = surge(self, _TESTED, self.ceiling, settings.tool_min_failures)
+        if odds >= settings.tool_threshold:
+            self._open(stretch)
+        return self.alarmed

@@ -1,0 +1,1 @@
+"""The incident detectors: false alarms and delays, alone, against peers and in the product."""
