@@ -18,6 +18,7 @@ from benchmarks.early_warning.trials import Fleet, Outcome, draw_fleet, run
 from benchmarks.early_warning.tuning import tune
 
 _LIVES = (500, 10_000)
+_BURSTY_LIVES = (500, 2000, 10_000)
 _CHANGES = {"A third more fail": 1 / 3, "All fail": 1.0}
 
 
@@ -75,14 +76,15 @@ def _independent(agents: int, seed: int) -> None:
 
 
 def _bursty(populations: dict[str, bursts.Faults], agents: int, seed: int) -> None:
-    _header("Receipts", *(f"First {life:,} actions" for life in _LIVES), *_CHANGES)
-    short, long = _LIVES
+    _header("Receipts", *(f"First {life:,} actions" for life in _BURSTY_LIVES), *_CHANGES)
+    short, middle, long = _BURSTY_LIVES
     for name, faults in populations.items():
         rng = Random(f"{name} {seed}")
         young = bursts.run(faults, rng, short, agents * 1500)
         old = bursts.run(faults, rng, long, agents * 3000, [*_CHANGES.values()])
+        grown = bursts.run(faults, rng, middle, agents * 3000)
         delays = (f"{fmean(each):.0f} ({max(each):.0f})" for each in old.delays.values())
-        _row(name, _rate(young), _rate(old), *delays)
+        _row(name, _rate(young), _rate(grown), _rate(old), *delays)
 
 
 def _steady(draw: Callable[[Random], Value], rng: Random, life: int, actions: int) -> Outcome:
