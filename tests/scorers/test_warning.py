@@ -252,7 +252,7 @@ def until_it_warns(agent: Driver) -> int:
     ],
 )
 def test_bursts_that_are_usual_seldom_warn(faults: bursts.Faults, most: int) -> None:
-    """Taken as independent, these would raise about 70, 190 and 35 false alarms."""
+    """Taken as independent, these would raise about 70, 190 and 30 false alarms."""
     assert bursts.run(faults, Random(6), 10_000, 60_000).false_alarms <= most
 
 
