@@ -15,6 +15,7 @@ def start(module, *arguments, endpoint, resource, **options):
         "OTEL_EXPORTER_OTLP_ENDPOINT": endpoint,
         "OTEL_RESOURCE_ATTRIBUTES": ",".join(f"{key}={value}" for key, value in resource.items()),
         "OTEL_BSP_SCHEDULE_DELAY": "200",
+        "OTEL_BSP_MAX_QUEUE_SIZE": "100000",
         "OTEL_EXPORTER_OTLP_TIMEOUT": "60",
         "LANGSMITH_TRACING": "false",
     }

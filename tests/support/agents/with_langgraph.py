@@ -1,5 +1,5 @@
-import asyncio
 from contextlib import suppress
+from uuid import uuid4
 
 from langchain_core.language_models.fake_chat_models import FakeListChatModel
 from langchain_core.tools import tool
@@ -8,7 +8,7 @@ from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import interrupt
 from openinference.instrumentation.langchain import LangChainInstrumentor
 
-from tests.support.agents import common
+from tests.support.agents import common, staging
 from tests.support.agents.common import BLOCKED, DONE, MARKER, PROMPT
 
 LangChainInstrumentor().instrument(tracer_provider=common.start_tracing())
@@ -90,4 +90,17 @@ async def main():
     await common.leave_hanging(run(hung), run(stuck))
 
 
-asyncio.run(main())
+async def perform(scene):
+    async def node(state):
+        for name in scene.calls:
+            await say(state, DONE)
+            call = {"type": "tool_call", "name": name, "id": uuid4().hex, "args": {"query": MARKER}}
+            await STAGED_TOOLS[name].ainvoke(call)
+        return await say(state, DONE)
+
+    node.__name__ = scene.agent
+    await run(node)
+
+
+STAGED_TOOLS = {"lookup": tool(staging.lookup), "wait": tool(staging.wait)}
+staging.run_program(main, perform)

@@ -1,6 +1,6 @@
 """With the argument `name-steps`, it has the processor that users wrote for earlier releases."""
 
-import asyncio
+import json
 import sys
 from contextlib import suppress
 from uuid import uuid4
@@ -28,7 +28,7 @@ from openinference.instrumentation.openai_agents import OpenAIAgentsInstrumentor
 from opentelemetry import trace
 from opentelemetry.sdk.trace import SpanProcessor
 
-from tests.support.agents import common
+from tests.support.agents import common, staging
 from tests.support.agents.common import BLOCKED, DONE, MARKER, PROMPT
 
 
@@ -65,12 +65,15 @@ class Scripted(Model):
         ]
         with generation_span(model="scripted", input=messages) as span:
             step = next(self.steps)
+            if staged := staging.scene.get(None):
+                await staging.ask_provider()
             if isinstance(step, Exception):
                 raise step
             if step is common.hang:
                 await step()
             if isinstance(step, Call):
                 arguments = '{"input": "go"}' if step == "ask" else "{}"
+                arguments = json.dumps({"query": MARKER}) if staged else arguments
                 item = ResponseFunctionToolCall(
                     type="function_call", call_id=uuid4().hex, name=step, arguments=arguments
                 )
@@ -142,4 +145,10 @@ async def main():
     )
 
 
-asyncio.run(main())
+async def perform(scene):
+    script = [*map(Call, scene.calls), DONE]
+    await Runner.run(agent(scene.agent, *script, tools=STAGED_TOOLS), PROMPT, max_turns=100)
+
+
+STAGED_TOOLS = [function_tool(staging.lookup), function_tool(staging.wait)]
+staging.run_program(main, perform)

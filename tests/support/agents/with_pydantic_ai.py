@@ -1,11 +1,11 @@
-import asyncio
 from contextlib import suppress
 
 from pydantic_ai import Agent, DeferredToolRequests, ModelRetry
 from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
 from pydantic_ai.models.function import FunctionModel
+from pydantic_ai.usage import RequestUsage
 
-from tests.support.agents import common
+from tests.support.agents import common, staging
 from tests.support.agents.common import BLOCKED, DONE, MARKER, PROMPT
 
 common.start_tracing()
@@ -60,4 +60,18 @@ async def main():
     )
 
 
-asyncio.run(main())
+async def perform(scene):
+    calls = iter(scene.calls)
+
+    async def model(messages, info):
+        await staging.ask_provider()
+        name = next(calls, None)
+        part = ToolCallPart(name, {"query": MARKER}) if name else TextPart(DONE)
+        usage = RequestUsage(input_tokens=scene.tokens, output_tokens=1)
+        return ModelResponse(parts=[part], usage=usage)
+
+    tools = [staging.lookup, staging.wait]
+    await Agent(FunctionModel(model), name=scene.agent, tools=tools).run(PROMPT)
+
+
+staging.run_program(main, perform)
