@@ -1,5 +1,6 @@
 """`report` and `explain`, from files and from a worker."""
 
+import json
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,13 +9,15 @@ from threading import Thread
 
 import pytest
 
-from fleetpulse.schemas.encoding import action_to_json
+from fleetpulse.schemas.encoding import action_to_json, encode_action
 from fleetpulse.schemas.settings import Settings
+from fleetpulse.schemas.times import MINUTE_MS
 from fleetpulse.streams.cli.main import run
 from fleetpulse.streams.kafka.sending import send_actions
 from fleetpulse.streams.tools.http_client import own_url
 from tests.support.actions import T0, act, tasks
 from tests.support.documents import by_hand
+from tests.support.runs import troubled_fleet
 from tests.support.transcripts import SAMPLES, jsonl
 from tests.support.waiting import wait_for
 from tests.support.workers import now_ms
@@ -167,3 +170,24 @@ def test_a_real_worker_is_explained_with_its_own_weights(cluster, settings, caps
     out = capsys.readouterr().out
     assert "builder: W 0.05 over 10 actions" in out
     assert "partial" not in out
+
+
+def test_score_and_report_show_the_cards_concerns_and_link_to_their_traces(tmp_path, capsys):
+    file = tmp_path / "runs.jsonl"
+    actions = [each for each in troubled_fleet() if each.time < T0 + 106 * MINUTE_MS]
+    file.write_bytes(b"\n".join(encode_action(each, "json") for each in actions))
+
+    def output(*words):
+        assert run([*words, str(file), "--set", "trace_url=https://ph.example/t (1)/{trace}"]) == 0
+        return " ".join(capsys.readouterr().out.split())
+
+    tenant = json.loads(output("score", "--json"))["tenants"]["acme"]
+    concerns = [each for card in (tenant, *tenant["agents"].values()) for each in card["concerns"]]
+    assert {each["name"] for each in concerns} >= {"tool.failing", "run.hung", "agent.overdue"}
+    score, report, markdown = output("score"), output("report"), output("report", "--markdown")
+    for concern in concerns:
+        assert concern["next_step"] in report
+    for url in (each["evidence"][0]["url"] for each in concerns):
+        assert url in score
+        assert url in report
+        assert f"]({url.replace('t (1)', 't%20%281%29')})" in markdown

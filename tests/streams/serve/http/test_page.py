@@ -14,6 +14,7 @@ from fleetpulse.streams.tools.demo.history import simulate
 from tests.support.actions import act, tasks
 from tests.support.browser import Tab, chromium
 from tests.support.programs import require
+from tests.support.runs import troubled_fleet
 from tests.support.workers import Cluster, now_ms
 
 ODD_NAMES = ["<script>", "a/b", 'a"b', "a&q=b #c+%2F", "<img src=x>", "x" * 120]
@@ -213,3 +214,22 @@ def test_a_first_visit_from_the_token_to_an_agent_to_an_outage(tab, cluster):
     worker.start()
     expect(page.locator("#pulse")).to_have_text("Live")
     expect(page.locator("#notice")).to_be_empty()
+
+
+def test_incidents_come_first_and_lead_to_their_traces(tab, cluster):
+    worker = cluster.worker(trace_url="https://phoenix.example/traces/{trace}")
+    now, page = now_ms(), tab.page
+    actions = [each for each in troubled_fleet(now - 80 * 60_000) if each.time < now - 60_000]
+    send_actions(cluster.settings, actions)
+    page.goto(worker.url)
+    fleet = page.locator("#fleet-concerns")
+    expect(fleet).to_contain_text("Outage: 8 of the 13 agents that ran lately are failing")
+    expect(tile(page, "Incidents")).to_have_text("9")
+    expect(page.locator("#rows tr").first).to_contain_text("failing")
+
+    names(page).first.click()
+    attention = page.locator("#agent section", has_text="Needs attention").first
+    expect(attention).to_contain_text("errored with Overloaded")
+    link = attention.get_by_role("link").first
+    expect(link).to_have_attribute("href", "https://phoenix.example/traces/trace-78")
+    assert tab.errors == []

@@ -7,14 +7,16 @@ import pytest
 from fleetpulse.schemas.settings.scoring import ScoringSettings
 from fleetpulse.schemas.times import DAY_MS, HOUR_MS, MINUTE_MS, format_time
 from fleetpulse.scorers.agent import AGENT_MODELS
-from fleetpulse.scorers.catalog import ALERTS
+from fleetpulse.scorers.catalog import ALERTS, CONCERNS
 from fleetpulse.scorers.fleet import Fleet
 from fleetpulse.scorers.model import NEVER, View
+from fleetpulse.scorers.replay import replay
 from fleetpulse.streams.cli.main import run
 from fleetpulse.streams.tools.backtest import firings as ledger
 from fleetpulse.streams.tools.backtest.comparison import Backtest
 from fleetpulse.streams.tools.backtest.watch import alerting, firings_of
 from tests.support.actions import DEFAULTS, T0, act, random_actions, tasks
+from tests.support.runs import INCIDENTS, troubled_fleet
 
 
 def at(minutes):
@@ -64,6 +66,25 @@ def test_mass_dormancy_inhibits_those_not_yet_sent():
 def test_mass_dormancy_needs_half_of_the_armed():
     assert spells(beats(0, *"abcde") + beats(20, *"fghij"), "MassDormancy", at(40))
     assert not spells(beats(0, *"abcde") + beats(20, *"fghijk"), "MassDormancy", at(40))
+
+
+def test_each_incident_fires_from_its_event_to_its_end_and_an_outage_mutes_its_agents():
+    actions = troubled_fleet()
+    until, events = actions[-1].time, replay(actions, DEFAULTS).transitions
+    ended = {each.resolves: each.time for each in events}
+    alerts = {each.name: each.alert.name for each in CONCERNS if each.name in INCIDENTS}
+    expected = {
+        (alerts[each.type], each.agent): (each.time, ended[each.id])
+        for each in events
+        if each.type in INCIDENTS and each.type != "agent.failing"
+    }
+    start, end = expected["FleetpulseTenantOutage", None]
+    expected["FleetpulseTenantOutage", None] = start, end + MINUTE_MS
+    firings = firings_of(actions, DEFAULTS, until)
+    assert {(s.alert, s.agent): (f.start, f.end) for s, [f] in firings.items()} == expected
+    assert {each.label for each in firings} == {None, "crm", "Overloaded"}
+    alone = [each for each in actions if each.agent == "crasher-0"]
+    assert len(spells(alone, "AgentFailing", until)) == 1
 
 
 def test_a_weak_channel_must_last_and_gives_way_to_low_w():
