@@ -11,6 +11,8 @@ from fleetpulse.schemas.actions import AgentAction
 _AGENTS_A_TENANT = 50
 _AILING_EVERY = 100  # agents
 _TASK_TYPES = ("review", "bugfix", "feature", "research")
+_TOOLS = ("search", "read_file", "edit_file", "shell", "fetch")
+_CALLS_A_RUN = 10
 
 
 def names(agents: int) -> list[tuple[str, str]]:
@@ -37,6 +39,46 @@ def actions(agents: int, seed: int, start_ms: int, gap_ms: float) -> Iterator[Ag
                 "session": f"session-{number // agents // 200}",
             }
             yield _action(rng, rng.random() < fault_rate, envelope)
+
+
+def runs(agents: int, seed: int, start_ms: int, gap_ms: float) -> Iterator[AgentAction]:
+    """The same fleet as traces show it: runs of ten tool calls, a model call and a dispatch."""
+    rng, numbers, fleet = Random(seed), count(), names(agents)
+    traces: dict[str, str] = {}
+    for turn in count():
+        rng.shuffle(fleet)
+        step = turn % (_CALLS_A_RUN + 2)
+        for tenant, agent in fleet:
+            if not step:
+                traces[agent] = f"{rng.getrandbits(128):032x}"
+            envelope: dict[str, Any] = {
+                "id": f"{rng.getrandbits(128):032x}",
+                "time": start_ms + int(next(numbers) * gap_ms),
+                "tenant": tenant,
+                "agent": agent,
+                "run": traces[agent][:16],
+                "trace": traces[agent],
+                "instance": f"pod-{tenant}",
+                "version": "1.4.2",
+            }
+            yield _step(rng, step, rng.random() < 0.02, envelope)
+
+
+def _step(rng: Random, step: int, faulty: bool, envelope: dict[str, Any]) -> AgentAction:
+    error = "TimeoutError" if faulty else None
+    if step < _CALLS_A_RUN:
+        return kinds.ToolCall(
+            tool=rng.choice(_TOOLS),
+            outcome="error" if faulty else "ok",
+            signature=f"{rng.getrandbits(64):016x}",
+            error_type=error,
+            duration_ms=rng.randrange(5000),
+            **envelope,
+        )
+    if step == _CALLS_A_RUN:
+        tokens = rng.randrange(1000, 9000)
+        return kinds.ModelCall(outcome="ok", model="model-4-mini", input_tokens=tokens, **envelope)
+    return kinds.Dispatch(outcome="errored" if faulty else "clean", error_type=error, **envelope)
 
 
 def _action(rng: Random, faulty: bool, envelope: dict[str, Any]) -> AgentAction:

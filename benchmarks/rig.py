@@ -1,7 +1,7 @@
 """A local broker with a seeded fleet stored in it, and a worker to measure from outside."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from http import HTTPStatus
@@ -52,8 +52,10 @@ class Worker(Process):
     _TIMEOUT_SECONDS = 300
     _POLL_SECONDS = 0.05  # the waits are what is timed
 
-    def __init__(self, settings: Settings, folder: Path) -> None:
-        super().__init__(WORKER_COMMAND, worker_environment(settings), settings.port, folder)
+    def __init__(
+        self, settings: Settings, folder: Path, command: Sequence[str] = WORKER_COMMAND
+    ) -> None:
+        super().__init__(command, worker_environment(settings), settings.port, folder)
 
     def crash_and_restart(self) -> None:
         self.close()

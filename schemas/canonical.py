@@ -6,7 +6,6 @@ If it is not, the fast decoders fall back on `action_from_mapping`.
 from collections.abc import Callable
 from operator import attrgetter
 from typing import Any
-from unicodedata import is_normalized
 
 from fleetpulse.schemas.actions import KINDS, Action, MemoryWrite, Profile, Signals
 from fleetpulse.schemas.coercion import clean_name, declared_fields, is_name, without_none
@@ -17,9 +16,11 @@ from fleetpulse.schemas.vocabulary import SIGNALS
 def is_canonical(action: Action) -> bool:
     """Raises Refused for an action that is canonical, but breaks a rule."""
     names_of, collections_are_canonical, rule = _CHECKS[type(action)]
-    for name in names_of(action):
-        if name is not None and (name.strip() != name or not is_normalized("NFC", name)):
-            return False
+    names = names_of(action)
+    together = "".join(filter(None, names))
+    plain = together.isascii() and together.isprintable() and " " not in together
+    if not (plain or all(map(_is_clean, filter(None, names)))):
+        return False
     if action.id is not None and not action.id.strip():
         return False
     if collections_are_canonical and not collections_are_canonical(action):

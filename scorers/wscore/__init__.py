@@ -26,6 +26,9 @@ from fleetpulse.scorers.wscore.graded import EVALUATED, GradedRuns
 from fleetpulse.scorers.wscore.history import HistoryCard, WHistory
 from fleetpulse.scorers.wscore.slips import SlipCard, Slips
 
+_POOR = 0.75
+"""An action under this value may be cited as evidence."""
+
 
 class WFigures(EpisodeCard, WarningCard):
     score: float
@@ -111,7 +114,7 @@ class WScore(AgentModel):
         before, w = self.score, self._combine(settings)
         if before is not None and w < before:
             self.slips.note(action, name, x, before - w)
-        if x < w or x < settings.w_low:
+        if x < _POOR and (x < w or x < settings.w_low):
             ctx.blame(action)
         self.history.record(w, self.newest // DAY_MS, action.session)
         self.warning.observe(name, x, w, self.newest, ctx)
