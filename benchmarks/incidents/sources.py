@@ -55,6 +55,10 @@ def _student(rng: Random) -> float:
     return exp(min(0.5 * rng.gauss() / sqrt(rng.gammavariate(1.5, 2) / 3), 30))
 
 
+def _strays(rng: Random) -> float:
+    return exp(rng.gauss(0, 0.5)) * (rng.uniform(5, 200) if rng.random() < 0.02 else 1)
+
+
 TOKEN_SHAPES = {
     "Constant": tokens(lambda _: 1),
     "Log-normal, σ 0.3": log_normal(0.3),
@@ -66,6 +70,7 @@ TOKEN_SHAPES = {
     "Two kinds: 10% are 3× the rest": two_kinds(0.1, 3),
     "Heavy tails: log-t, 3 degrees": tokens(_student),
     "Heavy tail: Pareto 1.5": tokens(lambda rng: rng.paretovariate(1.5)),
+    "Strays: 2% are 5 to 200× the rest": tokens(_strays),
 }
 
 

@@ -1,18 +1,22 @@
 """Each table of the benchmark, as rows of text under a header."""
 
-from collections import Counter
+import time
+from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, islice, starmap
 from math import log
 from random import Random
+
+from msgspec import msgpack
 
 from benchmarks.incidents import product
 from benchmarks.incidents.peers import PageHinkley, Peer, RatioCusum, TripleCusum, tuned
 from benchmarks.incidents.sources import (
     TOKEN_SHAPES,
     Conversations,
+    Source,
     calls,
     failing,
     log_normal,
@@ -29,6 +33,10 @@ from benchmarks.incidents.trials import (
     lives,
 )
 from benchmarks.incidents.watchers import Build, Crashes, Tokens, Tools
+from fleetpulse.schemas.settings.detectors import DetectorSettings
+from fleetpulse.scorers.incidents.detectors.crashes import CrashDetector
+from fleetpulse.scorers.incidents.detectors.tokens import TokenDetector
+from fleetpulse.scorers.incidents.detectors.tools import ToolDetector
 
 Table = Iterator[Sequence[object]]
 Steady = list[list[int]]
@@ -193,6 +201,38 @@ def token_peers(plan: Plan) -> Table:
     yield from _contest(plan, Tokens, hinkleys, TripleCusum, fleet, changes, changes[1])
 
 
+def token_peers_on_one_shape(plan: Plan) -> Table:
+    """The peers at their best: tuned to one shape of agent, which is the one they are tried on."""
+    shape = log_normal(0.6)
+
+    def fleet(seed: str) -> Steady:
+        return list(lives(shape, 1000, 200_000 * plan.scale, f"{plan.seed} {seed}"))
+
+    change = Change(shape, 200, times(3, shape))
+    hinkleys = {delta: partial(PageHinkley, delta, log) for delta in (0.25, 0.5)}
+    yield "Tokens, σ 0.6 only", "False alarms in 10,000", "×3"
+    yield from _contest(plan, Tokens, hinkleys, TripleCusum, fleet, [change], change)
+
+
+def cost(plan: Plan) -> Table:
+    yield "Cost", "µs of CPU an update", "Bytes stored"
+    settings, rng = DetectorSettings(), Random(plan.seed)
+    crash, calm, real, size = CrashDetector(), ToolDetector(), ToolDetector(), TokenDetector()
+    shell = tool(plan.busiest[0], plan.conversations)
+    cases: dict[str, tuple[object, Callable[..., bool], Source, tuple[object, ...]]] = {
+        "Crashes, 2%": (crash, crash.update, failing(0.02), (settings,)),
+        "A tool that succeeds": (calm, calm.update, failing(0), (0, settings)),
+        plan.busiest[0]: (real, real.update, shell, (0, settings)),
+        "Tokens, σ 0.6": (size, size.update, log_normal(0.6), (settings,)),
+    }
+    for name, (detector, update, source, rest) in cases.items():
+        updates = [(each, *rest) for each in islice(source(rng), 100_000)]
+        start = time.process_time()
+        deque(starmap(update, updates), maxlen=0)
+        seconds = (time.process_time() - start) / len(updates)
+        yield name, f"{seconds * 1e6:.1f}", len(msgpack.encode(detector))
+
+
 def whole_product(plan: Plan) -> Table:
     yield "Incidents", "Out of", *(f"`{each}`" for each in product.INCIDENTS)
     rng, whole = Random(plan.seed), plan.conversations
@@ -245,6 +285,7 @@ TABLES: dict[str, Sequence[Callable[[Plan], Table]]] = {
     "tools": (quiet_tools, tool_delays),
     "tokens": (token_figures,),
     "endings": (endings,),
-    "peers": (crash_peers, tool_peers, token_peers),
+    "peers": (crash_peers, tool_peers, token_peers, token_peers_on_one_shape),
+    "cost": (cost,),
     "product": (whole_product,),
 }

@@ -81,7 +81,7 @@ def aftermath(
     build: Build, change: Change, length: int, trials: int, seed: str
 ) -> tuple[Waits, Waits]:
     """An incident lasts `length`. The waits for it to close, and then for a second to open."""
-    closings, seconds = [], []
+    closings, seconds = list[int](), list[int]()
     for watcher, before, after in _at(build, change, trials, seed):
         if sum(map(watcher.opens, islice(after, length))) and watcher.alarmed:
             closings.append(_until(False, watcher, before))

@@ -22,6 +22,6 @@ class DetectorSettings:
     tool_min_failures: Failures = 8
     tool_settle_calls: Settling = 500
 
-    tokens_threshold: Odds = 1500
+    tokens_threshold: Odds = 1200
     tokens_min_rise: Annotated[float, Meta(ge=1.2, le=100)] = 1.5
     tokens_settle_runs: Settling = 200

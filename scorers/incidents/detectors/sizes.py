@@ -47,6 +47,11 @@ class Sizes(Struct, array_like=True, gc=False):
     unfitted: int = 0
     """The runs that have come since the last fit."""
 
+    @property
+    def strays(self) -> int:
+        """How many sizes lie above `top`."""
+        return len(self.runs.translate(None, bytes(range(self.top + 1))))
+
     def density(self, size: float) -> float:
         return self._bell(size) + self._kernel(size)
 

@@ -14,6 +14,8 @@ from fleetpulse.scorers.incidents.detectors.outcomes import Outcomes
 
 _HOPED_FAILURES, _HOPED_COUNT = 0.6, 30.0
 """Pulls the ratio before a change towards 2%: a rise from there matters most."""
+_POOR, _POOR_CAUTION = 0.2, 200.0
+"""From a ratio above this, a rise needs more evidence: its trouble has been told once already."""
 
 
 class Hypotheses(NamedTuple):
@@ -54,7 +56,7 @@ def surge(past: Outcomes, tested: Hypotheses, ceiling: float, least: int) -> tup
             success = (1.0 - before) * (1.0 - rise)
             since += weight * (1.0 - success) ** failed * success ** (length - failed)
         odds = since * exp(_log_likelihood(failures - failed, count - length, before) - unchanged)
-        best = max(best, (odds, length))
+        best = max(best, (odds / (1.0 + _POOR_CAUTION * max(before - _POOR, 0.0)), length))
     return best[0] / (1.0 + caution * steady), best[1]
 
 

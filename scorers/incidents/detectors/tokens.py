@@ -94,11 +94,14 @@ class TokenDetector(Struct, array_like=True, gc=False):
         # A large run says little against a rise, even if it fits a rise of another height.
         large = size > past.center + least
         odds = max((risen + unseen) / usual, 0.4) if large else max(risen / usual, 0.02)
-        # Neither density knows sizes far above all of the past, but they speak for a rise.
-        if (beyond := size - past.top - least) > 0.0:
-            odds = max(odds, 0.1 * count * (1.0 + beyond / past.spread))
         # One run in n sets a record by chance, so no run is worth more than that.
-        return log(min(odds, 0.7 * count, 80.0))
+        most = 0.7 * count
+        # Neither density knows sizes far above the past. They speak for a rise, unless strays as
+        # large have come before.
+        if (beyond := size - past.top - least) > 0.0:
+            leap = min(0.1 * count * (1.0 + beyond / past.spread), most)
+            odds = max(odds, leap / (1 + 2 * past.strays))
+        return log(min(odds, most, 60.0))
 
     def _open_if_sure(self, least: float, threshold: float) -> bool:
         past, stretch = self.past, self.stretch
@@ -106,7 +109,7 @@ class TokenDetector(Struct, array_like=True, gc=False):
             return False
         # The density is only an estimate. Its errors add up in a wide or lumpy one, with a short
         # past and over a long stretch, so each of those raises the bar.
-        bar = log(threshold) + 0.9 * min(past.spread * STEP, 1.5) + 2.5 * past.lumpy
+        bar = log(threshold) + 0.9 * min(past.spread * STEP, 1.5) + 5.0 * min(past.lumpy, 0.45)
         bar += (0.7 * bar * stretch + 50.0) / len(past.runs)
         level = self.total / stretch
         if self.evidence < bar or level < past.center + least:
