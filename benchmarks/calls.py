@@ -41,7 +41,7 @@ _HOLD_SECONDS = 8  # until the tenant stage has taken in the calls that it held 
 def main(agents: int, actions: int, other: Path | None, rounds: int, seed: int) -> None:
     """Print CPU microseconds an action, over all of a worker's stages."""
     require_kcat()
-    rows = [
+    rows: list[tuple[str, Sequence[str], bool]] = [
         ("Tool calls, in runs", WORKER_COMMAND, True),
         ("Scored actions", WORKER_COMMAND, False),
     ]

@@ -1,6 +1,6 @@
 """A seeded fleet at work: the common kinds of action, each with an id, and mostly healthy."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import count
 from random import Random
 from typing import Any
@@ -13,6 +13,9 @@ _AILING_EVERY = 100  # agents
 _TASK_TYPES = ("review", "bugfix", "feature", "research")
 _TOOLS = ("search", "read_file", "edit_file", "shell", "fetch")
 _CALLS_A_RUN = 10
+
+Draw = Callable[[int, int, int, float], Iterator[AgentAction]]
+"""`actions` or `runs`."""
 
 
 def names(agents: int) -> list[tuple[str, str]]:

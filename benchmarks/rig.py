@@ -14,6 +14,7 @@ import psutil
 
 from benchmarks import report
 from benchmarks.command import require_kcat, scratch_folder
+from benchmarks.fleet import Draw, actions
 from benchmarks.process import Process
 from benchmarks.seeding import Changelog, seeded_agents
 from fleetpulse.schemas.settings import Settings
@@ -31,10 +32,10 @@ class Rig(NamedTuple):
 
 
 @contextmanager
-def seeded_rig(agents: int, seed: int) -> Iterator[Rig]:
+def seeded_rig(agents: int, seed: int, draw: Draw = actions) -> Iterator[Rig]:
     require_kcat()
     with scratch_folder() as folder, ThreadPoolExecutor() as pool:
-        fleet = seeded_agents(agents, seed, now_ms())
+        fleet = seeded_agents(agents, seed, now_ms(), draw)
         writing = pool.submit(Changelog, fleet, Settings().partitions, folder)
         with LocalKafka(folder / "kafka") as kafka:
             settings = Settings(broker=kafka.address, port=free_port())

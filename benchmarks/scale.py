@@ -37,10 +37,14 @@ _ROOM_FOR_MARKERS = 10_000
 @click.option("--seconds", type=click.IntRange(min=0), default=70, help="Of full load.")
 @click.option("--scrapes", type=COUNT, default=3, help="Steady ones, both idle and under load.")
 @click.option("--crash-at-full-load", is_flag=True, help="Time a second kill -9, after that load.")
+@click.option("--runs", is_flag=True, help="Agents that make runs of tool calls, as traces show.")
 @click.option("--seed", default=1)
-def main(agents: int, seconds: int, scrapes: int, crash_at_full_load: bool, seed: int) -> None:
+def main(
+    agents: int, seconds: int, scrapes: int, crash_at_full_load: bool, runs: bool, seed: int
+) -> None:
     """Measure one worker that holds a fleet with 90 days of history."""
-    with seeded_rig(agents, seed) as rig:
+    draw = fleet.runs if runs else fleet.actions
+    with seeded_rig(agents, seed, draw) as rig:
         click.echo(f"Stored by the agent stage: {rig.seeded_bytes / agents:,.0f} bytes an agent")
         empty = _empty_worker_bytes(rig)
         settings = replace(rig.settings, max_agents=agents + _ROOM_FOR_MARKERS)
@@ -49,7 +53,7 @@ def main(agents: int, seconds: int, scrapes: int, crash_at_full_load: bool, seed
             closing(Markers(rig, worker)) as marks,
         ):
             run = _Run(rig, worker, marks, agents, empty)
-            actions = fleet.actions(agents, seed, now_ms(), 0.01)
+            actions = draw(agents, seed, now_ms(), 0.01)
             run.load()
             run.scrape("first", 1)
             run.scrape("idle", scrapes)

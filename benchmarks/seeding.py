@@ -29,10 +29,12 @@ _DAYS = 90
 _ORIGINALS = 100
 
 
-def seeded_agents(agents: int, seed: int, until_ms: int) -> Iterator[WholeAgent]:
-    """The agents of `fleet.actions`, idle since `until_ms`."""
+def seeded_agents(
+    agents: int, seed: int, until_ms: int, draw: fleet.Draw = fleet.actions
+) -> Iterator[WholeAgent]:
+    """The agents of `draw`, idle since `until_ms`."""
     originals = cycle(
-        [each.to_bytes() for each in _score_history(min(agents, _ORIGINALS), seed, until_ms)]
+        [each.to_bytes() for each in _score_history(min(agents, _ORIGINALS), seed, until_ms, draw)]
     )
     for (tenant, name), original in zip(fleet.names(agents), originals, strict=False):
         copy = WholeAgent.from_bytes(original)
@@ -78,13 +80,13 @@ def _entries(agent: WholeAgent) -> list[tuple[bytes, bytes]]:
     return [(key, versioned(value)) for key, value in head + rest if value is not None]
 
 
-def _score_history(agents: int, seed: int, until_ms: int) -> list[WholeAgent]:
+def _score_history(agents: int, seed: int, until_ms: int, draw: fleet.Draw) -> list[WholeAgent]:
     span_ms, settings = _DAYS * DAY_MS, ScoringSettings(silence_seconds=0)
     scored = {
         (tenant, name): WholeAgent(AgentState(tenant=tenant, agent=name))
         for tenant, name in fleet.names(agents)
     }
-    history = fleet.actions(agents, seed + 10**6, until_ms - span_ms, span_ms / (agents * ACTIONS))
+    history = draw(agents, seed + 10**6, until_ms - span_ms, span_ms / (agents * ACTIONS))
     for action in islice(history, agents * ACTIONS):
         agent = scored[action.tenant, action.agent]
         agent.admit(action, action.time)

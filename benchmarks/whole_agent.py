@@ -45,7 +45,9 @@ class WholeAgent:
         return action.id is None or self._ids.admit(action.id, now_ms // DAY_MS, lasting)
 
     def step(self, action: AgentAction, settings: ScoringSettings) -> list[Transition]:
-        return step(self.state, action, settings)
+        transitions = step(self.state, action, settings)
+        self.state.reports.clear()  # They are for a tenant stage, which no peer has.
+        return transitions
 
     @property
     def w(self) -> float | None:

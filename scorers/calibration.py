@@ -9,11 +9,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import ClassVar, Literal, TypedDict
 
-from msgspec import field
+from msgspec import field, msgpack
 
 from fleetpulse.schemas.actions import Dispatch
 from fleetpulse.schemas.times import DAY_MS
 from fleetpulse.schemas.vocabulary import OUTCOMES
+from fleetpulse.scorers.core import packed
 from fleetpulse.scorers.core.days import DayCounts
 from fleetpulse.scorers.core.maths import share, wilson
 from fleetpulse.scorers.core.words import counted, percent
@@ -27,6 +28,7 @@ _RECENT = 10
 _FAILURES = 100
 _TASK_CHARS = 40
 _COLUMN = {outcome: column for column, outcome in enumerate(OUTCOMES)}
+_unpack = msgpack.Decoder(list[tuple[int, str]]).decode
 
 
 class Window(TypedDict):
@@ -58,22 +60,20 @@ class Calibration(AgentModel):
 
     all_time: list[int] = field(default_factory=lambda: [0] * len(OUTCOMES))
     by_day: DayCounts = field(default_factory=lambda: DayCounts(len(OUTCOMES)))
-    recent: list[int] = field(default_factory=list)
+    recent: bytearray = field(default_factory=bytearray)
     """The last dispatches, each as its day times the number of columns, plus its column."""
-    failures: list[tuple[int, str]] = field(default_factory=list)
+    failures: bytes = packed.NO_ITEMS
     """The day and task of the last dispatches that were not clean."""
 
     def apply(self, action: Dispatch, ctx: Context) -> None:
         day, column = action.time // DAY_MS, _COLUMN[action.outcome]
         self.all_time[column] += 1
         self.by_day.add(day, column)
-        self.recent.append(day * len(OUTCOMES) + column)
-        del self.recent[:-_RECENT]
+        packed.push(self.recent, day * len(OUTCOMES) + column, _RECENT)
         if action.outcome == "clean":
             return
         task = (action.task or "")[:_TASK_CHARS]
-        self.failures.append((day, task))
-        del self.failures[:-_FAILURES]
+        self.failures = packed.with_item(self.failures, (day, task), _FAILURES)
         if action.outcome != "blocked":
             return
         days = ctx.settings.repeat_blocker_days
@@ -108,7 +108,7 @@ class Calibration(AgentModel):
     def failing_tasks(self, view: View) -> list[tuple[str, int]]:
         """The tasks that failed most, with their counts."""
         first_day = _first_day(view)
-        counts = Counter([task for day, task in self.failures if day >= first_day])
+        counts = Counter([task for day, task in _unpack(self.failures) if day >= first_day])
         return sorted(counts.items(), key=lambda pair: (-pair[1], pair[0]))[:FAILING_PAIRS]
 
     def figures(self, view: View) -> CalibrationFigures:
@@ -119,7 +119,7 @@ class Calibration(AgentModel):
         }
 
     def card(self, view: View) -> CalibrationCard:
-        dated = (divmod(each, len(OUTCOMES)) for each in self.recent)
+        dated = (divmod(int(each), len(OUTCOMES)) for each in packed.floats(self.recent))
         recent = Counter(column for day, column in dated if day >= _first_day(view))
         figures = self.figures(view)
         return {

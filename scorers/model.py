@@ -136,7 +136,8 @@ class AgentContext(Context, gc=False):
         self.subject.started(start, time, self)
 
     def blame(self, action: AgentAction) -> None:
-        keep(self.subject.history.poor, evidence_of(action, self.run))
+        history = self.subject.history
+        history.poor = keep(history.poor, evidence_of(action, self.run))
 
     def report(self, report: Report) -> None:
         """Tell the tenant. The report's number is `subject.reported`."""

@@ -151,14 +151,16 @@ def fleet() -> Json:
         MONITOR_DELAY,
     ]
     outages, tools = gauge("tenant_outage", TENANT), gauge("tenant_tool_failing", TENANT, "tool")
+    # An agent that names no run, or has no schedule, has no series for these.
+    alarm, warning = ({**shown, "noValue": "0"} for shown in (ALARM, WARNING))
     incidents = [
-        stat("Outages", "Tenants in which many agents fail at once.", f"sum({outages})", ALARM),
-        count("Failing", "Agents that crash far more than they used to.", "agent_failing", ALARM),
-        count("Looping runs", "They repeat the same calls.", "agent_runs_looping", ALARM),
-        count("Hung runs", "No step for the silence limit.", "agent_runs_hung", ALARM),
-        count("Overdue", "Idle agents that missed their start.", "agent_overdue", ALARM),
-        stat("Failing tools", "Over all of a tenant's agents.", f"sum({tools})", ALARM),
-        count("Tokens rose", "Their runs take far more.", "agent_tokens_risen", WARNING),
+        stat("Outages", "Tenants in which many agents fail at once.", f"sum({outages})", alarm),
+        count("Failing", "Agents that crash far more than they used to.", "agent_failing", alarm),
+        count("Looping runs", "They repeat the same calls.", "agent_runs_looping", alarm),
+        count("Hung runs", "No step for the silence limit.", "agent_runs_hung", alarm),
+        count("Overdue", "Idle agents that missed their start.", "agent_overdue", alarm),
+        stat("Failing tools", "Over all of a tenant's agents.", f"sum({tools})", alarm),
+        count("Tokens rose", "Their runs take far more.", "agent_tokens_risen", warning),
     ]
     tool_errors = gauge("tenant_tool_error_ratio", TENANT, "tool")
     causes = [

@@ -1,8 +1,17 @@
-"""A window of the newest floats, packed in a bytearray: eight bytes each, in memory and stored."""
+"""Windows of the newest values, packed: as small in memory as they are stored.
+
+Floats take eight bytes each in a bytearray. Any other items are one MessagePack list, which suits
+what is written now and then, and seldom read.
+"""
 
 from struct import Struct
 
+from msgspec import Raw, msgpack
+
+NO_ITEMS = msgpack.encode([])
+
 _FLOAT = Struct("d")
+_pack, _split = msgpack.Encoder().encode, msgpack.Decoder(list[Raw]).decode
 
 
 def push(window: bytearray, value: float, keep: int) -> None:
@@ -13,3 +22,11 @@ def push(window: bytearray, value: float, keep: int) -> None:
 def floats(window: bytearray) -> list[float]:
     """The values, oldest first."""
     return memoryview(window).cast("d").tolist()  # type: ignore[return-value,unused-ignore]
+
+
+def with_item(items: bytes, item: object, keep: int) -> bytes:
+    return _pack([*_split(items), item][-keep:])
+
+
+def last_items(items: bytes, keep: int) -> bytes:
+    return _pack(_split(items)[-keep:])

@@ -30,7 +30,7 @@ def behind(name: str, agent: "AgentState") -> list[Evidence]:
         case "agent.overdue" | "tokens.rose":
             return unpacked(history.ended)
         case "agent.dormant":
-            return (runs.at_work() if runs else []) or unpacked(history.ended[-1:])
+            return (runs.at_work() if runs else []) or unpacked(history.ended)[-1:]
         case "run.hung" if runs:
             return [run.evidence() for run in runs.hung.values()]
         case "run.looping" if runs:

@@ -7,6 +7,7 @@ from msgspec import field
 from fleetpulse.schemas.actions import Dispatch
 from fleetpulse.schemas.settings.scoring import ScoringSettings
 from fleetpulse.schemas.times import SECOND_MS
+from fleetpulse.scorers.core import packed
 from fleetpulse.scorers.core.words import percent
 from fleetpulse.scorers.incidents.detectors import Ending
 from fleetpulse.scorers.incidents.detectors.crashes import CrashDetector
@@ -92,7 +93,8 @@ class Crashes(AgentModel):
     def _open(self, time: int, ctx: AgentContext) -> None:
         detector, history, runs = self.detector, ctx.subject.history, ctx.subject.runs
         self.errored, self.runs = runs.errored_of(detector.stretch) if runs else (1, 1)
-        del history.errored[: -self.errored]  # Earlier crashes are no evidence of this.
+        # Earlier crashes are no evidence of this.
+        history.errored = packed.last_items(history.errored, self.errored)
         self.error_type = most_common(unpacked(history.errored), "error_type")
         self.changed = history.changed(self.runs)
         self.opened = ctx.emit(
@@ -132,7 +134,7 @@ class Crashes(AgentModel):
         before, self.told = self.told, Standing(self.newest // SLOT_MS, bool(self.opened))
         agent, failure = ctx.subject, None
         if self.opened:
-            (newest,) = unpacked(agent.history.errored[-1:])
+            newest = unpacked(agent.history.errored)[-1]
             newest.error_type, newest.agent = self.error_type or newest.error_type, agent.agent
             failure = Failure(newest, self.changed or {})
         ctx.report(StandingReport(time, agent.agent, agent.reported, before, self.told, failure))

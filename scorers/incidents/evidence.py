@@ -7,6 +7,7 @@ from msgspec import Struct, field, msgpack, structs
 
 from fleetpulse.schemas.settings.incidents import IncidentSettings
 from fleetpulse.schemas.times import format_time
+from fleetpulse.scorers.core import packed
 
 MAX_EVIDENCE = 5
 
@@ -75,26 +76,20 @@ def majority(values: Sequence[_T | None]) -> _T | None:
     return next((each for each in values if each and 2 * values.count(each) > len(values)), None)
 
 
-_pack, _unpack = msgpack.Encoder().encode, msgpack.Decoder(Evidence).decode
+unpacked = msgpack.Decoder(list[Evidence]).decode
 
 
-def keep(kept: list[bytes], evidence: Evidence) -> None:
-    """Evidence is seldom read, so it is kept packed."""
-    kept.append(_pack(evidence))
-    del kept[:-MAX_EVIDENCE]
-
-
-def unpacked(kept: Iterable[bytes]) -> list[Evidence]:
-    return list(map(_unpack, kept))
+def keep(kept: bytes, evidence: Evidence) -> bytes:
+    return packed.with_item(kept, evidence, MAX_EVIDENCE)
 
 
 class History(Struct, kw_only=True, omit_defaults=True, gc=False):
     """An agent's last runs of each sort, and the models and versions that it has lately used."""
 
-    ended: list[bytes] = field(default_factory=list)
-    errored: list[bytes] = field(default_factory=list)
-    blocked: list[bytes] = field(default_factory=list)
-    poor: list[bytes] = field(default_factory=list)
+    ended: bytes = packed.NO_ITEMS
+    errored: bytes = packed.NO_ITEMS
+    blocked: bytes = packed.NO_ITEMS
+    poor: bytes = packed.NO_ITEMS
     """Those that weigh on W."""
     results: int = 0
     """Dispatches, and scored actions outside any run. Changes are dated by this count."""

@@ -10,7 +10,7 @@ from fleetpulse.schemas.times import DAY_MS, HOUR_MS, MINUTE_MS
 from fleetpulse.scorers.core import packed
 
 _BEATS = 11  # between a dozen runs
-_SAME_START = 0.1
+_SAME_START, _LONGEST_START_MS = 0.1, 2 * HOUR_MS
 """Runs within this share of a period are one start, as when a job fans out."""
 _JITTER, _MOST_JITTER_MS = 0.25, 90 * MINUTE_MS
 """The second keeps a person who comes by on most days from passing for a daily job."""
@@ -46,7 +46,7 @@ class Rhythm(Struct, array_like=True, gc=False):
         gap, period = start - self.last, self.period
         if self.last < 0:
             self.last = start
-        elif gap > _SAME_START * period:
+        elif gap > min(_SAME_START * period, _LONGEST_START_MS):
             ratio = gap / period if period else 0.0
             self._judge(gap, ratio)
             if self.credit < 0:

@@ -122,15 +122,15 @@ class Runs(AgentModel):
     def looping(self) -> list[Run]:
         return [run for run in self._all() if run.looping]
 
-    def figures(self, view: View) -> RunsFigures:
-        hung, held = len(self.hung), len(self.open) + len(self.hung)
-        return {"open": held, "hung": hung, "looping": held and len(self.looping())}
+    def figures(self, view: View) -> RunsFigures | None:
+        """An agent that names no run has no series."""
+        return self._counts() if self.ended or self.open or self.hung else None
 
     def card(self, view: View) -> RunsCard:
         clean, blocked, errored, partial = map(self.outcomes.count, _COLUMN.values())
         looping = self.looping()
         return {
-            **self.figures(view),
+            **self._counts(),
             "clean": clean,
             "blocked": blocked,
             "errored": errored,
@@ -139,6 +139,10 @@ class Runs(AgentModel):
             "looping_since": _earliest([run.looping for run in looping]),
             "looping_calls": max((run.calls for run in looping), default=None),
         }
+
+    def _counts(self) -> RunsFigures:
+        hung, held = len(self.hung), len(self.open) + len(self.hung)
+        return {"open": held, "hung": hung, "looping": held and len(self.looping())}
 
     def _all(self) -> Iterator[Run]:
         yield from self.open.values()
@@ -237,11 +241,11 @@ class Runs(AgentModel):
         history.results += 1
         run.end(dispatch)
         evidence = run.evidence()
-        keep(history.ended, evidence)
+        history.ended = keep(history.ended, evidence)
         if outcome == "errored":
-            keep(history.errored, evidence)
+            history.errored = keep(history.errored, evidence)
         elif outcome == "blocked":
-            keep(history.blocked, evidence)
+            history.blocked = keep(history.blocked, evidence)
 
     def _check(self, time: int, ctx: AgentContext, *, acting: bool) -> None:
         """Judge every run at `time`, and make `check_at` exact."""

@@ -94,8 +94,8 @@ class Schedule(AgentModel):
             self._close(f"{ctx.name} is no longer expected: it has retired", "retired", time, ctx)
         self.rhythm, self.late_at = Rhythm(), NEVER
 
-    def figures(self, view: View) -> ScheduleFigures:
-        return {"overdue": bool(self.opened)}
+    def figures(self, view: View) -> ScheduleFigures | None:
+        return {"overdue": bool(self.opened)} if self.opened or self.period_seconds else None
 
     def card(self, view: View) -> ScheduleCard:
         return {

@@ -89,7 +89,7 @@ class Tokens(AgentModel):
 
     def _open(self, detector: TokenDetector, ctx: AgentContext) -> None:
         history = ctx.subject.history
-        behind = unpacked(history.ended[-max(detector.stretch, 1) :])
+        behind = unpacked(history.ended)[-max(detector.stretch, 1) :]
         self.opened = ctx.emit(
             "tokens.rose",
             self.newest,

@@ -143,7 +143,7 @@ class WScore(AgentModel):
         for name in self.channels:
             self.warning.forget(name, why, time, ctx)
         self.channels.clear()
-        self.slips.recent.clear()
+        self.slips = Slips()
         self.score, self.provisional, self.run = None, True, 0
         self.graded = None
         self.history.record(None, time // DAY_MS, None)

@@ -2,10 +2,11 @@
 
 from typing import TypedDict
 
-from msgspec import Struct, field, msgpack
+from msgspec import Struct, msgpack
 
 from fleetpulse.schemas.actions import Dispatch, MemoryWrite, Receipt, Task
 from fleetpulse.schemas.times import format_time
+from fleetpulse.scorers.core import packed
 from fleetpulse.scorers.wscore.channels import Scored
 
 _KEPT = 10
@@ -30,19 +31,18 @@ class SlipCard(TypedDict):
     what: str
 
 
-_pack, _unpack = msgpack.Encoder().encode, msgpack.Decoder(Slip).decode
+_unpack = msgpack.Decoder(list[Slip]).decode
 
 
 class Slips(Struct, array_like=True, gc=False):
-    recent: list[bytes] = field(default_factory=list)
-    """Packed, since they are seldom read, and so take under half the memory."""
+    recent: bytes = packed.NO_ITEMS
 
     def note(self, action: Scored, channel: str, value: float, cost: float) -> None:
         # A perfect action lowers W only by bringing a young channel into the mean.
         if cost >= _LEAST_COST and value < 1:
             what = _describe(action)[:_NOTE_CHARS]
-            self.recent.append(_pack(Slip(action.time, channel, value, cost, what)))
-            del self.recent[:-_KEPT]
+            slip = Slip(action.time, channel, value, cost, what)
+            self.recent = packed.with_item(self.recent, slip, _KEPT)
 
     def card(self) -> list[SlipCard]:
         return [
@@ -53,7 +53,7 @@ class Slips(Struct, array_like=True, gc=False):
                 "cost": slip.cost,
                 "what": slip.what,
             }
-            for slip in map(_unpack, self.recent)
+            for slip in _unpack(self.recent)
         ]
 
 

@@ -6,7 +6,7 @@ An entry stays as it is in Kafka until it next changes, so one changelog may hol
 from math import nan
 from typing import Any
 
-from msgspec import msgpack
+from msgspec import Raw, msgpack
 
 from fleetpulse.scorers.core import packed
 from fleetpulse.scorers.core.days import MAX_WINDOW_DAYS
@@ -29,8 +29,18 @@ def current_payload(kind: str, value: bytes) -> bytes:
 
 
 def _agent_2_to_3(state: dict[str, Any]) -> None:
-    """Format 3 has the incidents. An agent that always crashed now and then must not seem new."""
-    if counts := (state.get("calibration") or {}).get("all_time"):
+    """Format 3 has the incidents, and packs three lists to make room for them."""
+    calibration, w = (state.get(model) or {} for model in ("calibration", "w"))
+    if slips := w.get("slips"):
+        slips[0] = msgpack.encode([Raw(slip) for slip in slips[0]])
+    if "failures" in calibration:
+        calibration["failures"] = msgpack.encode(calibration["failures"])
+    if "recent" in calibration:
+        recent, calibration["recent"] = calibration["recent"], bytearray()
+        for each in recent:
+            packed.push(calibration["recent"], each, len(recent))
+    # An agent that always crashed now and then must not seem new.
+    if counts := calibration.get("all_time"):
         detector = CrashDetector.after(sum(counts), counts[_ERRORED_IN_2])
         state["crashes"] = Crashes(detector=detector)
 

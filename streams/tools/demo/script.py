@@ -40,6 +40,7 @@ def present(start_ms: int) -> Iterator[Action]:
     kinds = cycle(_ONE_OF_EACH_CHANNEL)
     yield agents[SILENT].action("profile", start_ms, silence_seconds=float(SILENCE_SECONDS))
     yield agents[SILENT].action("status", start_ms, state="working")
+    yield agents[CRASHER].action("profile", start_ms, every_seconds=60.0)
     loop = agents[LOOPER].new_run()
     for second in count():
         time = start_ms + second * SECOND_MS

@@ -94,6 +94,11 @@ def test_a_slower_rhythm_is_overdue_while_it_is_new_and_then_learnt():
     assert driver.card()["schedule"]["every_seconds"] == 6 * 3600
 
 
+def test_a_long_gap_in_its_past_does_not_hide_a_new_rhythm():
+    driver = started([T0 - 300 * DAY_MS, *(T0 + n * HOUR_MS for n in range(30))])
+    assert driver.card()["schedule"]["every_seconds"] == 3600
+
+
 def test_a_profile_needs_no_history_and_zero_turns_it_off():
     driver = Driver(act("profile", every_seconds=600.0))
     driver.send(*(act("status", T0 + n * MINUTE_MS, state="idle") for n in range(20)))

@@ -26,6 +26,8 @@ def behaviour(rng, time, agent):
     payloads = {
         "task": {"verdict": "green"},
         "model_call": {"outcome": "ok", "input_tokens": rng.randint(100, 200)},
+        "heartbeat": {"run": "r"},
+        "profile": {"every_seconds": 1e6},
         "dispatch": {"outcome": rng.choice(("clean", "errored", "blocked", "partial"))},
         "interaction": {"p": rng.random(), "accepted": rng.random() < 0.6},
         "replay": {"decision_id": rng.choice("xyz"), "decision": rng.choice("ab"), "expected": "a"},
