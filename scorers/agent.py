@@ -63,7 +63,7 @@ class AgentState(Subject, kw_only=True):
     gain: Gain | None = None
 
     def cite(self, name: str, settings: ScoringSettings) -> list[EvidenceCard]:
-        return evidence_cards(behind(name, self), settings)
+        return evidence_cards(behind(name, self, settings), settings)
 
     def changed(self, results: int) -> Changed:
         return self.history.changed(results)

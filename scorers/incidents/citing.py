@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+from fleetpulse.schemas.settings.scoring import ScoringSettings
+from fleetpulse.schemas.times import DAY_MS
 from fleetpulse.scorers.incidents.evidence import Evidence, unpacked
 
 if TYPE_CHECKING:
@@ -18,19 +20,27 @@ CITED = {
 """Events that are given their evidence, each with how far back a change may have caused it."""
 
 
-def behind(name: str, agent: "AgentState") -> list[Evidence]:
+def behind(name: str, agent: "AgentState", settings: ScoringSettings) -> list[Evidence]:
     history, runs = agent.history, agent.runs
     match name:
         case "w.low" | "w.governance" | "w.declining" | "w.weak_channel":
             return unpacked(history.poor)
         case "calibration.repeat_blocker":
-            return unpacked(history.blocked)
+            blocks = unpacked(history.blocked)
+            newest = max((each.time for each in blocks), default=0)
+            return [b for b in blocks if newest - b.time < settings.repeat_blocker_days * DAY_MS]
         case "agent.failing" | "calibration.erroring":
             return unpacked(history.errored)
         case "agent.overdue" | "tokens.rose":
             return unpacked(history.ended)
+        case "agent.dormant" if runs and runs.open:
+            return [run.evidence() for run in runs.open.values()]
         case "agent.dormant":
-            return (runs.at_work() if runs else []) or unpacked(history.ended)[-1:]
+            # A run is cited only if it was the last thing that the agent did.
+            seen = agent.liveness.last_seen
+            last = [runs.loose.evidence()] if runs and runs.loose else []
+            last += unpacked(history.ended)[-1:]
+            return [each for each in last if each.time >= seen][:1] or [Evidence(seen)]
         case "run.hung" if runs:
             return [run.evidence() for run in runs.hung.values()]
         case "run.looping" if runs:

@@ -19,7 +19,7 @@ from fleetpulse.schemas.settings.scoring import ScoringSettings
 from fleetpulse.schemas.times import SECOND_MS, format_time
 from fleetpulse.schemas.vocabulary import OUTCOMES
 from fleetpulse.scorers.incidents import stuck
-from fleetpulse.scorers.incidents.evidence import Evidence, keep
+from fleetpulse.scorers.incidents.evidence import keep
 from fleetpulse.scorers.incidents.loops import Repeats, most_calls
 from fleetpulse.scorers.incidents.run import MAX_TOKENS, EndedRuns, Opened, Run
 from fleetpulse.scorers.liveness import OWN_KINDS
@@ -114,10 +114,6 @@ class Runs(AgentModel):
         """How many of the last so many runs errored, and how many of those are remembered."""
         last = self.outcomes[-max(runs, 1) :]
         return last.count(_COLUMN["errored"]), len(last)
-
-    def at_work(self) -> list[Evidence]:
-        """What the agent was last doing."""
-        return [run.evidence() for run in self.open.values() or filter(None, [self.loose])]
 
     def looping(self) -> list[Run]:
         return [run for run in self._all() if run.looping]

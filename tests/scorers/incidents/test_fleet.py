@@ -141,6 +141,16 @@ def test_the_older_events_carry_evidence_and_changes_too():
     assert [each["run"] for each in events["calibration.repeat_blocker"]["evidence"]] == ["b", "a"]
 
 
+def test_an_old_run_is_no_evidence_of_a_silence_or_a_block():
+    blocks = [end(name, T0 + 9 * DAY_MS, "blocked") for name in "ab"]
+    driver = Driver(end("old", T0, "blocked"), *blocks, act("heartbeat", T0 + 10 * DAY_MS))
+    blocker, dormant = driver.wait_until(T0 + 11 * DAY_MS).events
+    assert [each["run"] for each in blocker.details["evidence"]] == ["b", "a"]
+    assert dormant.details["evidence"] == [{"time": "2026-01-11T00:00:00.000Z"}]
+    driver.send(act("heartbeat", T0 + 11 * DAY_MS, instance="pod-3")).wait_until(T0 + 12 * DAY_MS)
+    assert driver.events[-1].details["evidence"][0]["instance"] == "pod-3"
+
+
 def test_a_trace_id_stays_text_in_its_link_and_only_http_is_linked_to():
     assert LINKED.trace_link("../a b?") == "https://phoenix.example/traces/..%2Fa%20b%3F"
     for url in ("javascript:alert('{trace}')", "https://phoenix.example/"):

@@ -68,7 +68,7 @@ function showTenantConcerns(tenants, named) {
   const worst = all.toSorted((a, b) => (b.urgency === "bad") - (a.urgency === "bad"));
   const more = all.length - TENANT_CONCERNS;
   const items = [worst.slice(0, TENANT_CONCERNS).map(concernItem), more > 0 && small(`And ${count(more)} more.`)];
-  show(byId("fleet-concerns"), all.length > 0 && panel("Needs attention", items));
+  show(byId("fleet-concerns"), all.length > 0 && panel("Across the fleet", items));
 }
 
 function tenantFacts({ tenant, w, lifecycle }) {
