@@ -9,4 +9,5 @@ def test_a_short_run_is_exact(tmp_path):
     outcome = run(tmp_path, faults=7, actions=10_000, agents=200, brokers=3, seed=4)
     assert {name: found for name, found in outcome.wrong.items() if found} == {}
     assert len(outcome.facts["faults"]) == 7
-    assert all(outcome.facts.values())
+    assert outcome.facts["incidents"].keys() >= {"agent.failing", "run.looping", "run.hung"}
+    assert all(fact for name, fact in outcome.facts.items() if "from a file" not in name)

@@ -10,7 +10,7 @@ from fleetpulse.scorers.replay import replay
 # A tenant's events are judged by the clock, so an import raises none of them for the past.
 _CLOCK_JUDGED = {"relevance.changed", "relevance.unused"}
 _FROM_AN_ACTION = {"lifecycle.transition", "maturity.changed", "maturity.reassess"}
-_FROM_REPORTS = {"tool.failing", "tool.recovered", "tenant.outage", "tenant.recovered"}
+FROM_REPORTS = {"tool.failing", "tool.recovered", "tenant.outage", "tenant.recovered"}
 _TENANT_HISTORY = (("w", "band"), ("w", "seconds_below"), ("efs", "trend"), ("efs", "week_ago"))
 
 
@@ -53,7 +53,7 @@ def _timeless(tenants):
     return {
         name: card
         | {
-            "concerns": [each for each in card["concerns"] if each["name"] in _FROM_REPORTS],
+            "concerns": [each for each in card["concerns"] if each["name"] in FROM_REPORTS],
             "agents": {key: agent(each) for key, each in card["agents"].items()},
         }
         for name, card in tenants.items()
@@ -66,6 +66,6 @@ def replayable(transitions):
         structs.replace(each, emitted=None)
         for each in transitions
         if each.type not in _CLOCK_JUDGED
-        and (each.agent or each.type in _FROM_AN_ACTION | _FROM_REPORTS)
+        and (each.agent or each.type in _FROM_AN_ACTION | FROM_REPORTS)
     ]
     return sorted(kept, key=lambda each: (each.time, each.id))
