@@ -219,14 +219,14 @@ def cost(plan: Plan) -> Table:
     settings, rng = DetectorSettings(), Random(plan.seed)
     crash, calm, real, size = CrashDetector(), ToolDetector(), ToolDetector(), TokenDetector()
     shell = tool(plan.busiest[0], plan.conversations)
-    cases: dict[str, tuple[object, Callable[..., bool], Source, tuple[object, ...]]] = {
-        "Crashes, 2%": (crash, crash.update, failing(0.02), (settings,)),
-        "A tool that succeeds": (calm, calm.update, failing(0), (0, settings)),
-        plan.busiest[0]: (real, real.update, shell, (0, settings)),
-        "Tokens, σ 0.6": (size, size.update, log_normal(0.6), (settings,)),
+    cases: dict[str, tuple[object, Callable[..., bool], Source]] = {
+        "Crashes, 2%": (crash, crash.update, failing(0.02)),
+        "A tool that succeeds": (calm, calm.update, failing(0)),
+        plan.busiest[0]: (real, real.update, shell),
+        "Tokens, σ 0.6": (size, size.update, log_normal(0.6)),
     }
-    for name, (detector, update, source, rest) in cases.items():
-        updates = [(each, *rest) for each in islice(source(rng), 100_000)]
+    for name, (detector, update, source) in cases.items():
+        updates = [(each, settings) for each in islice(source(rng), 100_000)]
         start = time.process_time()
         deque(starmap(update, updates), maxlen=0)
         seconds = (time.process_time() - start) / len(updates)

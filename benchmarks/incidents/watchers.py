@@ -29,7 +29,7 @@ class Crashes(CrashDetector):
 
 class Tools(ToolDetector):
     def opens(self, value: int) -> bool:
-        return self.update(bool(value), 0, _SETTINGS) and self.alarmed
+        return self.update(bool(value), _SETTINGS) and self.alarmed
 
 
 class Tokens(TokenDetector):

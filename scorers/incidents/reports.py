@@ -35,8 +35,6 @@ class _Report(Struct, array_like=True, omit_defaults=True, gc=False):
 
 class CallReport(_Report, tag=0):
     tool: str
-    source: int
-    """A hash of the agent and its run, by which one run's bad luck is told from a broken tool."""
     failure: Failure | None = None
 
 

@@ -3,7 +3,6 @@
 from typing import ClassVar, TypedDict
 
 from msgspec import field
-from xxhash import xxh32_intdigest
 
 from fleetpulse.schemas.actions import ToolCall
 from fleetpulse.scorers.incidents.reports import CallReport, Failure
@@ -36,8 +35,7 @@ class ToolUse(AgentModel):
         if outcome == "denied":
             counts[2] += 1
             return  # The tool was never tried.
-        source = xxh32_intdigest(f"{agent.agent}\0{action.run or action.session}".encode())
-        report = CallReport(action.time, agent.agent, agent.reported, tool, source)
+        report = CallReport(action.time, agent.agent, agent.reported, tool)
         if outcome == "error":
             counts[1] += 1
             evidence = evidence_of(action, ctx.run)

@@ -131,7 +131,7 @@ class Tools(Struct, omit_defaults=True):
             tool.newest = call.time
         if call.failure:
             tool.note(call.agent, call.failure)
-        if not tool.detector.update(call.failure is not None, call.source, ctx.settings):
+        if not tool.detector.update(call.failure is not None, ctx.settings):
             return
         if tool.detector.alarmed:
             tool.open(call.tool, ctx)

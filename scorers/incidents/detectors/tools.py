@@ -5,7 +5,7 @@ parallel calls fall together. So every tool is expected to fail a tenth of its c
 whatever its record, and a handful of failures is never an incident.
 
     >>> detector, settings = ToolDetector(), DetectorSettings()
-    >>> [detector.update(True, 0, settings) for _ in range(9)].index(True) + 1
+    >>> [detector.update(True, settings) for _ in range(9)].index(True) + 1
     8
 """
 
@@ -17,11 +17,8 @@ _TESTED = Hypotheses(floor=0.1, rises=((0.25, 0.2), (0.68, 0.7), (0.98, 0.1)), c
 
 
 class ToolDetector(FailureDetector, array_like=True, gc=False):
-    def update(self, failed: bool, source: int, settings: DetectorSettings) -> bool:
-        """Take in a call. True if that opens or closes the alarm.
-
-        Who made it, `source`, has no say: an outage may show in one run, and a burst in many.
-        """
+    def update(self, failed: bool, settings: DetectorSettings) -> bool:
+        """Take in a call. True if that opens or closes the alarm."""
         if self.alarm is not None:
             return self._follow(self.alarm, failed, settings.tool_settle_calls)
         self.add(failed)

@@ -36,7 +36,6 @@ from fleetpulse.scorers.incidents.detectors import crashes, tokens, tools
 from fleetpulse.scorers.incidents.detectors.crashes import CrashDetector
 from fleetpulse.scorers.incidents.detectors.outcomes import Outcomes
 from fleetpulse.scorers.incidents.detectors.tokens import TokenDetector
-from fleetpulse.scorers.incidents.detectors.tools import ToolDetector
 
 SETTINGS = DetectorSettings()
 SHELL = bursty(0.06, 0.25)
@@ -147,13 +146,6 @@ def test_bursty_conversations_are_quiet(agents: int, life: int) -> None:
     stream = calls(simulated_conversations(rng, 300), rng, agents)
     steady = [each for _ in range(100_000 // life) for each in by_tool(islice(stream, life))]
     assert false_alarms(Tools, steady).in_10k <= 1
-
-
-def test_who_calls_makes_no_difference() -> None:
-    one, many = ToolDetector(), ToolDetector()
-    for source, failed in enumerate([*islice(SHELL(Random(SEED)), 500), *[True] * 20]):
-        assert one.update(bool(failed), 0, SETTINGS) == many.update(bool(failed), source, SETTINGS)
-    assert one.alarmed
 
 
 # Tokens
