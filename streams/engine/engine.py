@@ -32,6 +32,10 @@ class Stuck(Exception):
     """The broker is reachable, but the worker makes no progress."""
 
 
+class StaleAssignment(Exception):
+    """The group gave back the partitions of an earlier release, which read fewer topics."""
+
+
 class Engine:
     """Each table of the app is a stage, and the same partitions of all are held together."""
 
@@ -97,6 +101,17 @@ class Engine:
         async with asyncio.timeout(_FENCE_SECONDS):
             await asyncio.gather(*(writer.fence() for writer in self._writers.values()))
         self._progressed_at = time.monotonic()
+
+    def on_stale_assignment(self) -> None:
+        """A static member that comes back gets what it had. Only leaving forces a rebalance."""
+
+        async def leave() -> None:
+            with suppress(KafkaError, TimeoutError):
+                async with asyncio.timeout(_FINISH_SECONDS):
+                    await self._app.group.leave()
+            raise StaleAssignment("the group's assignment lacks this release's topics")
+
+        self._spawn(leave())
 
     def on_restored(self) -> None:
         # Every partition is decoded before any is run: state that cannot be used stays untouched.

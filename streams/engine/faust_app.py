@@ -112,8 +112,11 @@ class TransactionalApp(faust.App):  # type: ignore[misc]
         await super()._on_partitions_revoked(revoked)
 
     async def _on_partitions_assigned(self, assigned: set[TP], generation_id: int = 0) -> None:
-        # Fence before recovery reads the changelogs' ends, so that those ends are final.
         numbers = {tp.partition for tp in assigned if tp.topic in self.tables.changelog_topics}
+        if any(TP(t.source, n) not in assigned for t in self.state_tables for n in numbers):
+            self.engine.on_stale_assignment()
+            return
+        # Fence before recovery reads the changelogs' ends, so that those ends are final.
         try:
             await self.engine.on_assigned(numbers)
         except Exception as error:

@@ -4,6 +4,7 @@ import pytest
 from kafka import TopicPartition
 
 from fleetpulse.schemas.actions import Dispatch
+from fleetpulse.streams.engine.entries import FORMAT_VERSION
 from fleetpulse.streams.kafka.connection import admin_client
 from fleetpulse.streams.kafka.sending import send_actions
 from tests.support.workers import now_ms
@@ -30,10 +31,11 @@ def last_words(worker):
 
 def test_state_from_a_newer_format(cluster, worker):
     worker.stop()
-    newer = {"key": b'["agent","x","y"]', "value": b"\x03anything", "partition": 1}
+    version = FORMAT_VERSION + 1
+    newer = {"key": b'["agent","x","y"]', "value": b"%canything" % version, "partition": 1}
     cluster.produce([newer], cluster.topics.tenant_changelog)
     before = stored(cluster)
-    assert "format 3" in last_words(worker.start(wait=False))
+    assert f"format {version}" in last_words(worker.start(wait=False))
     assert sorted(stored(cluster)) == sorted(before)
 
     cluster.produce([{**newer, "value": None}], cluster.topics.tenant_changelog)

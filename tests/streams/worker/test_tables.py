@@ -17,6 +17,7 @@ from fleetpulse.streams.engine.engine import Engine
 from fleetpulse.streams.kafka.sending import send_actions
 from fleetpulse.streams.stages.agents import AgentPartition
 from fleetpulse.streams.stages.context import Counters, StageContext
+from fleetpulse.streams.stages.tenants import TenantPartition
 from tests.support.waiting import wait_for
 from tests.support.workers import now_ms
 
@@ -45,7 +46,7 @@ async def inspect_tables(settings, checked):
         for part in (each.processor for each in engine.partitions.values()):
             if isinstance(part, AgentPartition):
                 agents |= part.agents
-            else:
+            elif isinstance(part, TenantPartition):
                 tenants |= part.tenants
         for table, scored in ((agents_table, agents), (tenants_table, tenants)):
             assert len(table) == len(scored) > 0
@@ -76,7 +77,7 @@ async def inspect_tables(settings, checked):
     check_identity()
 
     checked.touch()  # A second worker joins, and takes two of each stage's four partitions.
-    await until(lambda: engine.ready and len(engine.partitions) == 4)
+    await until(lambda: engine.ready and len(engine.partitions) == 6)
     check_identity()
     assert len(agents_table) < len(NAMES)
 

@@ -18,6 +18,7 @@ from fleetpulse.schemas.encoding import decode_transition
 from fleetpulse.schemas.times import parse_time
 from fleetpulse.streams.engine.partition import CHECKPOINT_KEY, Checkpoint
 from fleetpulse.streams.kafka.connection import admin_client
+from fleetpulse.streams.kafka.topics import partition_counts
 from fleetpulse.streams.stages.layout import Changelog
 from fleetpulse.streams.stages.live_agent import LiveAgent
 from tests.support.parity import differences
@@ -115,7 +116,13 @@ def lost(scorecard, released):
 
 
 def comparable(transitions):
-    return sorted((structs.replace(each, emitted=None) for each in transitions), key=lambda t: t.id)
+    """Without the evidence, which the release did not give."""
+
+    def released(each):
+        details = {k: v for k, v in each.details.items() if k not in ("evidence", "changed")}
+        return structs.replace(each, emitted=None, details=details)
+
+    return sorted(map(released, transitions), key=lambda t: t.id)
 
 
 def test_the_fixture_holds_unfinished_work_of_every_kind(release):
@@ -180,6 +187,9 @@ def test_todays_commands_finish_what_the_release_left(release, cluster, tmp_path
 
     check()
     assert duplicates() == 0
+    with admin_client(cluster.settings) as admin:  # The setting says 4.
+        counts = partition_counts(admin, cluster.topics.all)
+    assert counts == dict.fromkeys(cluster.topics.all, 2)
 
     decode = ActionDecoder().decode
     repeats = [
