@@ -23,7 +23,7 @@ from fleetpulse.streams.ingest.otel.trace import (
     run_name,
 )
 
-_MIN_SPANS, _MAX_SPANS = 64, 1000  # of each sort, in one trace
+_MIN_SPANS, _MAX_SPANS = 64, 1000  # in one trace, of each of the three sorts in `Trace.size`
 _MAX_OPEN_RUNS = 256
 _HEARTBEAT_MS = 1000
 
@@ -50,7 +50,7 @@ class Assembler:
         self.out = Assembled()
         self._trace, self._fingerprints = trace, fingerprints
         self._repeats = settings.loop_repeats
-        self._limit = max(_MIN_SPANS, min(_MAX_SPANS, max_spans // 2))
+        self._limit = max(_MIN_SPANS, min(_MAX_SPANS, max_spans // 3))
 
     def add(self, spans: Iterable[Span]) -> Assembled:
         """Take spans in the order that `ordering.by_trace` gives."""
@@ -67,6 +67,7 @@ class Assembler:
             trace.forget_oldest(self._limit)
         # Only now, since the run's span may have been among them.
         self._release_held()
+        self._drop_branches()
         return self.out
 
     def give_up_waiting(self) -> Assembled:
@@ -90,10 +91,8 @@ class Assembler:
     def _add_part(self, span: Span) -> None:
         trace, top = self._trace, self._trace.top(span)
         trace.parents[span.span_id] = span.parent_id
-        branch = trace.branches.pop(span.span_id, None)
-        if branch:
-            self._lift_open_runs(span, top)
-        branch = branch or Branch()
+        self._lift_open_runs(span, top)
+        branch = trace.branches.pop(span.span_id, None) or Branch()
         branch.note(span)
         ended, agent = runs.ended_run_of(trace, span, top), span.agent
         if agent and not span.is_step:
@@ -130,19 +129,18 @@ class Assembler:
             self._close(opened, time)
 
     def _lift_open_runs(self, span: Span, top: bytes) -> None:
-        """A span that steps were waiting for has come, and is no run."""
-        for opened in list(self._trace.open):
-            if opened.turn == span.span_id:
+        """The span is no run, so those that waited for it now wait for the next above."""
+        open_runs, span_id = self._trace.open, span.span_id
+        for opened in [each for each in open_runs if span_id in (each.under, each.turn)]:
+            if opened.turn == span_id:
                 opened.turn = None
                 if not span.is_step:
                     opened.stepped_ns = max(opened.stepped_ns, span.end_ns)
-            if opened.under != span.span_id:
+            if opened.under != span_id:
                 continue
-            peers = (each for each in self._trace.open if each.run.agent == opened.run.agent)
-            same = next((each for each in peers if top in (each.under, each.turn)), None)
             opened.under = top
-            if same and opened.first.run_id is None:  # it was taken for another run
-                same.turn = None if same.under == top else same.turn
+            if opened.first.run_id is None and (twin := runs.twin_of(self._trace, opened)):
+                twin.turn = None if twin.under == top else twin.turn
                 self._close(opened, span.time)
 
     def _step(self, span: Span, agent: Agent, top: bytes) -> None:
@@ -198,9 +196,10 @@ class Assembler:
         self._beat(span, span.start_ns, None)
 
     def _release_held(self) -> None:
-        """Pass on the steps that should wait no longer, and keep the rest within the limit."""
-        trace, out = self._trace, self.out
+        """Pass on the steps that should wait no longer."""
+        trace = self._trace
         guessed = {each.under: each for each in trace.open if each.guessed}
+        most = self._limit // 4 if trace.held > self._limit else self._limit
         for top, branch in trace.branches.items():
             if not branch.held:
                 continue
@@ -209,17 +208,21 @@ class Assembler:
                 branch.held = []
             elif repeating(branch.held, self._repeats):
                 self._guess(top)
-            elif len(branch.held) > self._limit and any(s.tool or s.has_run for s in branch.held):
-                out.overflow += 1
+            # Model calls alone may be no agent's, and must not be reported as a hang.
+            elif len(branch.held) > most and any(s.tool or s.has_run for s in branch.held):
+                self.out.overflow += 1
                 self._guess(top)
-        held = trace.held
-        if held > self._limit or len(trace.branches) > self._limit:
-            # The newest go: the oldest are the outermost, and are needed longest.
-            while held > self._limit or len(trace.branches) > self._limit // 2:
-                _, branch = trace.branches.popitem()
-                held -= len(branch.held)
-                out.dropped += len(branch.held)
-                out.overflow += len(branch.held) or bool(branch.last_model or branch.tripped)
+
+    def _drop_branches(self) -> None:
+        """The newest go: the oldest are the outermost, and are needed longest."""
+        branches, held = self._trace.branches, self._trace.held
+        if max(held, len(branches)) <= self._limit:
+            return
+        while held > self._limit or len(branches) > self._limit // 2:
+            _, branch = branches.popitem()
+            held -= len(branch.held)
+            self.out.dropped += len(branch.held)
+            self.out.overflow += len(branch.held) or bool(branch.last_model or branch.tripped)
 
     def _guess(self, top: bytes) -> None:
         branch = self._trace.branches[top]
@@ -245,7 +248,7 @@ class Assembler:
 
     def _open(self, run: Run, first: Span, top: bytes) -> OpenRun:
         open_runs = self._trace.open
-        if len(open_runs) >= _MAX_OPEN_RUNS:
+        if len(open_runs) >= min(_MAX_OPEN_RUNS, self._limit):
             # The first enclose the others, and the last are the busiest.
             middle = open_runs[len(open_runs) // 2]
             self.out.overflow += 1

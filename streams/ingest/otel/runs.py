@@ -3,7 +3,7 @@
 from operator import attrgetter
 
 from fleetpulse.streams.ingest.otel.span import Agent, Span
-from fleetpulse.streams.ingest.otel.trace import ROOT, EndedRun, OpenRun, Run, Trace, run_name
+from fleetpulse.streams.ingest.otel.trace import EndedRun, OpenRun, Run, Trace, run_name
 
 
 def name_by_id(trace: Trace, span: Span, run_id: int) -> str:
@@ -28,6 +28,13 @@ def open_run_of(trace: Trace, span: Span, agent: Agent, top: bytes) -> OpenRun |
     # A new parent is a new turn, of the run whose last turn had just ended, or else a new run.
     resting = (each for each in own if each.turn is None and each.stepped_ns <= span.start_ns)
     return max(resting, key=attrgetter("stepped_ns"), default=None)
+
+
+def twin_of(trace: Trace, opened: OpenRun) -> OpenRun | None:
+    """Another open run that has turned out to be the same one."""
+    peers = (each for each in trace.open if each.run.agent == opened.run.agent)
+    same = (each for each in peers if opened.under in (each.under, each.turn))
+    return next((each for each in same if each is not opened), None)
 
 
 def ended_by(trace: Trace, span: Span) -> list[OpenRun]:
@@ -58,14 +65,11 @@ def judged_by(trace: Trace, evaluation: Span, agent: Agent, top: bytes) -> Run:
         return Run(agent, ended.run.name)
     if opened := open_run_of(trace, evaluation, agent, top):
         return opened.run
-    if evaluation.run_id is not None:
-        ended = trace.attempts.get(evaluation.run_id)
-        return Run(
-            agent, ended.run.name if ended else run_name(evaluation.trace_id, evaluation.run_id)
-        )
-    # It follows the run, or wraps it.
+    if evaluation.run_id is not None and (ended := trace.attempts.get(evaluation.run_id)):
+        return Run(agent, ended.run.name)
+    # It follows the run, or wraps it. Failing that, the run is yet to come or long forgotten.
     earlier = (each.run for each in reversed(trace.ended.values()) if each.run.agent == agent)
-    key = evaluation.span_id if top == ROOT else top
+    key = evaluation.run_id or top or evaluation.span_id
     return next(earlier, Run(agent, run_name(evaluation.trace_id, key)))
 
 

@@ -35,8 +35,11 @@ def signature(span: RawSpan, tool: str, run_id: int | None) -> str | None:
         return None
     call_id = next((str(attributes[name]) for name in _CALL_ID_NAMES if name in attributes), "")
     parts = [_comparable(text, call_id) for text in (arguments, result)]
-    salt = (span.trace_id.hex(), run_id)
-    return xxh3_64_hexdigest(json.encode((salt, tool, parts), order="sorted"))
+    salted = span.trace_id.hex(), run_id, tool, parts
+    try:
+        return xxh3_64_hexdigest(json.encode(salted, order="sorted"))
+    except RecursionError:
+        return None
 
 
 def _find(span: RawSpan, names: Iterable[str], event_name: str, field: str) -> str | None:

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import NamedTuple, TypeVar
 
 from msgspec import Struct, field
-from xxhash import xxh3_64_hexdigest
+from xxhash import xxh3_64_hexdigest, xxh3_64_intdigest
 
 from fleetpulse.streams.ingest.otel.calls import GUARDRAIL
 from fleetpulse.streams.ingest.otel.span import Agent, Span
@@ -28,7 +28,9 @@ class Run(NamedTuple):
 
 def run_name(trace_id: bytes, key: bytes | int | str) -> str:
     """From a span id, a `run_id`, or the name of the attempt before."""
-    return xxh3_64_hexdigest(trace_id + (key if isinstance(key, bytes) else str(key).encode()))
+    if isinstance(key, bytes):  # as the span processor's `run_id` for that span, so the two agree
+        key = xxh3_64_intdigest(key.hex().encode())
+    return xxh3_64_hexdigest(trace_id + str(key).encode())
 
 
 class OpenRun(Struct, array_like=True, eq=False):
@@ -99,8 +101,9 @@ class Trace(Struct, omit_defaults=True):
 
     @property
     def size(self) -> int:
-        """In spans."""
-        return max(len(self.parents), self.held, len(self.branches)) + len(self.ended)
+        """In spans. An open run counts as one."""
+        parts = max(len(self.parents), self.held, len(self.branches))
+        return parts + len(self.open) + len(self.ended)
 
     @property
     def unfinished(self) -> bool:

@@ -256,10 +256,14 @@ def test_one_endless_trace_takes_bounded_room_and_work(flood):
     assert ("otel_max_spans" in driver.counters.overflow, driver.dead_letters) == (lossy, [])
 
 
+@pytest.mark.parametrize("turns", [False, True])
 @pytest.mark.parametrize("agent", ["builder", None])
-def test_a_loop_is_found_after_any_number_of_other_calls(agent):
+def test_a_loop_is_found_after_any_number_of_other_calls(agent, turns):
     driver = TraceDriver(Settings(otel_max_spans=100))
-    for n in range(2, 1002):
-        driver.send(tool(n, 1, n / 100, n / 100, changing(min(n, 992)), agent=agent))
+    for n in range(2, 402):
+        turn, at = 1000 + n if turns else 1, n / 100
+        driver.send(tool(n, turn, at, at, changing(min(n, 392)), agent=agent))
+        if turns:
+            driver.send(span(turn, 1, at, at))
     [looping] = scored(driver.actions).transitions("run.looping")
     assert looping.details["evidence"][0]["trace"] == f"{1:032x}"

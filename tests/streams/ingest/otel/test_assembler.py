@@ -291,3 +291,12 @@ def test_an_evaluation_names_the_run_that_it_judges(place, ids):
     driver = monitor(*spans, otel_evaluations=("*",))
     [task], [dispatch] = of_kind(driver.actions, "task"), of_kind(driver.actions, "dispatch")
     assert (task.run, task.trace, working(driver)) == (dispatch.run, dispatch.trace, [])
+
+
+@pytest.mark.parametrize("marks", [{}, {RUN: f"{1:016x}"}, call("a")])
+def test_an_evaluation_finds_a_run_whose_trace_has_expired(marks):
+    driver = monitor(run(1, 0, 3, marks), otel_evaluations=("*",))
+    driver.move_to(START_MS + 3_600_000)
+    values = NAMED | ({} if RUN in marks else marks)
+    [task] = driver.send(span(5, 0, 3500, 3501, values, trace=2, links=[LINK]))
+    assert task.run == driver.actions[0].run

@@ -141,3 +141,8 @@ def test_a_call_that_is_not_shown_whole_has_no_signature():
     for encoding, encode in (("json", as_json), ("protobuf", as_protobuf)):
         spans = decode_spans(encode(hidden, structured), encoding, Settings()).spans
         assert [each.signature for each in spans] == [None, None]
+
+
+def test_a_result_that_is_nested_to_any_depth_is_read():
+    for depth in (*range(900, 1000, 3), 100_000):
+        signature("{}", "[" * depth + "]" * depth)

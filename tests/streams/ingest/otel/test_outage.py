@@ -30,7 +30,7 @@ def test_a_broker_that_goes_away(tmp_path):
 
             def total():
                 tenants = worker.scorecard()["tenants"]
-                return tenants.get("default", {}).get("dispatches", {}).get("total")
+                return (tenants.get("default", {}).get("dispatches") or {}).get("total")
 
             produce(kafka.address, "spans", [as_json(run(1, 0, 1, trace=2))])
             wait_for(lambda: total() == 1, what="the relay")
