@@ -49,7 +49,7 @@ def measure(
         # An offset is published only once the summaries up to it have been sent.
         worker.wait_for(
             lambda: offsets.caught_up(topics.actions, topics.tenant_feed),
-            "both stages",
+            "the agent and tenant stages",
             TIMEOUT_SECONDS,
         )
         cpu, wall = worker.cpu_seconds() - cpu, time.monotonic() - wall

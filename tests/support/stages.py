@@ -1,4 +1,4 @@
-"""Both stages on one partition, with no broker: real processors, tables and stored bytes."""
+"""The agent and tenant stages, with no broker: real processors, tables and stored bytes."""
 
 from dataclasses import dataclass
 

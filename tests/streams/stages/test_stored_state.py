@@ -5,18 +5,22 @@ Each format version keeps a fixture. Write the current one, once, before it is r
 """
 
 import gzip
+from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 
 import pytest
-from msgspec import json, msgpack
+from msgspec import json, msgpack, structs
 
 from fleetpulse.schemas.actions import Dispatch
+from fleetpulse.schemas.decoding import ActionDecoder
 from fleetpulse.schemas.encoding import encode_action
 from fleetpulse.schemas.settings import Settings
-from fleetpulse.schemas.times import DAY_MS, MINUTE_MS
+from fleetpulse.schemas.times import DAY_MS, MINUTE_MS, SECOND_MS
 from fleetpulse.streams.engine.entries import FORMAT_VERSION
 from fleetpulse.streams.tools.demo.history import simulate
 from tests.support.parity import differences
+from tests.support.runs import INCIDENTS, troubled_fleet
 from tests.support.stages import Driver, Record
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
@@ -35,9 +39,13 @@ def lost(cards, stored):
     return [each for each in differences(plain(cards), stored) if each[2] != "absent"]
 
 
+def load(version):
+    return msgpack.decode(gzip.decompress(fixture_path(version).read_bytes()))
+
+
 @pytest.fixture(params=range(1, FORMAT_VERSION + 1))
 def stored(request):
-    return msgpack.decode(gzip.decompress(fixture_path(request.param).read_bytes()))
+    return load(request.param)
 
 
 def test_the_tables_give_the_scores_that_they_were_written_with(stored):
@@ -77,13 +85,46 @@ def test_the_tenant_feed_is_still_read(stored):
     assert driver.cards().keys() == stored["cards"].keys()
 
 
+@pytest.mark.parametrize("version", range(3, FORMAT_VERSION + 1))
+def test_incidents_that_were_stored_open_are_each_resolved_once(version):
+    stored = load(version)
+    assert set(stored["open"].values()) == set(INCIDENTS)
+    driver = Driver(Settings(), stored["now"], stored["tables"], stored["offsets"])
+    play(
+        driver, [ActionDecoder().decode(value, stored["now"] + DAY_MS) for value in stored["rest"]]
+    )
+    resolved = [each.resolves for each in driver.transitions() if each.resolves in stored["open"]]
+    assert sorted(resolved) == sorted(stored["open"])
+
+
+def play(driver, actions):
+    """In real time, so that deadlines pass between the actions."""
+    for time, batch in groupby(actions, attrgetter("time")):
+        driver.now = max(driver.now, time)
+        driver.send(list(batch))
+        driver.move_to(driver.now)
+    driver.settle()
+
+
 def write_fixture():
     now = 20_400 * DAY_MS
-    actions = simulate(seed=1, end_ms=now - 20 * MINUTE_MS, per_day=6)
-    driver = Driver(Settings(), now - 20 * MINUTE_MS)
+    actions = simulate(seed=1, end_ms=now - 130 * MINUTE_MS, per_day=6)
+    driver = Driver(Settings(), now - 130 * MINUTE_MS)
     driver.send(actions)
-    driver.move_to(now)
+    # Each tenant is stopped at another point of its story, so that every incident is open.
+    stories = sorted(
+        (
+            structs.replace(action, tenant=f"stopped-at-{seconds}")
+            for seconds in (3630, 4500, 6480)
+            for action in troubled_fleet(now - seconds * SECOND_MS)
+        ),
+        key=attrgetter("time"),
+    )
+    play(driver, [action for action in stories if action.time < now])
+    cut, now = now, driver.now
     driver.checkpoint()
+    opened = [each for each in driver.transitions(*INCIDENTS) if each.tenant.startswith("stopped")]
+    resolved = {each.resolves for each in driver.transitions()}
     repeats = [action for action in actions[-500:] if action.id and hasattr(action, "agent")]
     feed = driver.sinks.tenant_feed
     content = {
@@ -93,6 +134,8 @@ def write_fixture():
         "cards": plain(driver.cards()),
         "repeats": [encode_action(action) for action in repeats],
         "feed": [each.value for each in driver.outputs if each.topic == feed],
+        "open": {each.id: each.type for each in opened if each.id not in resolved},
+        "rest": [encode_action(action) for action in stories if action.time >= cut],
     }
     fixture_path(FORMAT_VERSION).write_bytes(gzip.compress(msgpack.encode(content), mtime=0))
 
