@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from statistics import median
@@ -11,10 +12,11 @@ import click
 
 from benchmarks import fleet, report
 from benchmarks.command import COUNT, require_kcat, scratch_folder
+from benchmarks.fleet import Draw
 from benchmarks.offsets import Offsets
 from benchmarks.records import Records
 from benchmarks.rig import Worker
-from fleetpulse.schemas.actions import AgentAction, Heartbeat
+from fleetpulse.schemas.actions import Heartbeat
 from fleetpulse.schemas.encoding import encode_action
 from fleetpulse.schemas.keys import action_key
 from fleetpulse.schemas.settings import Settings
@@ -41,24 +43,26 @@ _HOLD_SECONDS = 8  # until the tenant stage has taken in the calls that it held 
 def main(agents: int, actions: int, other: Path | None, rounds: int, seed: int) -> None:
     """Print CPU microseconds an action, over all of a worker's stages."""
     require_kcat()
-    rows: list[tuple[str, Sequence[str], bool]] = [
-        ("Tool calls, in runs", WORKER_COMMAND, True),
-        ("Scored actions", WORKER_COMMAND, False),
+    rows: list[tuple[str, Sequence[str], Draw]] = [
+        ("Tool calls", WORKER_COMMAND, partial(fleet.runs, calls=actions)),
+        ("Whole runs: ten tool calls, a model call and a dispatch", WORKER_COMMAND, fleet.runs),
+        ("Scored actions", WORKER_COMMAND, fleet.actions),
     ]
     if other:
-        rows.append(
-            ("Scored actions, on the other worker", (str(other.absolute()), "worker"), False)
-        )
+        other_command = str(other.absolute()), "worker"
+        rows.append(("Scored actions, on the other worker", other_command, fleet.actions))
     costs: dict[str, list[float]] = {label: [] for label, _, _ in rows}
     with scratch_folder() as folder, LocalKafka(folder / "kafka") as kafka:
+        files = {
+            draw: Records.write(folder / f"actions-{n}", _records(agents, actions, seed, draw))
+            for n, draw in enumerate({draw for _, _, draw in rows})
+        }
         for number in range(rounds):
-            for place, (label, command, in_runs) in enumerate(rows[:: -1 if number % 2 else 1]):
+            for place, (label, command, draw) in enumerate(rows[:: -1 if number % 2 else 1]):
                 prefix = f"calls-{number}-{place}"
                 settings = Settings(broker=kafka.address, prefix=prefix, port=free_port())
-                stream = _stream(agents, actions, seed, in_runs)
-                records = ((action_key(each), encode_action(each, "json")) for each in stream)
-                file = Records.write(folder / "actions", records)
-                costs[label].append(_cpu_seconds(file, settings, command, folder) / actions * 1e6)
+                seconds = _cpu_seconds(files[draw], settings, command, folder)
+                costs[label].append(seconds / actions * 1e6)
         kafka.kill()  # a clean stop would flush data that nobody needs
     click.echo("| | Median µs | Each round |\n|---|---:|---|")
     for label, each in costs.items():
@@ -66,10 +70,10 @@ def main(agents: int, actions: int, other: Path | None, rounds: int, seed: int) 
     click.echo(f"\n{report.machine()}")
 
 
-def _stream(agents: int, actions: int, seed: int, in_runs: bool) -> Iterator[AgentAction]:
-    draw = fleet.runs if in_runs else fleet.actions
+def _records(agents: int, actions: int, seed: int, draw: Draw) -> Iterator[tuple[bytes, bytes]]:
     stream = draw(agents, seed, now_ms() - 2 * _SPAN_MS, _SPAN_MS / actions)
-    return islice((each for each in stream if not isinstance(each, Heartbeat)), actions)
+    scored = islice((each for each in stream if not isinstance(each, Heartbeat)), actions)
+    return ((action_key(each), encode_action(each, "json")) for each in scored)
 
 
 def _cpu_seconds(file: Records, settings: Settings, command: Sequence[str], folder: Path) -> float:

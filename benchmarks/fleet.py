@@ -12,7 +12,6 @@ _AGENTS_A_TENANT = 50
 _AILING_EVERY = 100  # agents
 _TASK_TYPES = ("review", "bugfix", "feature", "research")
 _TOOLS = ("search", "read_file", "edit_file", "shell", "fetch")
-_CALLS_A_RUN = 10
 
 Draw = Callable[[int, int, int, float], Iterator[AgentAction]]
 """`actions` or `runs`."""
@@ -44,13 +43,15 @@ def actions(agents: int, seed: int, start_ms: int, gap_ms: float) -> Iterator[Ag
             yield _action(rng, rng.random() < fault_rate, envelope)
 
 
-def runs(agents: int, seed: int, start_ms: int, gap_ms: float) -> Iterator[AgentAction]:
-    """The same fleet as traces show it: runs of ten tool calls, a model call and a dispatch."""
+def runs(
+    agents: int, seed: int, start_ms: int, gap_ms: float, calls: int = 10
+) -> Iterator[AgentAction]:
+    """The same fleet as traces show it: runs of tool calls, a model call and a dispatch."""
     rng, numbers, fleet = Random(seed), count(), names(agents)
     traces: dict[str, str] = {}
     for turn in count():
         rng.shuffle(fleet)
-        step = turn % (_CALLS_A_RUN + 2)
+        step = turn % (calls + 2)
         for tenant, agent in fleet:
             if not step:
                 traces[agent] = f"{rng.getrandbits(128):032x}"
@@ -64,12 +65,12 @@ def runs(agents: int, seed: int, start_ms: int, gap_ms: float) -> Iterator[Agent
                 "instance": f"pod-{tenant}",
                 "version": "1.4.2",
             }
-            yield _step(rng, step, rng.random() < 0.02, envelope)
+            yield _step(rng, calls - step, rng.random() < 0.02, envelope)
 
 
-def _step(rng: Random, step: int, faulty: bool, envelope: dict[str, Any]) -> AgentAction:
+def _step(rng: Random, calls_left: int, faulty: bool, envelope: dict[str, Any]) -> AgentAction:
     error = "TimeoutError" if faulty else None
-    if step < _CALLS_A_RUN:
+    if calls_left > 0:
         return kinds.ToolCall(
             tool=rng.choice(_TOOLS),
             outcome="error" if faulty else "ok",
@@ -78,7 +79,7 @@ def _step(rng: Random, step: int, faulty: bool, envelope: dict[str, Any]) -> Age
             duration_ms=rng.randrange(5000),
             **envelope,
         )
-    if step == _CALLS_A_RUN:
+    if calls_left == 0:
         tokens = rng.randrange(1000, 9000)
         return kinds.ModelCall(outcome="ok", model="model-4-mini", input_tokens=tokens, **envelope)
     return kinds.Dispatch(outcome="errored" if faulty else "clean", error_type=error, **envelope)
