@@ -13,14 +13,18 @@ from fleetpulse.schemas.rules import RULES
 from fleetpulse.schemas.vocabulary import SIGNALS
 
 
-def is_canonical(action: Action) -> bool:
-    """Raises Refused for an action that is canonical, but breaks a rule."""
+def is_canonical(action: Action, plain: bool = False) -> bool:
+    """`plain` vouches that all its text is ASCII, with no white space.
+
+    Raises Refused for an action that is canonical, but breaks a rule.
+    """
     names_of, collections_are_canonical, rule = _CHECKS[type(action)]
-    names = names_of(action)
-    together = "".join(filter(None, names))
-    plain = together.isascii() and together.isprintable() and " " not in together
-    if not (plain or all(map(_is_clean, filter(None, names)))):
-        return False
+    if not plain:
+        names = names_of(action)
+        together = "".join(filter(None, names))
+        plain = together.isascii() and together.split() == [together]
+        if not (plain or all(map(_is_clean, filter(None, names)))):
+            return False
     if action.id is not None and not action.id.strip():
         return False
     if collections_are_canonical and not collections_are_canonical(action):

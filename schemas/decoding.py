@@ -25,7 +25,7 @@ from fleetpulse.schemas.times import format_time
 from fleetpulse.schemas.validation import action_from_mapping
 
 MAX_CACHED_SCHEMAS = 256
-_JSON_OBJECT = ord("{")
+_JSON_OBJECT, _SPACE, _BACKSLASH = b"{ \\"
 
 
 class ActionDecoder:
@@ -71,7 +71,10 @@ def decode_json_action(
     if len(data) > MAX_ACTION_BYTES:
         raise too_large(len(data))
     try:
-        if not data.isascii():
+        if data.isascii():
+            plain = _SPACE not in data and _BACKSLASH not in data  # JSON escapes the other blanks
+        else:
+            plain = False
             data.decode()  # msgspec does not check the fields that it skips
         draft = _decode_draft(data)
         draft.__class__ = _RECORD_OF_DRAFT[type(draft)]
@@ -79,7 +82,7 @@ def decode_json_action(
         if draft.tenant is None:
             draft.tenant = tenant if tenant == DEFAULT_TENANT else as_name("tenant", tenant)
         action: Action = draft
-        if is_canonical(action):
+        if is_canonical(action, plain):
             return action
     except (ValueError, RecursionError):
         pass

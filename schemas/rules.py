@@ -18,12 +18,15 @@ def too_large(size: int) -> Refused:
 
 def action_time(written: object, arrival_ms: int | None) -> int:
     """When an action happened, from what its `time` field holds and when it arrived."""
+    time_ms = usual_time(written) if type(written) is str else None
+    if time_ms and arrival_ms and time_ms <= arrival_ms:
+        return time_ms
     if written is None:
         if arrival_ms is None:
             raise Refused("missing_field", "time is missing")
         return checked_time(arrival_ms, None)
     try:
-        time_ms = (type(written) is str and usual_time(written)) or parse_time(written)
+        time_ms = time_ms or parse_time(written)
     except ValueError as error:
         raise Refused("invalid_value", f"time {error}") from None
     return checked_time(time_ms, arrival_ms)

@@ -66,11 +66,12 @@ class Liveness(AgentModel):
             self.armed = action.state == "working" and (was_armed or action.run is None)
             self.retired = action.state == "retired"
         else:
-            self.retired = False
+            if self.retired:
+                self.retired = False
             # These two say that work has ended, not that more is coming.
             if action.run is None and type(action) is not Dispatch and type(action) is not Journal:
                 self.armed = True
-        if not self.retired:
+        if ctx.retired and not self.retired:
             ctx.retired = False
         if self.dormancy and time > before:
             self._resume(time, before, "retired" if self.retired else "is back", ctx)

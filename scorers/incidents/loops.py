@@ -34,7 +34,8 @@ class Repeats(Struct, array_like=True, gc=False):
         self.brisk = 0 if paused else self.brisk + 1
         self.time, self.keys = time, [key, *keys[:2]]
         if key not in keys:
-            self.scores = None
+            if self.scores:
+                self.scores = None
             return 0
         scores = self.scores = self.scores or [0] * len(_CYCLES)
         for cycle, earlier in zip(_CYCLES, keys, strict=False):

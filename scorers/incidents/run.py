@@ -65,10 +65,14 @@ class Run(Struct, omit_defaults=True, gc=False):
     hung: Opened | None = None
 
     def label(self, action: AgentAction) -> None:
-        self.session = action.session or self.session
-        self.trace = action.trace or self.trace
-        self.instance = action.instance or self.instance
-        self.version = action.version or self.version
+        if action.session:
+            self.session = action.session
+        if action.trace != self.trace and action.trace:
+            self.trace = action.trace
+        if action.instance != self.instance and action.instance:
+            self.instance = action.instance
+        if action.version != self.version and action.version:
+            self.version = action.version
 
     def end(self, dispatch: Dispatch) -> None:
         """A last call that failed explains a run that failed, and no other."""

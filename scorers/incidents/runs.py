@@ -78,7 +78,7 @@ class Runs(AgentModel):
             for name in [name for name in self.open if name != action.run]:
                 stuck.close(self.open.pop(name), "abandoned", time, ctx)
         ends = kind is Dispatch or (type(action) is Status and action.state != "working")
-        if time >= liveness.last_seen:
+        if ends != self.resting and time >= liveness.last_seen:
             self.resting = ends
         run = self.open.get(action.run) if action.run else None
         if run := run or self._find(action, ends, ctx):
@@ -200,7 +200,8 @@ class Runs(AgentModel):
         if run.looping or run.name is None:
             return
         if call.signature:
-            run.unsigned, run.repeats = 0, run.repeats or Repeats()
+            if run.repeats is None:
+                run.unsigned, run.repeats = 0, Repeats()
             key = xxh3_64_intdigest((call.tool + call.signature).encode())
             if cycle := run.repeats.update(key, call.time, ctx.settings):
                 what = f"one call of {call.tool}" if cycle == 1 else f"the same {cycle} calls"

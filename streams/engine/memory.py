@@ -1,4 +1,4 @@
-"""Keeps a worker's resident size close to its state. Without glibc, only `freeze` has effect."""
+"""Keeps a worker's resident size close to its state. Without glibc, only the collector is tuned."""
 
 import asyncio
 import ctypes
@@ -9,10 +9,12 @@ _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 _LARGE_BYTES = 4 * 2**20  # more than a fetch, and less than a large fleet's scrape
 _TRIM_SECONDS = 5
+_YOUNG_OBJECTS = 20_000  # more than a batch makes, so that the collector does not walk each batch
 
 
 def prepare() -> None:
     """Call before any thread starts."""
+    gc.set_threshold(_YOUNG_OBJECTS)
     if _GLIBC:
         # One heap, so that the state can take the room of the bytes that another thread fetched.
         _GLIBC.mallopt(_M_ARENA_MAX, 1)

@@ -149,17 +149,19 @@ class AgentPartition(StagePartition[LiveAgent]):
     def _score(self, agent: LiveAgent, queue: Iterable[_Queued], raised: _Raised, now: int) -> None:
         state, ids, settings, today = agent.state, agent.ids, self._settings, now // DAY_MS
         is_duplicate, counts = self._context.is_duplicate, self._context.counters.actions
+        reports, newest = state.reports, None
         for action, record, arrival in queue:
             try:
                 if is_duplicate(ids, action, today):
                     continue
-                agent.arrived, agent.age = now, now - action.time
+                newest = action
                 if transitions := step(state, action, settings):
                     offset = record.offset if record else agent.offset
                     raised += [(offset, each) for each in transitions]
                     self._outbox.urgent.add(agent)
                 counts[type(action)] += 1
-                if state.reports and len(state.reports) >= _REPORTS_AT_ONCE:
+                if len(reports) >= _REPORTS_AT_ONCE:
+                    agent.note_arrival(action, now)
                     self._tell_tenant(state.tenant, [agent])
             except Exception as error:
                 if record:
@@ -167,6 +169,8 @@ class AgentPartition(StagePartition[LiveAgent]):
                 else:
                     held = Original(self._number, agent.offset, now, None, encode_action(action))
                     self._refuse(self._emitted, held, error)
+        if newest:
+            agent.note_arrival(newest, now)
         self._changed(agent, [], now)
 
     def _tell_tenant(self, tenant: str, agents: list[LiveAgent]) -> None:

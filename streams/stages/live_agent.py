@@ -6,6 +6,7 @@ from typing import Self
 from msgspec import Struct, convert, field, msgpack
 
 from fleetpulse.schemas.actions import (
+    AgentAction,
     Dispatch,
     Heartbeat,
     MemoryWrite,
@@ -54,6 +55,9 @@ class LiveAgent(Struct, eq=False):
     @property
     def name(self) -> tuple[str, str]:
         return self.state.tenant, self.state.agent
+
+    def note_arrival(self, action: AgentAction, now: int) -> None:
+        self.arrived, self.age = now, now - action.time
 
     def importing(self, settings: Settings) -> bool:
         return self.age > settings.import_age_seconds * SECOND_MS

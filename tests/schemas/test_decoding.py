@@ -44,15 +44,25 @@ def test_every_kind_round_trips_on_the_fast_path(format, monkeypatch):
         assert repr(decoded) == repr(action)
 
 
-def test_the_fast_path_agrees_with_the_forgiving_one():
+@pytest.mark.parametrize("separators", [(",", ":"), (", ", ": ")])
+def test_the_fast_path_agrees_with_the_forgiving_one(separators):
     rng = random.Random(2)
     for action in random_actions(seed=2, each=2):
         for field in ("kind", *action.__struct_fields__):
             for odd in ODD_VALUES:
                 data = action_to_json(action) | {field: odd}
                 context = {"arrival_ms": rng.choice([None, NOW]), "tenant": " acme"}
-                fast = outcome(decode_json_action, json.dumps(data).encode(), **context)
+                fast = outcome(
+                    decode_json_action, json.dumps(data, separators=separators).encode(), **context
+                )
                 assert fast == outcome(action_from_mapping, data, **context), data
+
+
+@pytest.mark.parametrize("blank", [chr(code) for code in range(128) if chr(code).isspace()])
+@pytest.mark.parametrize("format", ["json", "avro"])
+def test_every_kind_of_blank_is_trimmed_from_a_name(blank, format):
+    sent = Heartbeat(time=NOW, agent=f"{blank}bot", run=f"7{blank}")
+    assert decode(encode_action(sent, format), NOW) == Heartbeat(time=NOW, agent="bot", run="7")
 
 
 def test_avro_names_are_cleaned_and_its_times_are_always_milliseconds():
