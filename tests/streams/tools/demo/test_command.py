@@ -45,7 +45,9 @@ def test_the_story_arrives_from_kafka_and_ctrl_c_leaves_nothing(tmp_path: Path) 
     assert sorted(words[2:4] for words in lines if not words[2].startswith("relevance.")) == [
         ["affinity.recalculated", "acme"],
         ["agent.dormant", "acme/crawler"],
+        ["agent.failing", "acme/scribe"],
         ["lifecycle.transition", "acme"],
+        ["run.looping", "acme/deployer"],
         ["w.declining", "acme/builder"],
         ["w.low", "acme/builder"],
     ]
