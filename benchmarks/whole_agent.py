@@ -46,7 +46,8 @@ class WholeAgent:
 
     def step(self, action: AgentAction, settings: ScoringSettings) -> list[Transition]:
         transitions = step(self.state, action, settings)
-        self.state.reports.clear()  # They are for a tenant stage, which no peer has.
+        if self.state.reports.size:
+            self.state.reports.take()  # They are for a tenant stage, which no peer has.
         return transitions
 
     @property

@@ -21,7 +21,7 @@ from fleetpulse.scorers.incidents import declaration as incidents
 from fleetpulse.scorers.incidents.citing import behind
 from fleetpulse.scorers.incidents.crashes import Crashes, CrashesCard
 from fleetpulse.scorers.incidents.evidence import Changed, EvidenceCard, History, evidence_cards
-from fleetpulse.scorers.incidents.reports import Report
+from fleetpulse.scorers.incidents.reports import PendingReports
 from fleetpulse.scorers.incidents.runs import Runs, RunsCard
 from fleetpulse.scorers.incidents.schedule import Schedule, ScheduleCard
 from fleetpulse.scorers.incidents.tokens import Tokens, TokensCard
@@ -47,9 +47,7 @@ class AgentState(Subject, kw_only=True):
     first_seen: int = NEVER
     liveness: Liveness = field(default_factory=Liveness)
     history: History = field(default_factory=History)
-    reports: list[Report] = field(default_factory=list)
-    """For its tenant, until whoever drives the step takes them out."""
-    reported: int = 0
+    reports: PendingReports = field(default_factory=PendingReports)
     runs: Runs | None = None
     crashes: Crashes | None = None
     schedule: Schedule | None = None

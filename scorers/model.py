@@ -140,11 +140,10 @@ class AgentContext(Context, gc=False):
         history.poor = keep(history.poor, evidence_of(action, self.run))
 
     def report(self, report: Report) -> None:
-        """Tell the tenant. The report's number is `subject.reported`."""
-        agent = self.subject
-        if len(agent.reports) < MAX_REPORTS:
-            agent.reports.append(report)
-            agent.reported += 1
+        """Tell the tenant. The report's number is `subject.reports.number`."""
+        reports = self.subject.reports
+        if reports.size < MAX_REPORTS:
+            reports.add(report)
         else:
             self.overflow("max_reports")
 

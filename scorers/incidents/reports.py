@@ -7,7 +7,7 @@ each once, in the order of `IN_ORDER`.
 from collections.abc import Sequence
 from operator import attrgetter
 
-from msgspec import Struct
+from msgspec import Struct, field, msgpack
 
 from fleetpulse.scorers.incidents.evidence import Changed, Evidence, majority
 
@@ -52,3 +52,28 @@ class StandingReport(_Report, tag=1):
 
 Report = CallReport | StandingReport
 IN_ORDER = attrgetter("time", "agent", "number")
+
+_encode, _decode = msgpack.Encoder().encode, msgpack.Decoder(list[Report]).decode
+_LIST_OF = b"\xdd"  # MessagePack's mark for a list, before its length in four bytes
+
+
+class PendingReports(Struct, array_like=True, gc=False):
+    """An agent's reports, until whoever drives the step takes them out.
+
+    They are packed, since a busy worker holds half a minute of its calls in these.
+    """
+
+    number: int = 0
+    """Of the next report."""
+    size: int = 0
+    packed: bytearray = field(default_factory=bytearray)
+
+    def add(self, report: Report) -> None:
+        self.packed += _encode(report)
+        self.number += 1
+        self.size += 1
+
+    def take(self) -> list[Report]:
+        reports = _decode(_LIST_OF + self.size.to_bytes(4) + self.packed)
+        self.size, self.packed = 0, bytearray()
+        return reports

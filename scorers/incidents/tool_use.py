@@ -35,7 +35,7 @@ class ToolUse(AgentModel):
         if outcome == "denied":
             counts[2] += 1
             return  # The tool was never tried.
-        report = CallReport(action.time, agent.agent, agent.reported, tool)
+        report = CallReport(action.time, agent.agent, agent.reports.number, tool)
         if outcome == "error":
             counts[1] += 1
             evidence = evidence_of(action, ctx.run)

@@ -25,8 +25,7 @@ from fleetpulse.streams.stages import feed, layout
 from fleetpulse.streams.stages.base import Sinks, StagePartition, partition_of
 from fleetpulse.streams.stages.context import StageContext
 from fleetpulse.streams.stages.feed import Original
-from fleetpulse.streams.stages.live_agent import LiveAgent, Traced
-from fleetpulse.streams.stages.reorder import ReorderBuffer
+from fleetpulse.streams.stages.live_agent import LiveAgent, Traced, WaitingActions
 from fleetpulse.streams.stages.schema_lookup import SchemaPending
 
 _MAX_SKEW_MS = 10 * MINUTE_MS
@@ -67,7 +66,7 @@ class AgentPartition(StagePartition[LiveAgent]):
             self._route(records, queues, traced, now)
         finally:
             for agent, actions in traced.items():
-                waiting = agent.waiting = agent.waiting or ReorderBuffer()
+                waiting = agent.waiting = agent.waiting or WaitingActions()
                 waiting.add(actions, now + _HOLD_MS)
                 self._releases.set(agent.name, now + _HOLD_MS)
                 queues[agent] += [(action, None, now) for action in waiting.shed(_MAX_WAITING)]
@@ -140,7 +139,7 @@ class AgentPartition(StagePartition[LiveAgent]):
                 self._refuse(record.offset, Original.of(record, self._number, arrival), error)
 
     def _release(self, agent: LiveAgent, watermark: int, now: int) -> None:
-        waiting, raised = agent.waiting or ReorderBuffer(), _Raised()
+        waiting, raised = agent.waiting or WaitingActions(), _Raised()
         self._score(agent, ((each, None, now) for each in waiting.release(watermark)), raised, now)
         self._emit((transition for _, transition in raised), now)
         self._releases.set(agent.name, waiting.due)
@@ -160,7 +159,7 @@ class AgentPartition(StagePartition[LiveAgent]):
                     raised += [(offset, each) for each in transitions]
                     self._outbox.urgent.add(agent)
                 counts[type(action)] += 1
-                if len(reports) >= _REPORTS_AT_ONCE:
+                if reports.size >= _REPORTS_AT_ONCE:
                     agent.note_arrival(action, now)
                     self._tell_tenant(state.tenant, [agent])
             except Exception as error:
@@ -181,8 +180,8 @@ class AgentPartition(StagePartition[LiveAgent]):
         # A replay sends some again, under the same numbers. The tenant drops those.
         reports: list[Report] = []
         for agent in agents:
-            reports += agent.state.reports
-            agent.state.reports.clear()
+            if agent.state.reports.size:
+                reports += agent.state.reports.take()
         if reports:
             for value in feed.pack_reports(tenant, max(a.arrived for a in agents), reports):
                 self._feed(tenant, value)

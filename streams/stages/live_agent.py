@@ -29,6 +29,10 @@ Traced = Heartbeat | Status | ToolCall | ModelCall | Dispatch | Task | MemoryWri
 _encode = msgpack.Encoder(enc_hook=IdMemory.stored).encode
 
 
+class WaitingActions(ReorderBuffer[Traced]):
+    decoder = msgpack.Decoder(list[Traced])
+
+
 class LiveAgent(Struct, eq=False):
     """Stored as it is, except that the full pages of `ids` are entries of their own."""
 
@@ -42,7 +46,7 @@ class LiveAgent(Struct, eq=False):
     """How old that action was then."""
     repartitioned: bool = field(default=False, name="forwarded")
     """Its actions have come by way of other partitions, so it goes by the global watermark."""
-    waiting: ReorderBuffer[Traced] | None = None
+    waiting: WaitingActions | None = None
     """Actions from the trace stage. Each trace comes by its own partition, so they are jumbled."""
 
     @classmethod

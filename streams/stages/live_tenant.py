@@ -18,12 +18,16 @@ from fleetpulse.streams.stages.reorder import ReorderBuffer
 _MAX_IMPORT_GRACES = 4
 
 
+class WaitingReports(ReorderBuffer[Report]):
+    decoder = msgpack.Decoder(list[Report])
+
+
 class StoredTenant(Struct):
     state: TenantState
     ids: tuple[StoredPool, StoredPool] | None = None
     offset: int = -1
     imported: int = 0
-    reports: ReorderBuffer[Report] = field(default_factory=ReorderBuffer)
+    reports: WaitingReports = field(default_factory=WaitingReports)
 
 
 class StoredMember(Struct, array_like=True):
