@@ -5,8 +5,9 @@ it arrived, then seven of its hash. They are stored in pages that are written on
 that is still filling is stored again and again.
 """
 
+from array import array
 from collections.abc import Container, Iterable, Iterator
-from itertools import count
+from itertools import chain, count
 
 from msgspec import Struct, field
 from xxhash import xxh3_64_digest
@@ -43,7 +44,9 @@ class _Pool:
     __slots__ = ("buckets", "epoch", "filling", "lifetime", "mask", "pages", "stamp", "unsaved")
 
     def __init__(self, lifetime: int, stored: StoredPool, pages: Iterable[bytes]) -> None:
-        self.lifetime, self.epoch, self.pages = lifetime, stored.epoch, stored.pages
+        self.lifetime, self.epoch = lifetime, stored.epoch
+        self.pages = array("I", [*chain(*stored.pages.items())])
+        """Slot, epoch, slot, epoch: a fifth of the memory of a dict."""
         self.filling = bytearray(stored.filling)
         self.buckets: list[bytes] = []
         self.unsaved: dict[int, bytes | None] = {}
@@ -54,9 +57,10 @@ class _Pool:
         return sum(map(len, self.buckets)) // _ENTRY
 
     def move_to(self, epoch: int) -> None:
-        for slot in [s for s, filled in self.pages.items() if epoch - filled > self.lifetime]:
-            del self.pages[slot]
-            self.unsaved[slot] = None
+        pages = self.pages
+        while pages and epoch - pages[1] > self.lifetime:
+            self.unsaved[pages[0]] = None
+            del pages[:2]
         alive = {each % _EPOCHS for each in range(epoch - self.lifetime, self.epoch + 1)}
         self.buckets = [bucket[_first_alive(bucket, alive) :] for bucket in self.buckets]
         del self.filling[: _first_alive(self.filling, alive)]
@@ -64,11 +68,17 @@ class _Pool:
 
     def turn_page(self) -> None:
         # Slots are used again, so that the changelog compacts to the pages that are alive.
-        slot = next(slot for slot in count() if slot not in self.pages)
-        self.pages[slot], self.unsaved[slot] = self.epoch, bytes(self.filling)
+        taken = set(self.pages[::2])
+        slot = next(slot for slot in count() if slot not in taken)
+        self.pages.extend((slot, self.epoch))
+        self.unsaved[slot] = bytes(self.filling)
         self.filling.clear()
         if len(self.buckets) < _buckets_for(len(self)):
             self._spread(b"".join(self.buckets))
+
+    def stored(self) -> StoredPool:
+        pages = dict(zip(self.pages[::2], self.pages[1::2], strict=True))
+        return StoredPool(self.epoch, bytes(self.filling), pages)
 
     def _spread(self, entries: bytes) -> None:
         """Each bucket comes from one bucket before, so its order stays."""
@@ -136,11 +146,7 @@ class IdMemory:
         return True
 
     def stored(self) -> tuple[StoredPool, StoredPool]:
-        recent, dispatches = (
-            StoredPool(pool.epoch, bytes(pool.filling), pool.pages)
-            for pool in (self._recent, self._dispatches)
-        )
-        return recent, dispatches
+        return self._recent.stored(), self._dispatches.stored()
 
     def changed_pages(self) -> Iterator[Page]:
         """The pages that filled or expired since the last call."""

@@ -1,6 +1,6 @@
 """What the engine asks of a stage, and what it gives it. Nothing here knows Faust."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
@@ -72,8 +72,8 @@ class Restored(NamedTuple):
     """What a partition's processor starts from."""
 
     partition: int
-    entries: Mapping[bytes, bytes]
-    """The changelog. Each value starts with its format version."""
+    entries: dict[bytes, bytes]
+    """The changelog, for the processor to empty. Each value starts with its format version."""
     store: dict[Any, Any]
     """This partition of the table: empty, for the processor to fill and keep its state in."""
     emitted: int

@@ -8,7 +8,6 @@ last checkpoint, and each store value skips the offsets that it has already seen
 import asyncio
 import time
 from collections import deque
-from collections.abc import Mapping
 
 from msgspec import Struct, field, json
 
@@ -54,12 +53,13 @@ class Partition:
         table: StateTable,
         number: int,
         partitions: int,
-        changelog: Mapping[bytes, bytes],
+        changelog: dict[bytes, bytes],
         settings: Settings,
     ) -> None:
         self.topic, self.number, self._table = table.source, number, table
         self._codec = EntryCodec(table.changelog_topic_name)
         entries = self._codec.join(changelog)
+        changelog.clear()  # so that the processor can free each entry as it goes
         stored = entries.pop(CHECKPOINT_KEY, None)
         checkpoint = json.decode(stored[1:], type=Checkpoint) if stored else Checkpoint(partitions)
         if checkpoint.partitions != partitions:

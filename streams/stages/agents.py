@@ -49,8 +49,9 @@ class AgentPartition(StagePartition[LiveAgent]):
         self._releases: Timers[tuple[str, str]] = Timers()
 
         changelog = layout.Changelog(restored.entries)
-        for name, value in changelog.values["agent"].items():
-            agent = self._add(LiveAgent.decode(value, changelog.pages.get(name)))
+        values = changelog.values["agent"]
+        for name in list(values):
+            agent = self._add(LiveAgent.decode(values.pop(name), changelog.pages.pop(name, None)))
             advance(agent.state, -1, self._settings)  # the settings may have moved its deadlines
             self._timers[agent.repartitioned].set(agent.name, agent.state.due)
             if agent.waiting:

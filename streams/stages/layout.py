@@ -11,7 +11,7 @@
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 from msgspec import json
@@ -33,12 +33,16 @@ def page_entries(ids: IdMemory, tenant: str, agent: str | None) -> Iterator[Entr
 
 
 class Changelog:
-    """A partition's restored entries, grouped by kind and in the current format."""
+    """A partition's restored entries, grouped by kind and in the current format.
 
-    def __init__(self, entries: Mapping[bytes, bytes]) -> None:
+    It takes them out of `entries`: a second copy would leave gaps in the heap for good.
+    """
+
+    def __init__(self, entries: dict[bytes, bytes]) -> None:
         self.values: defaultdict[str, dict[_Name, bytes]] = defaultdict(dict)
         self.pages: defaultdict[_Name, dict[str, bytes]] = defaultdict(dict)
-        for stored_key, value in entries.items():
+        for stored_key in list(entries):
+            value = entries.pop(stored_key)
             kind, *name = json.decode(stored_key)
             if kind == "ids":
                 self.pages[name[0], name[1]][name[2]] = current_payload(kind, value)
