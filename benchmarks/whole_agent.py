@@ -10,6 +10,7 @@ from fleetpulse.schemas.settings.scoring import ScoringSettings
 from fleetpulse.schemas.times import DAY_MS
 from fleetpulse.scorers.agent import AgentState, step
 from fleetpulse.scorers.core.ids import IdMemory, StoredPool
+from fleetpulse.scorers.incidents.reports import PendingReports
 
 _encode = msgpack.Encoder().encode
 _decode = msgpack.Decoder(tuple[AgentState, tuple[StoredPool, StoredPool], dict[str, bytes]]).decode
@@ -47,7 +48,7 @@ class WholeAgent:
     def step(self, action: AgentAction, settings: ScoringSettings) -> list[Transition]:
         transitions = step(self.state, action, settings)
         if self.state.reports.size:
-            self.state.reports.take()  # They are for a tenant stage, which no peer has.
+            self.state.reports = PendingReports()  # No peer has a tenant stage to take them.
         return transitions
 
     @property

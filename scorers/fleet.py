@@ -125,7 +125,7 @@ class Fleet:
     def _agent_changed(self, state: AgentState) -> None:
         self._timers.set((False, state.tenant, state.agent), state.due)
         if state.reports.size:
-            self._reports[state.tenant] += state.reports.take()
+            self._reports[state.tenant] += state.reports.take(state.agent)
         waiting = self._unsummarised[state.tenant]
         if not waiting:
             self._tenant_changed(self.tenants[state.tenant])

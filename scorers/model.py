@@ -140,7 +140,7 @@ class AgentContext(Context, gc=False):
         history.poor = keep(history.poor, evidence_of(action, self.run))
 
     def report(self, report: Report) -> None:
-        """Tell the tenant. The report's number is `subject.reports.number`."""
+        """Tell the tenant."""
         reports = self.subject.reports
         if reports.size < MAX_REPORTS:
             reports.add(report)

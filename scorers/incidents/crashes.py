@@ -137,9 +137,7 @@ class Crashes(AgentModel):
             newest = unpacked(agent.history.errored)[-1]
             newest.error_type, newest.agent = self.error_type or newest.error_type, agent.agent
             failure = Failure(newest, self.changed or {})
-        ctx.report(
-            StandingReport(time, agent.agent, agent.reports.number, before, self.told, failure)
-        )
+        ctx.report(StandingReport(time, before, self.told, failure))
 
 
 def crashes(card: CrashesCard) -> str:

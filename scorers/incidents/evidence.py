@@ -1,7 +1,8 @@
 """The runs behind an incident, and what changed about when it began."""
 
 from collections.abc import Iterable, Sequence
-from typing import Required, TypedDict, TypeVar, cast
+from operator import attrgetter
+from typing import Literal, Required, TypedDict, TypeVar, cast
 
 from msgspec import Struct, field, msgpack, structs
 
@@ -83,6 +84,15 @@ def keep(kept: bytes, evidence: Evidence) -> bytes:
     return packed.with_item(kept, evidence, MAX_EVIDENCE)
 
 
+class _Use(Struct, array_like=True, gc=False):
+    """When one model or version was first and last used."""
+
+    name: Literal["model", "version"]
+    value: str
+    first: int
+    last: int
+
+
 class History(Struct, kw_only=True, omit_defaults=True, gc=False):
     """An agent's last runs of each sort, and the models and versions that it has lately used."""
 
@@ -93,29 +103,32 @@ class History(Struct, kw_only=True, omit_defaults=True, gc=False):
     """Those that weigh on W."""
     results: int = 0
     """Dispatches, and scored actions outside any run. Changes are dated by this count."""
-    used: dict[str, dict[str, list[int]]] = field(default_factory=dict)
-    """For `model` and `version`, each value's first and last use."""
+    used: list[_Use] = field(default_factory=list)
 
-    def note_use(self, name: str, value: str) -> None:
-        values, now = self.used.setdefault(name, {}), self.results
-        span = values.get(value)
-        if span and (now - span[1] <= _ABSENT or len(values) == 1):
-            span[1] = now
-            return
-        if span is None and len(values) >= _VALUES:
-            del values[min(values, key=lambda each: values[each][1])]
-        values[value] = [now, now]
+    def note_use(self, name: Literal["model", "version"], value: str) -> None:
+        now = self.results
+        for use in self.used:
+            if use.value == value and use.name == name:
+                if now - use.last > _ABSENT and len(self._uses(name)) > 1:
+                    use.first = now
+                use.last = now
+                return
+        if len(uses := self._uses(name)) >= _VALUES:
+            self.used.remove(min(uses, key=attrgetter("last")))
+        self.used.append(_Use(name, value, now, now))
 
     def changed(self, results: int = 0) -> Changed:
         """What was new about `results` results ago, or has been since."""
-        found = {}
-        for name, values in self.used.items():
-            after = max(values, key=lambda each: values[each][0])
-            began = values[after][0]
+        found: Changed = {}
+        for name in dict.fromkeys(each.name for each in self.used):
+            uses = self._uses(name)
+            after = max(uses, key=attrgetter("first"))
+            began = after.first
             # The value that it replaced, or else the one beside which it came into use.
-            older = [
-                (last <= began, last, v) for v, (first, last) in values.items() if first < began
-            ]
+            older = [(use.last <= began, use.last, use.value) for use in uses if use.first < began]
             if older and self.results - began <= results + _LEAD:
-                found[name] = [max(older)[2], after]
+                found[name] = [max(older)[2], after.value]
         return found
+
+    def _uses(self, name: str) -> list[_Use]:
+        return [each for each in self.used if each.name == name]

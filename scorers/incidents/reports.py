@@ -27,13 +27,15 @@ def shared_changes(failures: Sequence[Failure]) -> Changed:
     return {name: change for name, change in shared.items() if change}
 
 
-class _Report(Struct, array_like=True, omit_defaults=True, gc=False):
-    time: int
-    agent: str
-    number: int
+class _Report(Struct, array_like=True, kw_only=True, gc=False):
+    """Both are filled in as a report leaves its agent."""
+
+    agent: str = ""
+    number: int = 0
 
 
 class CallReport(_Report, tag=0):
+    time: int
     tool: str
     failure: Failure | None = None
 
@@ -45,6 +47,7 @@ class Standing(Struct, array_like=True, frozen=True, gc=False):
 
 
 class StandingReport(_Report, tag=1):
+    time: int
     before: Standing
     after: Standing
     failure: Failure | None = None
@@ -63,17 +66,17 @@ class PendingReports(Struct, array_like=True, gc=False):
     They are packed, since a busy worker holds half a minute of its calls in these.
     """
 
-    number: int = 0
-    """Of the next report."""
+    taken: int = 0
     size: int = 0
     packed: bytearray = field(default_factory=bytearray)
 
     def add(self, report: Report) -> None:
         self.packed += _encode(report)
-        self.number += 1
         self.size += 1
 
-    def take(self) -> list[Report]:
+    def take(self, agent: str) -> list[Report]:
         reports = _decode(_LIST_OF + self.size.to_bytes(4) + self.packed)
-        self.size, self.packed = 0, bytearray()
+        for number, report in enumerate(reports, self.taken):
+            report.agent, report.number = agent, number
+        self.taken, self.size, self.packed = self.taken + self.size, 0, bytearray()
         return reports

@@ -2,7 +2,7 @@
 
 from typing import ClassVar, TypedDict
 
-from msgspec import field
+from msgspec import Struct, field
 
 from fleetpulse.schemas.actions import ToolCall
 from fleetpulse.scorers.incidents.reports import CallReport, Failure
@@ -16,28 +16,33 @@ class ToolUseCard(TypedDict):
     denied: int
 
 
+class _Counts(Struct, array_like=True, gc=False):
+    calls: int = 0
+    errors: int = 0
+    denied: int = 0
+
+
 class ToolUse(AgentModel):
     kinds: ClassVar = (ToolCall,)
 
-    counts: dict[str, list[int]] = field(default_factory=dict)
-    """Calls, errors and denials."""
+    counts: dict[str, _Counts] = field(default_factory=dict)
 
     def apply(self, action: ToolCall, ctx: AgentContext) -> None:
         tool, outcome, agent = action.tool, action.outcome, ctx.subject
         counts = self.counts.get(tool)
         if counts is None:
-            counts = [0, 0, 0]
+            counts = _Counts()
             if len(self.counts) < ctx.settings.max_tools:
                 self.counts[tool] = counts
             else:
                 ctx.overflow("max_tools")
-        counts[0] += 1
+        counts.calls += 1
         if outcome == "denied":
-            counts[2] += 1
+            counts.denied += 1
             return  # The tool was never tried.
-        report = CallReport(action.time, agent.agent, agent.reports.number, tool)
+        report = CallReport(action.time, tool)
         if outcome == "error":
-            counts[1] += 1
+            counts.errors += 1
             evidence = evidence_of(action, ctx.run)
             evidence.agent, evidence.tool, evidence.error_type = (
                 agent.agent,
@@ -49,6 +54,6 @@ class ToolUse(AgentModel):
 
     def card(self, view: View) -> dict[str, ToolUseCard]:
         return {
-            tool: {"calls": calls, "errors": errors, "denied": denied}
-            for tool, (calls, errors, denied) in sorted(self.counts.items())
+            tool: {"calls": each.calls, "errors": each.errors, "denied": each.denied}
+            for tool, each in sorted(self.counts.items())
         }

@@ -182,7 +182,7 @@ class AgentPartition(StagePartition[LiveAgent]):
         reports: list[Report] = []
         for agent in agents:
             if agent.state.reports.size:
-                reports += agent.state.reports.take()
+                reports += agent.state.reports.take(agent.state.agent)
         if reports:
             for value in feed.pack_reports(tenant, max(a.arrived for a in agents), reports):
                 self._feed(tenant, value)

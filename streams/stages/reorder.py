@@ -10,6 +10,7 @@ from operator import attrgetter
 from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
 
 from msgspec import Struct, field, msgpack
+from zstandard import ZstdCompressor, ZstdDecompressor
 
 from fleetpulse.scorers.model import NEVER
 
@@ -20,20 +21,25 @@ class _Timed(Protocol):
 
 T = TypeVar("T", bound=_Timed)
 
+_BATCH_ITEMS = 128  # A batch that is released in part is packed again, so each is kept short.
+
 _time = attrgetter("time")
+_compress, _decompress = ZstdCompressor(level=1).compress, ZstdDecompressor().decompress
 
 
 class _Batch(Struct, array_like=True, gc=False):
-    """Items in time order. Packed, they take a seventh of the memory."""
+    """Items in time order. They are compressed, since a busy worker holds many seconds of them."""
 
     due: int
     oldest: int
     newest: int
-    packed: bytes
+    packed: bytearray
 
     @classmethod
     def of(cls, items: list[T], due: int) -> Self:
-        return cls(due, items[0].time, items[-1].time, msgpack.encode(items))
+        # A copy, since zstandard's result keeps the memory of the whole input.
+        packed = bytearray(_compress(msgpack.encode(items)))
+        return cls(due, items[0].time, items[-1].time, packed)
 
 
 class ReorderBuffer(Struct, Generic[T], array_like=True):
@@ -49,9 +55,10 @@ class ReorderBuffer(Struct, Generic[T], array_like=True):
 
     def add(self, items: list[T], due: int) -> None:
         """Hold them until the watermark reaches `due`, or passes a newer item's."""
-        if items:
-            self.batches.append(_Batch.of(sorted(items, key=_time), due))
-            self.size += len(items)
+        items = sorted(items, key=_time)
+        for start in range(0, len(items), _BATCH_ITEMS):
+            self.batches.append(_Batch.of(items[start : start + _BATCH_ITEMS], due))
+        self.size += len(items)
 
     def release(self, watermark: int, order: Callable[[T], Any] = _time) -> list[T]:
         """All up to the newest item that is due. Ties in `order` keep the order of arrival."""
@@ -62,7 +69,7 @@ class ReorderBuffer(Struct, Generic[T], array_like=True):
             if batch.oldest > newest:
                 held.append(batch)
                 continue
-            items = self.decoder.decode(batch.packed)
+            items = self.decoder.decode(_decompress(batch.packed))
             count = bisect_right(items, newest, key=_time)
             released += items[:count]
             if count < len(items):
