@@ -12,12 +12,13 @@ from pathlib import Path
 import pytest
 from msgspec import json, msgpack, structs
 
-from fleetpulse.schemas.actions import Dispatch
+from fleetpulse.schemas.actions import Dispatch, ToolCall
 from fleetpulse.schemas.decoding import ActionDecoder
 from fleetpulse.schemas.encoding import encode_action
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.schemas.times import DAY_MS, MINUTE_MS, SECOND_MS
 from fleetpulse.streams.engine.entries import FORMAT_VERSION
+from fleetpulse.streams.stages.feed import TRACED
 from fleetpulse.streams.tools.demo.history import simulate
 from tests.support.parity import differences
 from tests.support.runs import INCIDENTS, troubled_fleet
@@ -97,6 +98,33 @@ def test_incidents_that_were_stored_open_are_each_resolved_once(version):
     assert sorted(resolved) == sorted(stored["open"])
 
 
+@pytest.mark.parametrize("version", range(3, FORMAT_VERSION + 1))
+def test_calls_that_were_stored_on_their_way_each_count_once(version):
+    stored = load(version)
+    driver = Driver(Settings(), stored["now"], **stored["waiting"])
+    driver.settle()
+    tools = driver.cards()["acme"]["tools"]
+    counts = {name: (each["calls"], each["errors"]) for name, each in tools.items()}
+    assert counts == {"held": (3, 1), "traced": (3, 1), "unsent": (3, 1)}
+
+
+def calls_on_their_way(now):
+    """Some in each place where a call waits: the tenant's buffer, the agent's, and its reports."""
+
+    def calls(tool):
+        envelope = {"time": now, "tenant": "acme", "agent": "builder", "tool": tool}
+        return [ToolCall(outcome=outcome, **envelope) for outcome in ("ok", "error", "ok")]
+
+    driver = Driver(Settings(), now)
+    driver.send(calls("held"))
+    driver.send(calls("traced"), TRACED)
+    unsent = enumerate(map(encode_action, calls("unsent")), driver.offsets[0])
+    driver.agents.apply([Record(offset, now, None, value) for offset, value in unsent], now)
+    driver.offsets[0] += 3
+    driver.checkpoint()
+    return {"tables": driver.tables, "offsets": driver.offsets}
+
+
 def play(driver, actions):
     """In real time, so that deadlines pass between the actions."""
     for time, batch in groupby(actions, attrgetter("time")):
@@ -136,6 +164,7 @@ def write_fixture():
         "feed": [each.value for each in driver.outputs if each.topic == feed],
         "open": {each.id: each.type for each in opened if each.id not in resolved},
         "rest": [encode_action(action) for action in stories if action.time >= cut],
+        "waiting": calls_on_their_way(now),
     }
     fixture_path(FORMAT_VERSION).write_bytes(gzip.compress(msgpack.encode(content), mtime=0))
 
