@@ -1,5 +1,6 @@
 """How an agent is used and what it is for: the evidence that relevance is judged on."""
 
+from functools import lru_cache
 from typing import ClassVar
 
 from msgspec import field, structs
@@ -11,6 +12,12 @@ from fleetpulse.scorers.core.task_types import note_task_type, task_type_key
 from fleetpulse.scorers.model import AgentModel, Context
 
 _SENTIMENT_COLUMN = {"positive": 0, "neutral": 1, "negative": 2}
+
+
+@lru_cache(maxsize=1024)
+def _shared(number: int) -> int:
+    """A fleet has few task types and days. Its agents share one object for each."""
+    return number
 
 
 class Usage(AgentModel):
@@ -28,6 +35,9 @@ class Usage(AgentModel):
     supporting_phases: list[str] | None = None
     type_affinity: dict[str, str] | None = None
 
+    def __post_init__(self) -> None:
+        self.task_types = {_shared(key): _shared(day) for key, day in self.task_types.items()}
+
     @property
     def invoked_day(self) -> int | None:
         """The day of the newest invocation."""
@@ -40,7 +50,7 @@ class Usage(AgentModel):
         if isinstance(action, (Task, Dispatch)):
             self.invocations.add(day)
             if action.task_type is not None:
-                note_task_type(self.task_types, task_type_key(action.task_type), day, ctx)
+                note_task_type(self.task_types, task_type_key(action.task_type), _shared(day), ctx)
         elif isinstance(action, Feedback):
             self.feedback.add(day, _SENTIMENT_COLUMN[action.sentiment])
         elif isinstance(action, Journal):

@@ -85,10 +85,11 @@ class Partition:
         self._closing = False
         self._retry_at = self._flush_at = 0.0
         self._checkpoint_seconds = settings.checkpoint_seconds
-        # Staggered, so that the partitions do not all write at once.
+        # Both are staggered, so that the partitions do not all write at once.
         self._checkpoint_at = (
             time.monotonic() + (number + 1) / partitions * self._checkpoint_seconds
         )
+        self._flush_pace = 1 - number / partitions / 4
         self._checkpointing: tuple[int, list[StoreValue]] | None = None
         """While a checkpoint runs: its offset, and the values still to write."""
 
@@ -166,7 +167,8 @@ class Partition:
             progress = self.position
             if items := self.processor.flush():
                 least, most = _FLUSH_SECONDS
-                self._flush_at = now + min(most, max(least, items / _FLUSHED_ITEMS_A_SECOND))
+                wait = min(most, items / _FLUSHED_ITEMS_A_SECOND) * self._flush_pace
+                self._flush_at = now + max(least, wait)
         if everything or (self._checkpointing is None and now >= self._checkpoint_at):
             self._checkpointing = (self.position, list(outbox.dirty))
             self._checkpoint_at = now + self._checkpoint_seconds

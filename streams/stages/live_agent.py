@@ -1,6 +1,7 @@
 """A value of the agents table: an agent's state, its remembered ids and its last offset."""
 
 from collections.abc import Iterator
+from sys import intern
 from typing import Self
 
 from msgspec import Struct, convert, field, msgpack
@@ -48,6 +49,9 @@ class LiveAgent(Struct, eq=False):
     """Its actions have come by way of other partitions, so it goes by the global watermark."""
     waiting: WaitingActions | None = None
     """Actions from the trace stage. Each trace comes by its own partition, so they are jumbled."""
+
+    def __post_init__(self) -> None:
+        self.state.tenant, self.state.agent = map(intern, self.name)
 
     @classmethod
     def decode(cls, value: bytes, pages: dict[str, bytes] | None) -> Self:

@@ -1,6 +1,7 @@
 """A value of the tenants table: a tenant's state, its members, its ids and its last offset."""
 
 from collections.abc import Iterator
+from sys import intern
 
 from msgspec import Struct, field, msgpack
 
@@ -9,6 +10,7 @@ from fleetpulse.schemas.times import SECOND_MS
 from fleetpulse.scorers.core.ids import IdMemory, StoredPool
 from fleetpulse.scorers.incidents.reports import Report
 from fleetpulse.scorers.tenant import Member, Tenant, TenantState
+from fleetpulse.scorers.tenant.summary import Summary
 from fleetpulse.streams.engine.interface import Entry
 from fleetpulse.streams.stages import layout
 from fleetpulse.streams.stages.feed import Versioned
@@ -61,9 +63,10 @@ class LiveTenant:
         """The number of each agent's next report."""
 
     def restore(self, stored: StoredMember) -> None:
-        self._versions[stored.member.summary.agent] = stored.version
+        agent = _shared_name(stored.member.summary)
+        self._versions[agent] = stored.version
         if stored.reported:
-            self._reported[stored.member.summary.agent] = stored.reported
+            self._reported[agent] = stored.reported
         self.tenant.restore(stored.member)
 
     def hold(self, reports: list[Report], due: int) -> None:
@@ -76,10 +79,11 @@ class LiveTenant:
         self.reports.add(new, due)
 
     def update(self, item: Versioned) -> None:
-        if item.version >= self._versions.get(item.summary.agent, -1):
-            self._versions[item.summary.agent] = item.version
+        agent = _shared_name(item.summary)
+        if item.version >= self._versions.get(agent, -1):
+            self._versions[agent] = item.version
             self.tenant.update(item.summary)
-            self.unpublished.add(item.summary.agent)
+            self.unpublished.add(agent)
 
     def ready_at(self, connected_at: int, settings: Settings) -> int:
         """When it is next judged: after any import, and the grace for buffered actions."""
@@ -100,3 +104,9 @@ class LiveTenant:
                 self._versions[agent], tenant.members[agent], self._reported.get(agent, 0)
             )
             yield layout.key("member", self.name, agent), _encode(member)
+
+
+def _shared_name(summary: Summary) -> str:
+    """Several tables are keyed by an agent's name, and one string serves them all."""
+    summary.agent = intern(summary.agent)
+    return summary.agent
