@@ -28,7 +28,7 @@ def shared_changes(failures: Sequence[Failure]) -> Changed:
 
 
 class _Report(Struct, array_like=True, kw_only=True, gc=False):
-    """Both are filled in as a report leaves its agent."""
+    """`agent` and `number` are filled in by `PendingReports.take`."""
 
     agent: str = ""
     number: int = 0
@@ -55,8 +55,9 @@ class StandingReport(_Report, tag=1):
 
 Report = CallReport | StandingReport
 IN_ORDER = attrgetter("time", "agent", "number")
+REPORTS_DECODER = msgpack.Decoder(list[Report])
 
-_encode, _decode = msgpack.Encoder().encode, msgpack.Decoder(list[Report]).decode
+_encode = msgpack.Encoder().encode
 _LIST_OF = b"\xdd"  # MessagePack's mark for a list, before its length in four bytes
 
 
@@ -75,7 +76,7 @@ class PendingReports(Struct, array_like=True, gc=False):
         self.size += 1
 
     def take(self, agent: str) -> list[Report]:
-        reports = _decode(_LIST_OF + self.size.to_bytes(4) + self.packed)
+        reports = REPORTS_DECODER.decode(_LIST_OF + self.size.to_bytes(4) + self.packed)
         for number, report in enumerate(reports, self.taken):
             report.agent, report.number = agent, number
         self.taken, self.size, self.packed = self.taken + self.size, 0, bytearray()

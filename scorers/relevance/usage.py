@@ -61,11 +61,9 @@ class Usage(AgentModel):
             self._update_profile(action)
 
     def copy(self) -> "Usage":
+        # `replace` runs `__post_init__`, which copies the task types.
         return structs.replace(
-            self,
-            invocations=self.invocations.copy(),
-            feedback=self.feedback.copy(),
-            task_types=self.task_types.copy(),
+            self, invocations=self.invocations.copy(), feedback=self.feedback.copy()
         )
 
     def _update_profile(self, profile: Profile) -> None:

@@ -8,7 +8,7 @@ from msgspec import Struct, field, msgpack
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.schemas.times import SECOND_MS
 from fleetpulse.scorers.core.ids import IdMemory, StoredPool
-from fleetpulse.scorers.incidents.reports import Report
+from fleetpulse.scorers.incidents.reports import REPORTS_DECODER, Report
 from fleetpulse.scorers.tenant import Member, Tenant, TenantState
 from fleetpulse.scorers.tenant.summary import Summary
 from fleetpulse.streams.engine.interface import Entry
@@ -21,7 +21,7 @@ _MAX_IMPORT_GRACES = 4
 
 
 class WaitingReports(ReorderBuffer[Report]):
-    decoder = msgpack.Decoder(list[Report])
+    decoder = REPORTS_DECODER
 
 
 class StoredTenant(Struct):
