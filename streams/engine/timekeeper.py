@@ -24,6 +24,8 @@ class Timekeeper:
         self.woke_at = self._checked_at = clock.seconds()
         """When the process started, or last came out of a freeze."""
         self._doubted_at: float | None = self.woke_at
+        self._stalled_at = self.woke_at
+        """When it last came out of a freeze, or of a shorter stall."""
         self._set_at: float | None = None
         self._replied_at: float | None = None
         self._lead = 0
@@ -49,6 +51,8 @@ class Timekeeper:
         elif pause > BREAK_SECONDS and self._doubted_at is None:  # It took no posts meanwhile.
             now_ms = self.clock.now_ms()
             self.uptime.note_stall(now_ms - round(pause * SECOND_MS), now_ms)
+        if pause > BREAK_SECONDS:
+            self._stalled_at = now
         if self.clock.wall_stepped():
             self._doubted_at = now
         self._checked_at = now
@@ -80,8 +84,8 @@ class Timekeeper:
 
     def on_no_reply(self, asked_at: float) -> None:
         self.trusted()
-        # A freeze times a request out too, and says nothing of Kafka.
-        if self._set_at is not None and self._replied_at and asked_at >= self.woke_at:
+        # A stall times a request out too, and says nothing of Kafka.
+        if self._set_at is not None and self._replied_at and asked_at >= self._stalled_at:
             silent = self.clock.seconds() - max(self._replied_at, self.woke_at)
             self.uptime.note_outage(self.clock.now_ms() - round(silent * SECOND_MS))
 

@@ -8,15 +8,21 @@ LIVENESS = ("agent.dormant", "agent.resumed")
 def without_excused(seen, wanted, overlaps_outage):
     """Both lists in a form that compares, and the number of such gaps.
 
-    `overlaps_outage` is given an `agent.resumed` that was not raised, and its gap's start and end.
+    A gap is an agent's silence, or a run's. `overlaps_outage` is given the event that ended one and
+    was not raised, and the gap's start and end.
     """
-    raised = {(each.tenant, each.agent, each.time) for each in seen if each.type == LIVENESS[1]}
+    raised = {_place(each) for each in seen if _ends_a_gap(each)}
+    starts = {
+        each.id: each.time - each.value * 1000
+        for each in wanted
+        if each.type in (LIVENESS[0], "run.hung")
+    }
     gaps = [
         each
         for each in wanted
-        if each.type == LIVENESS[1]
-        and (each.tenant, each.agent, each.time) not in raised
-        and overlaps_outage(each, each.time - each.value * 1000, each.time)
+        if _ends_a_gap(each)
+        and _place(each) not in raised
+        and overlaps_outage(each, starts[each.resolves], each.time)
     ]
     excused = {id for each in gaps for id in (each.id, each.resolves)}
     # An id counts its agent's events, so those after a missing one have other ids.
@@ -29,3 +35,13 @@ def without_excused(seen, wanted, overlaps_outage):
 
     kept = (each for each in wanted if each.id not in excused)
     return list(map(comparable, seen)), list(map(comparable, kept)), len(gaps)
+
+
+def _ends_a_gap(event):
+    if event.type == "run.ended":
+        return event.from_ == "hung" and event.details["reason"] in ("resumed", "ended")
+    return event.type == LIVENESS[1]
+
+
+def _place(event):
+    return event.type, event.tenant, event.agent, event.time

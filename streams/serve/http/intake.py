@@ -57,12 +57,12 @@ class Intake:
                 if size is not self._sizes[-1] or len(chunks) <= 1:
                     slot.close()
                 await sink.send(chunks)
-        except Overloaded as overloaded:
-            request.app[UPTIME].interrupt()
-            request.app[TURNED_AWAY].note(overloaded.cap, overloaded.cause)
-            raise
         except Rejection as rejection:
-            if rejection.status == HTTPStatus.REQUEST_TIMEOUT:
+            if rejection.status == HTTPStatus.SERVICE_UNAVAILABLE:
+                request.app[UPTIME].interrupt()
+            if isinstance(rejection, Overloaded):
+                request.app[TURNED_AWAY].note(rejection.cap, rejection.cause)
+            elif rejection.status == HTTPStatus.REQUEST_TIMEOUT:
                 request.app[TURNED_AWAY].note("http_stalled", "An upload came too slowly")
             raise
         return receipt

@@ -51,3 +51,23 @@ def test_slow_commits_set_it_roughly_and_once_and_a_quick_one_mends_that(error_m
     assert (machine.error_ms, machine.keeper.uptime.since) == (rough_ms, since)
     machine.commit(0)
     assert machine.error_ms == 0
+
+
+@pytest.mark.parametrize(("stall_ms", "outages"), [(100, 1), (3500, 0), (7000, 0)])
+def test_a_request_that_a_stall_times_out_says_nothing_of_kafka(stall_ms, outages):
+    machine = Machine(0)
+    keeper = machine.keeper
+
+    def time_out(step_ms):
+        asked_at = machine.clock.seconds()
+        while machine.clock.seconds() < asked_at + 3:
+            machine.elapsed_ms += step_ms
+            keeper.trusted()
+        keeper.on_no_reply(asked_at)
+
+    machine.commit(100)
+    keeper.on_reply()
+    time_out(stall_ms)
+    assert len(keeper.uptime.outages) == outages
+    time_out(100)
+    assert len(keeper.uptime.outages) == 1

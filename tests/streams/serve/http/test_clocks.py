@@ -13,6 +13,7 @@ from fleetpulse.streams.kafka import producer
 from fleetpulse.streams.kafka.topics import Topics
 from fleetpulse.streams.serve.http import actions, common
 from fleetpulse.streams.serve.http.server import make_app
+from fleetpulse.streams.stages.feed import Posted
 from fleetpulse.streams.stages.local_state import LocalState
 from tests.support.records import consume
 from tests.support.spans import START_MS, request, run
@@ -41,6 +42,25 @@ def test_nothing_is_refused_by_a_clock_that_is_not_yet_checked(settings, monkeyp
     topics = Topics(settings.prefix)
     assert consume(settings.broker, topics.actions) == []
     assert len(consume(settings.broker, topics.span_feed)) == 1
+
+
+def test_what_such_a_worker_turns_away_is_a_break_in_its_service(settings, monkeypatch):
+    """Or the heartbeats that were dropped after the 503 would be taken for silence."""
+    monkeypatch.setattr(common, "CLOCK", Clock())
+    beat = {"agent": "a", "kind": "heartbeat"}
+
+    async def main():
+        async with TestClient(TestServer(make_app(LocalState(settings)))) as http:
+            await asyncio.sleep(0.2)
+            turned_away = now_ms()
+            ahead = beat | {"time": turned_away + 15 * MINUTE_MS}
+            answers = [await http.post("/v1/actions", json=each) for each in (ahead, beat)]
+            assert [each.status for each in answers] == [503, 202]
+            return turned_away
+
+    turned_away = asyncio.run(main())
+    (record,) = consume(settings.broker, Topics(settings.prefix).actions)
+    assert Posted.of(record).since >= turned_away - 2  # Each clock is rounded.
 
 
 @pytest.mark.parametrize("lead_minutes", [-15, 35])
