@@ -22,6 +22,7 @@ def rows(output):
 
 
 @pytest.mark.slow
+@pytest.mark.thorough
 def test_two_installations_and_the_bare_loop_do_the_work_of_a_tiny_workload(tmp_path) -> None:
     require("kcat")
     other, starts = tmp_path / "fleetpulse", tmp_path / "starts"

@@ -178,6 +178,7 @@ def test_the_health_check_needs_a_worker_but_no_token_or_broker(tmp_path: Path) 
 
 
 @pytest.mark.slow
+@pytest.mark.thorough
 def test_the_image_installs_from_just_what_it_copies(tmp_path: Path) -> None:
     """The build's own commands, with /opt moved to a temporary folder."""
     source = tmp_path / "source"

@@ -20,6 +20,7 @@ from tests.support.waiting import wait_for
 
 
 @pytest.mark.slow
+@pytest.mark.thorough
 def test_nothing_is_lost_to_a_broker_that_is_late_and_then_restarts(tmp_path, caplog):
     kafka, heard, done = LocalKafka(tmp_path), set(), threading.Event()
     client = Client(kafka.address, agent="a", buffer_size=1000, partitions=1)

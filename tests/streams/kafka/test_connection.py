@@ -94,6 +94,7 @@ def end_offsets(cluster: Cluster) -> dict[TopicPartition, int]:
 
 
 @pytest.mark.slow
+@pytest.mark.thorough
 def test_everything_works_over_tls_with_scram(
     scram: Settings, tmp_path: Path, monkeypatch: pytest.MonkeyPatch
 ) -> None:

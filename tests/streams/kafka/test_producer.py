@@ -52,6 +52,7 @@ def test_a_missing_broker_is_a_failure_unless_outages_are_waited_out():
 
 
 @pytest.mark.slow
+@pytest.mark.thorough
 def test_giving_up_in_an_outage_leaves_no_thread_to_send_later(tmp_path):
     def give_up():
         raise GaveUp

@@ -40,6 +40,7 @@ def test_a_record_that_is_too_large_says_how_many_went_before(settings: Settings
 
 
 @pytest.mark.slow
+@pytest.mark.thorough
 def test_losing_the_broker_says_how_many_were_sent(
     tmp_path: Path, monkeypatch: pytest.MonkeyPatch
 ) -> None:

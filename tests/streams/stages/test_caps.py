@@ -23,6 +23,7 @@ EDGES = (0, 5e-324, 1e-308, 1e-160, 1e-17, 1 - 2**-53, 1, 2**31 - 1, 2**63 - 1, 
 
 
 @pytest.mark.slow
+@pytest.mark.thorough
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces RLIMIT_AS")
 @pytest.mark.parametrize("name", FLOODS)
 def test_a_flood_stops_growing_under_a_memory_limit(name):

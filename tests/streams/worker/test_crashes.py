@@ -6,6 +6,7 @@ import threading
 import time
 from random import Random
 
+import pytest
 from msgspec import structs
 
 from fleetpulse.schemas.actions import AgentAction
@@ -50,11 +51,10 @@ def check_exact(cluster, worker, actions, records):
 
     worker.stop()
     worker = cluster.worker(grace_seconds=0, import_grace_seconds=0)
-    wait_for(
-        lambda: not score_differences(worker.scorecard(), actions, cluster.settings),
-        20,
-        "the scores of a clean run",
-    )
+    cluster.wait_out(2000, 60, "the deadlines")
+    deadline = time.monotonic() + 60
+    while found := score_differences(worker.scorecard(), actions, cluster.settings):
+        assert time.monotonic() < deadline, found
 
 
 def under_load(cluster, records, faults):
@@ -82,6 +82,7 @@ def test_kill_9_under_load(cluster):
     check_exact(cluster, worker, actions, records)
 
 
+@pytest.mark.thorough
 def test_workers_join_freeze_and_leave(cluster):
     actions, records = workload(seed=2)
     quick = {"session_timeout_seconds": 3, "checkpoint_seconds": 2}

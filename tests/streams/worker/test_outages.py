@@ -26,6 +26,7 @@ def total(worker):
 
 
 @pytest.mark.slow
+@pytest.mark.thorough
 def test_a_broker_that_comes_late_goes_away_and_hangs(tmp_path):
     kafka = LocalKafka(tmp_path / "kafka")
     settings = Settings(broker=kafka.address, partitions=2, silence_seconds=10)

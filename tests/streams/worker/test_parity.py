@@ -36,7 +36,9 @@ def history():
     return actions, replayable(replay(actions, Settings(), at=now_ms()).transitions)
 
 
-@pytest.mark.parametrize("send", [send_actions, send_with_kcat])
+@pytest.mark.parametrize(
+    "send", [send_actions, pytest.param(send_with_kcat, marks=pytest.mark.thorough)]
+)
 def test_a_fleet_of_110_days(cluster, settings, history, send):
     actions, expected = history
     send(settings, actions)

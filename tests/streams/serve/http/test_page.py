@@ -69,6 +69,7 @@ def tile(page, label):
     return page.locator(".tile:visible", has=page.get_by_text(label, exact=True)).locator("dd")
 
 
+@pytest.mark.thorough
 def test_ten_thousand_agents_are_paged_and_searched_with_the_worst_first(page, worker):
     page.goto(worker.url)
     page.get_by_label("Tenant").select_option("crowd")

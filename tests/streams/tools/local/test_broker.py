@@ -44,6 +44,7 @@ def test_a_broker_that_cannot_start_names_its_log(tmp_path: Path) -> None:
 
 
 @pytest.mark.slow
+@pytest.mark.thorough
 def test_data_is_locked_while_in_use_and_outlives_a_restart_on_another_port(tmp_path: Path) -> None:
     folder = tmp_path / "données, with spaces"
     with LocalKafka(folder) as first:
@@ -58,6 +59,7 @@ def test_data_is_locked_while_in_use_and_outlives_a_restart_on_another_port(tmp_
 
 
 @pytest.mark.slow
+@pytest.mark.thorough
 def test_three_nodes_replicate_and_outlive_the_loss_of_one(tmp_path: Path) -> None:
     with LocalKafka(tmp_path, nodes=3) as cluster:
         settings = Settings(broker=cluster.address, partitions=1)
