@@ -52,9 +52,13 @@ def check_exact(cluster, worker, actions, records):
     worker.stop()
     worker = cluster.worker(grace_seconds=0, import_grace_seconds=0)
     cluster.wait_out(2000, 60, "the deadlines")
-    deadline = time.monotonic() + 60
-    while found := score_differences(worker.scorecard(), actions, cluster.settings):
-        assert time.monotonic() < deadline, found
+
+    def scores_agree():
+        found = score_differences(worker.scorecard(), actions, cluster.settings)
+        print(found)  # pytest shows it when the test has failed
+        return not found
+
+    wait_for(scores_agree, 60, "the scores of a clean run")
 
 
 def under_load(cluster, records, faults):
