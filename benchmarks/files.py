@@ -2,20 +2,26 @@
 
 import subprocess
 import sys
+import time
+from collections import deque
 from itertools import islice
 from pathlib import Path
+from random import Random
 from typing import NamedTuple
 
 import click
+from msgspec import json
 
 from benchmarks import fleet, report
 from benchmarks.command import COUNT, scratch_folder
 from benchmarks.transcripts import Transcripts
+from fleetpulse.schemas.actions import Dispatch
 from fleetpulse.schemas.encoding import encode_action
-from fleetpulse.schemas.times import DAY_MS
+from fleetpulse.schemas.times import DAY_MS, MINUTE_MS
+from fleetpulse.schemas.vocabulary import OUTCOMES
 from fleetpulse.streams.clock import now_ms
 
-_AGENTS = 100
+_AGENTS, _TASKS = 100, 1000
 _GAP_MS = 100
 _SESSION_MEGABYTES = 20
 
@@ -41,6 +47,7 @@ def main(actions: int, megabytes: int, dispatch_every: int, seed: int) -> None:
     start_ms = now_ms() - 60 * DAY_MS
     with scratch_folder() as scratch:
         _growth(scratch, actions, seed, start_ms)
+        _tasks(scratch, actions // 5, seed, start_ms)
         _transcripts(scratch, megabytes, Transcripts(seed, start_ms, dispatch_every))
     click.echo(report.machine())
 
@@ -71,11 +78,38 @@ def _transcripts(scratch: Path, megabytes: int, transcripts: Transcripts) -> Non
     for done in range(0, megabytes, _SESSION_MEGABYTES):
         size = min(_SESSION_MEGABYTES, megabytes - done) * 10**6
         transcripts.write(folder / f"session-{done:06}.jsonl", size)
-    cost = _score(folder)
+    cost, parsing = _score(folder), _parse(folder)
     click.echo(
         f"{megabytes:,} MB of transcripts with {transcripts.dispatches:,} dispatches: {cost}, "
-        f"{megabytes / cost.wall:.0f} MB a second\n{cost.said}"
+        f"{megabytes / cost.wall:.0f} MB a second\n{cost.said}\n"
+        f"msgspec parses the lines in {parsing:.2f} s. score takes {cost.cpu / parsing:.1f}×."
     )
+
+
+def _parse(folder: Path) -> float:
+    started = time.process_time()
+    for file in folder.iterdir():
+        with file.open("rb") as lines:
+            deque(map(json.decode, lines), maxlen=0)
+    return time.process_time() - started
+
+
+def _tasks(folder: Path, dispatches: int, seed: int, start_ms: int) -> None:
+    """One a minute, so that every one has its agent summarised for its tenant."""
+    rng, file, costs = Random(seed), folder / "dispatches.jsonl", []
+    for size in (dispatches, 10 * dispatches):
+        with file.open("wb") as out:
+            for number in range(size):
+                dispatch = Dispatch(
+                    time=start_ms - (size - number) * MINUTE_MS,
+                    agent=f"agent-{rng.randrange(_AGENTS)}",
+                    outcome=rng.choices(OUTCOMES, (7, 1, 1, 1))[0],
+                    task=f"Task {rng.randrange(_TASKS)}",
+                )
+                out.write(encode_action(dispatch, "json") + b"\n")
+        costs.append(_score(file))
+        click.echo(f"{size:,} dispatches with {_TASKS:,} task names: {costs[-1]}")
+    click.echo(f"Ten times the input: {costs[1].cpu / costs[0].cpu:.1f}× the CPU")
 
 
 def _score(path: Path) -> _Cost:

@@ -54,7 +54,8 @@ services:
     environment:
       <<: *settings
       FLEETPULSE_WORKER_ID: worker-1
-    ports: ["127.0.0.1:6066:6066"]
+      FLEETPULSE_GRPC_PORT: "4317"
+    ports: ["127.0.0.1:6066:6066", "127.0.0.1:4317:4317"]
 
   worker-2:
     <<: *worker

@@ -50,6 +50,8 @@ class AgentAction(Action, kw_only=True):
     """The replica."""
     version: Name | None = None
     """Of the prompt or the service."""
+    attended: bool = False
+    """Its run may now be waiting for a person, so a pause is no hang."""
 
 
 class TenantAction(Action, kw_only=True):

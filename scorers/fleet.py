@@ -90,7 +90,7 @@ class Fleet:
         for name, tenant in sorted(self.tenants.items()):
             states = self.agents[name]
             self._unsummarised[name].update(states)
-            self._summarise(name, view)
+            self._summarise(name, view, for_cards=True)
             relevance = tenant.relevance_cards(view)
             agents = {n: agent_card(states[n], view, relevance.get(n)) for n in sorted(states)}
             cards[name] = {**tenant.card(view), "agents": agents}
@@ -135,6 +135,6 @@ class Fleet:
         tenant.notice(self.now)
         self._timers.set((True, tenant.state.tenant, ""), tenant.due)
 
-    def _summarise(self, name: str, view: View) -> None:
+    def _summarise(self, name: str, view: View, for_cards: bool = False) -> None:
         for agent in self._unsummarised.pop(name, ()):
-            self.tenants[name].update(summarise(self.agents[name][agent], view))
+            self.tenants[name].update(summarise(self.agents[name][agent], view, for_cards))

@@ -50,7 +50,7 @@ class Liveness(AgentModel):
     """This agent's own limit, from its profile."""
     limit_set_at: int = 0
     in_run: bool = False
-    """It has a run that is open and not hung. `Runs` keeps this."""
+    """It has a run that is open, and neither hung nor attended. `Runs` keeps this."""
     stopped_at: int = -RACE_MS
     """When it said that it was idle or retired, unless it has done more than beat since."""
     beating_since: int = NEVER

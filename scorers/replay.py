@@ -1,14 +1,15 @@
 """Scoring a finished history, as `fleetpulse score` does."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from operator import attrgetter
 
-from fleetpulse.schemas.actions import Action, AgentAction
+from fleetpulse.schemas.actions import Action
 from fleetpulse.schemas.events import Transition
 from fleetpulse.schemas.refusal import Refused
 from fleetpulse.schemas.settings.scoring import ScoringSettings
+from fleetpulse.scorers.core.timeline import Timeline, without_repeats
 from fleetpulse.scorers.fleet import Fleet
 from fleetpulse.scorers.model import View
 from fleetpulse.scorers.tenant.cards import TenantCard
@@ -32,15 +33,7 @@ class Replay:
 def in_order(actions: Iterable[Action]) -> tuple[list[Action], int]:
     """Sort by time, ties keeping their order, and drop the repeats of an id. Count those."""
     ordered = sorted(actions, key=attrgetter("time"))
-    seen: set[tuple[str, str | None, str]] = set()
-    kept = []
-    for action in ordered:
-        if action.id is not None:
-            agent = action.agent if isinstance(action, AgentAction) else None
-            if (key := (action.tenant, agent, action.id)) in seen:
-                continue
-            seen.add(key)
-        kept.append(action)
+    kept = list(without_repeats(ordered))
     return kept, len(ordered) - len(kept)
 
 
@@ -52,24 +45,31 @@ def replay(
     days: int | None = None,
 ) -> Replay:
     """Score actions in any order, as of `at` or else of the newest."""
-    given = list(actions)
-    in_time = given if at is None else [action for action in given if action.time <= at]
-    ordered, duplicates = in_order(in_time)
-    if at is None:
-        at = ordered[-1].time if ordered else 0
-    fleet = Fleet(settings)
-    over_cap = []
-    for action in ordered:
+    given = actions if isinstance(actions, Timeline) else sorted(actions, key=attrgetter("time"))
+    fleet, over_cap = Fleet(settings), []
+    in_time = kept = 0
+
+    def until_at() -> Iterator[Action]:
+        nonlocal in_time
+        for action in given:
+            if at is not None and action.time > at:
+                return
+            in_time += 1
+            yield action
+
+    for action in without_repeats(until_at()):
+        kept += 1
         try:
             fleet.apply(action)
         except Refused as refusal:
             over_cap.append((action, refusal.reason))
+    at = fleet.now if at is None else at
     fleet.finish(at)
     return Replay(
         at=at,
-        scored=len(ordered) - len(over_cap),
-        duplicates=duplicates,
-        later=len(given) - len(in_time),
+        scored=kept - len(over_cap),
+        duplicates=in_time - kept,
+        later=len(given) - in_time,
         over_cap=over_cap,
         overflow=fleet.overflow(),
         transitions=sorted(fleet.transitions, key=attrgetter("time")),

@@ -29,3 +29,6 @@ spec:
     - name: http
       port: 6066
       targetPort: http
+    - name: grpc
+      port: 4317
+      targetPort: grpc

@@ -45,6 +45,8 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: metadata.name
+            - name: FLEETPULSE_GRPC_PORT
+              value: "4317"
             - name: FLEETPULSE_TOKEN
               valueFrom:
                 secretKeyRef: {name: fleetpulse, key: token}
@@ -57,6 +59,8 @@ spec:
           ports:
             - name: http
               containerPort: 6066
+            - name: grpc
+              containerPort: 4317
           # Only readiness depends on the broker, so losing it restarts nothing.
           startupProbe:
             httpGet: {path: /healthz, port: http}

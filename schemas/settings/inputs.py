@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
+from fleetpulse.schemas.actions import Name
 from fleetpulse.schemas.settings.limits import Count
 
 
@@ -14,6 +15,10 @@ class InputSettings:
     errored_patterns: tuple[str, ...] = ()
     blocked_patterns: tuple[str, ...] = ()
     partial_patterns: tuple[str, ...] = ()
+
+    # A coding agent's turns are runs of PROGRAM@PROJECT, or of this name, or are left out.
+    transcript_agent: Name | None = None
+    sub_agents_only: bool = False
 
     # How to read 03/04/2026 and 1,234. If unset, each is inferred from the file.
     date_order: Literal["dmy", "mdy"] | None = None

@@ -44,6 +44,7 @@ class ServiceSettings:
     # HTTP
     host: str = "127.0.0.1"
     port: Annotated[int, Meta(ge=0, le=65_535)] = 6066
+    grpc_port: Annotated[int, Meta(ge=1, le=65_535)] | None = None
     token: str | None = field(default=None, repr=False)
     no_auth: bool = False
     max_exported_agents: Annotated[int, Meta(ge=0)] = 10_000

@@ -67,7 +67,7 @@ class Fitness(Struct, kw_only=True, omit_defaults=True):
         self._judge_gate(ecosystem, dimensions["quality"].score, midnight, ctx)
         if score is None or before is None or settled(before - score) < settings.efs_drop_points:
             self.dropped = False
-        elif not self.dropped:
+        elif not self.dropped and _is_measured(dimensions):
             self.dropped = True
             ctx.emit(
                 "efs.dropped",
@@ -142,6 +142,12 @@ def _known_weight(dimensions: dict[str, Dimension], settings: ScoringSettings) -
     weights = {name: weight_of(name, settings) for name in dimensions}
     known = sum(weights[name] for name, each in dimensions.items() if each.score is not None)
     return settled(share(known, sum(weights.values())) or 0.0)
+
+
+def _is_measured(dimensions: dict[str, Dimension]) -> bool:
+    """The share of agents that were invoked falls by itself, as one-off agents pile up."""
+    parts = (part for each in dimensions.values() for part in each.parts.items())
+    return any(value is not None and name != "invoked" for name, value in parts)
 
 
 def _grade(score: float, settings: ScoringSettings) -> str:

@@ -63,6 +63,8 @@ class Run(Struct, omit_defaults=True, gc=False):
     repeats: Repeats | None = None
     looping: Opened | None = None
     hung: Opened | None = None
+    attended: bool = False
+    """As its newest step says."""
 
     def label(self, action: AgentAction) -> None:
         if action.session:

@@ -1,6 +1,7 @@
 """An agent's open runs, which hold it as working, and the two ways in which one gets stuck."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import ClassVar, TypedDict
 
 from msgspec import field
@@ -99,8 +100,11 @@ class Runs(AgentModel):
         if run := run or self._find(action, ends, ctx):
             ctx.run = run
             run.label(action)
-            if time > run.last:
+            if time >= run.last:
                 run.last = time
+                if run.attended != action.attended:
+                    run.attended = action.attended
+                    self._wake(time + _limit_ms(ctx), ctx)
             if type(action) is ToolCall:
                 self._tool_call(run, action, ctx)
             elif type(action) is ModelCall:
@@ -111,14 +115,14 @@ class Runs(AgentModel):
                 self._end(run, action, ctx)
         if self.doubted and time > liveness.last_seen:
             self._check(time, ctx, acting=True)
-        liveness.in_run = bool(self.open)
+        liveness.in_run = self._at_work()
 
     def deadline(self, settings: ScoringSettings) -> int:
         return self.check_at
 
     def expire(self, time: int, ctx: AgentContext) -> None:
         self._check(time, ctx, acting=False)
-        ctx.subject.liveness.in_run = bool(self.open)
+        ctx.subject.liveness.in_run = self._at_work()
 
     def retire(self, time: int, ctx: AgentContext) -> None:
         for run in self._all():
@@ -159,6 +163,12 @@ class Runs(AgentModel):
     def _counts(self) -> RunsFigures:
         hung, held = len(self.hung), len(self.open) + len(self.hung)
         return {"open": held, "hung": hung, "looping": held and len(self.looping())}
+
+    def _at_work(self) -> bool:
+        for run in self.open.values():  # noqa: SIM110 (a generator costs more than the loop)
+            if not run.attended:
+                return True
+        return False
 
     def _all(self) -> Iterator[Run]:
         yield from self.open.values()
@@ -210,9 +220,11 @@ class Runs(AgentModel):
     def _admit(self, run: Run, name: str, ctx: AgentContext) -> Run | None:
         if len(self.open) + len(self.hung) >= ctx.settings.max_open_runs:
             ctx.overflow("max_open_runs")
-            if not self.hung:
+            attended = (other for other, each in self.open.items() if each.attended)
+            if (oldest := next(chain(self.hung, attended), None)) is None:
                 return None
-            stuck.close(self.hung.pop(next(iter(self.hung))), "abandoned", run.last, ctx)
+            gone = self.hung.pop(oldest, None) or self.open.pop(oldest)
+            stuck.close(gone, "abandoned", run.last, ctx)
         limit, seen = _limit_ms(ctx), ctx.subject.liveness.last_seen
         if seen - run.last > limit / 2:
             run.last = seen  # It comes late, beside newer work. That is no hang.
@@ -287,7 +299,12 @@ class Runs(AgentModel):
         went_on = acting or (self.resting and not liveness.armed)
         self.doubted, self.check_at = False, NEVER
         for name, run in list(self.open.items()):
-            if limit and time < run.last + limit:
+            if run.attended:
+                if time < run.last + gone_after:
+                    self._wake(run.last + gone_after, ctx)
+                else:
+                    stuck.close(self.open.pop(name), "abandoned", time, ctx)
+            elif limit and time < run.last + limit:
                 self._wake(run.last + limit, ctx)
             elif limit and (went_on or liveness.last_seen - run.last > limit / 2):
                 self.hung[name] = self.open.pop(name)

@@ -57,6 +57,8 @@ class Schedule(AgentModel):
         time = action.time
         if ctx.past and not isinstance(action, Profile):
             return
+        if action.attended:
+            self.rhythm = Rhythm()  # A person's habits are no schedule.
         if isinstance(action, Dispatch):
             if not (self.begun or action.run):
                 self.started(time - (action.duration_ms or 0), time, ctx)

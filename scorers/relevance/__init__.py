@@ -38,6 +38,7 @@ class RelevanceEvidence(TypedDict):
     type_fit: float | None
     feedback: list[int]
     days_since_refreshed: int | None
+    in_regular_use: bool
 
 
 class RelevanceCard(RelevanceFigures):
@@ -122,6 +123,7 @@ class Yardstick(Struct, frozen=True):
             "type_fit": type_fit(usage, situation.project_type, settings),
             "feedback": list(usage.feedback.totals(today, 90)),
             "days_since_refreshed": self._days_since_refreshed(usage),
+            "in_regular_use": usage.is_missed,
         }
 
     def _feedback(self, usage: Usage) -> float | None:
@@ -186,7 +188,7 @@ def end_day(before: Standing, summary: _Agent, yardstick: Yardstick, ctx: Contex
     since = summary.first_seen // DAY_MS if usage.invoked_day is None else usage.invoked_day
     idle_days = yardstick.today - since
     unused = idle_days >= ctx.settings.rs_unused_days
-    if unused and not before.unused:
+    if unused and not before.unused and (usage.profiled or not usage.attended):
         ctx.emit(
             "relevance.unused",
             midnight,

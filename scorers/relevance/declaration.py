@@ -11,8 +11,8 @@ from fleetpulse.scorers.relevance.usage import Usage
 
 
 def _unused(card: RelevanceCard, view: View) -> Iterator[Case]:
-    days = card["evidence"]["days_since_invoked"]
-    if days is not None and days >= view.settings.rs_unused_days:
+    days, regular = card["evidence"]["days_since_invoked"], card["evidence"].get("in_regular_use")
+    if regular is not False and days is not None and days >= view.settings.rs_unused_days:
         yield Case(days, f"last invoked {counted(days, 'day')} ago")
 
 

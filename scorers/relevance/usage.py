@@ -7,10 +7,11 @@ from msgspec import field, structs
 
 from fleetpulse.schemas.actions import Dispatch, Feedback, Journal, Profile, SkillUpdate, Task
 from fleetpulse.schemas.times import DAY_MS
-from fleetpulse.scorers.core.days import DayCounts
+from fleetpulse.scorers.core.days import MAX_WINDOW_DAYS, DayCounts
 from fleetpulse.scorers.core.task_types import note_task_type, task_type_key
 from fleetpulse.scorers.model import AgentModel, Context
 
+REGULAR_USE = 5
 _SENTIMENT_COLUMN = {"positive": 0, "neutral": 1, "negative": 2}
 
 
@@ -34,6 +35,10 @@ class Usage(AgentModel):
     dominant_phases: list[str] | None = None
     supporting_phases: list[str] | None = None
     type_affinity: dict[str, str] | None = None
+    rare: bool = False
+    """It has never been in regular use."""
+    attended: bool = False
+    """A person last invoked it, as they pleased."""
 
     def __post_init__(self) -> None:
         self.task_types = {_shared(key): _shared(day) for key, day in self.task_types.items()}
@@ -43,12 +48,20 @@ class Usage(AgentModel):
         """The day of the newest invocation."""
         return self.invocations.newest if self.invocations.cells else None
 
+    @property
+    def is_missed(self) -> bool:
+        """Whether it would mean anything if it went unused."""
+        return self.profiled or not (self.rare or self.attended)
+
     def apply(
         self, action: Task | Dispatch | Feedback | Journal | SkillUpdate | Profile, ctx: Context
     ) -> None:
         day = action.time // DAY_MS
         if isinstance(action, (Task, Dispatch)):
+            rare = self.rare or not self.invocations.cells
             self.invocations.add(day)
+            self.rare = rare and self.invocations.total(day, MAX_WINDOW_DAYS) < REGULAR_USE
+            self.attended = action.attended
             if action.task_type is not None:
                 note_task_type(self.task_types, task_type_key(action.task_type), _shared(day), ctx)
         elif isinstance(action, Feedback):

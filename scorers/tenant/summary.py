@@ -36,8 +36,11 @@ class Summary(Struct, kw_only=True, omit_defaults=True, gc=False):
         return usage if usage.profiled or usage.invoked_day is not None else None
 
 
-def summarise(state: AgentState, view: View) -> Summary:
-    """A summary that shares nothing with the state that later steps will change."""
+def summarise(state: AgentState, view: View, for_cards: bool = True) -> Summary:
+    """A summary that shares nothing with the state that later steps will change.
+
+    What only cards show costs more than all the rest, and can be left out.
+    """
     summary = Summary(
         agent=state.agent,
         first_seen=state.first_seen,
@@ -46,7 +49,7 @@ def summarise(state: AgentState, view: View) -> Summary:
     )
     if (w := state.w and state.w.figures(view)) and (score := judged_score(w)) is not None:
         summary.w, summary.has_memory = score, w["channels"]["memory"] is not None
-    if state.calibration:
+    if state.calibration and for_cards:
         summary.dispatches = sum(state.calibration.all_time)
         summary.dispatch_days = state.calibration.by_day.copy()
         summary.failing_tasks = state.calibration.failing_tasks(view)

@@ -7,10 +7,12 @@ from typing import Any
 
 import click
 
-from fleetpulse.schemas.actions import DEFAULT_TENANT, Action
+from fleetpulse.schemas.actions import DEFAULT_TENANT
 from fleetpulse.schemas.coercion import as_name
 from fleetpulse.schemas.refusal import Refused
 from fleetpulse.schemas.settings import Settings
+from fleetpulse.schemas.times import MAX_TIME_MS
+from fleetpulse.scorers.core.timeline import Timeline
 from fleetpulse.scorers.core.words import counted
 from fleetpulse.streams.errors import Failure, UsageFailure
 from fleetpulse.streams.ingest.files.tally import Tally
@@ -29,21 +31,22 @@ class Inputs:
     format_name: str | None
     strict: bool
 
-    def read(self, settings: Settings) -> tuple[list[Action], Tally]:
+    def read(self, settings: Settings, now_ms: int = MAX_TIME_MS) -> tuple[Timeline, Tally]:
         """Read everything and print the summary. Raises Failure if nothing is usable."""
-        settings = replace(settings, **_spelling_flags())
+        settings = with_reading_flags(settings)
         tally = Tally()
         sources = find_sources(self.files, tally)
         sizes = [source.size for source in sources]
         total = None if None in sizes else sum(filter(None, sizes))
         with progress_bar("Reading", total) as progress:
-            actions = list(
+            actions = Timeline(
                 read_actions(
                     sources,
                     settings,
                     tally,
                     tenant=self.tenant,
                     format_name=self.format_name,
+                    now_ms=now_ms,
                     progress=progress,
                 )
             )
@@ -62,15 +65,28 @@ class Inputs:
 
 
 def format_option(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Give a command --format, as `format_name`, and the flags that settle an ambiguous file."""
-    spelling = partial(click.option, expose_value=False, callback=_note_spelling)
+    """Give a command --format, as `format_name`, and the flags that say how to read a file."""
+    setting = partial(click.option, expose_value=False, callback=_note_flag)
     for option in (
-        spelling(
+        setting(
+            "--sub-agents-only",
+            is_flag=True,
+            default=None,
+            help="Leave out coding agents' own turns.",
+        ),
+        setting(
+            "--agent",
+            "transcript_agent",
+            metavar="NAME",
+            type=_agent_name,
+            help="The agent of coding agents' turns, in place of PROGRAM@PROJECT.",
+        ),
+        setting(
             "--decimal-mark",
             type=click.Choice(["point", "comma"], case_sensitive=False),
             help="How to read 1,234 and 1.234 in a file that does not show it.",
         ),
-        spelling(
+        setting(
             "--date-order",
             type=click.Choice(["dmy", "mdy"], case_sensitive=False),
             help="How to read 03/04/2026 in a file that does not show it.",
@@ -86,21 +102,29 @@ def format_option(command: Callable[..., Any]) -> Callable[..., Any]:
     return command
 
 
-def _note_spelling(context: click.Context, flag: click.Parameter, value: str | None) -> None:
-    """These flags override settings that only `Inputs.read` needs, so no command passes them on."""
+def _note_flag(context: click.Context, flag: click.Parameter, value: str | None) -> None:
+    """These flags override settings that only the readers need, so no command passes them on."""
     if value is not None:
         context.meta.setdefault(__name__, {})[flag.name] = value
 
 
-def _spelling_flags() -> dict[str, Any]:
+def with_reading_flags(settings: Settings) -> Settings:
     context = click.get_current_context(silent=True)
-    return context.meta.get(__name__, {}) if context else {}
+    return replace(settings, **context.meta.get(__name__, {})) if context else settings
 
 
 def tenant_name(text: str) -> str:
     """The value of --tenant, checked as the tenant of an action is."""
+    return _name("--tenant", text)
+
+
+def _agent_name(text: str) -> str:
+    return _name("--agent", text)
+
+
+def _name(flag: str, text: str) -> str:
     try:
-        return as_name("--tenant", text)
+        return as_name(flag, text)
     except Refused as refusal:
         raise UsageFailure(f"{refusal.reason}.") from None
 

@@ -23,6 +23,7 @@ _HELP = {
     "replication": ("N", "Replicas of the topics that are created: 3, or as many as brokers."),
     "host": ("ADDRESS", "Where HTTP listens."),
     "port": ("N", "The HTTP port."),
+    "grpc_port": ("N", "Also take OTLP over gRPC on this port. Exporters expect 4317."),
     "token": ("SECRET", "The bearer token that HTTP asks for. FLEETPULSE_TOKEN is safer."),
     "no_auth": ("", "Listen beyond loopback without a token."),
     "data_dir": ("FOLDER", "Where data is kept, if not in the user's data folder."),

@@ -48,7 +48,8 @@ def command(
     """Score files, with no service running.
 
     FILE is a file, a folder, a glob or - for standard input. It holds actions (JSON, CSV or
-    Avro), Claude Code transcripts, OpenTelemetry traces, an agent-fitness ledger or a SWARM log.
+    Avro), transcripts of Claude Code, Codex or Gemini CLI, OpenTelemetry traces, an agent-fitness
+    ledger or a SWARM log.
     """
     if fail_under is not None and not 0 <= fail_under <= 1:
         raise UsageFailure(f"--fail-under takes a W from 0 to 1, not {fail_under:g}.")

@@ -6,7 +6,7 @@ from fleetpulse.schemas.rules import MAX_AHEAD_MS
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.scorers.core.words import counted
 from fleetpulse.scorers.replay import in_order
-from fleetpulse.streams.cli.inputs import Inputs, with_inputs
+from fleetpulse.streams.cli.inputs import Inputs, with_inputs, with_reading_flags
 from fleetpulse.streams.cli.options import with_settings
 from fleetpulse.streams.clock import now_ms
 from fleetpulse.streams.errors import UsageFailure
@@ -41,12 +41,14 @@ def _follow(inputs: Inputs, settings: Settings) -> None:
     if inputs.strict:
         raise UsageFailure("--strict needs the whole input first, so it cannot go with --follow.")
     if inputs.format_name not in (None, *FOLLOWED):
-        raise UsageFailure(f"--follow reads only the formats {' and '.join(FOLLOWED)}.")
-    follow_files(Watch(inputs.files), settings, inputs.tenant, inputs.format_name)
+        raise UsageFailure(f"--follow reads only the formats {', '.join(FOLLOWED)}.")
+    follow_files(
+        Watch(inputs.files), with_reading_flags(settings), inputs.tenant, inputs.format_name
+    )
 
 
 def _send_once(inputs: Inputs, settings: Settings) -> None:
-    actions, tally = inputs.read(settings)
+    actions, tally = inputs.read(settings, now_ms())
     inputs.enforce_strict(tally)
     ordered, repeats = in_order(actions)
 

@@ -20,6 +20,7 @@ STACK_SETTINGS = (
     "partitions",
     "host",
     "port",
+    "grpc_port",
     "token",
     "no_auth",
     "redis",
@@ -62,3 +63,5 @@ def print_addresses(stack: Stack) -> None:
     click.echo(f"Page       {stack.url}/")
     click.echo(f"Scorecard  {stack.url}/v1/scorecard")
     click.echo(f"Metrics    {stack.url}/metrics")
+    if port := stack.settings.grpc_port:
+        click.echo(f"OTLP/gRPC  {stack.url.rpartition(':')[0]}:{port}")

@@ -10,8 +10,8 @@ from fleetpulse.streams.serve.http.exposure import check_exposure
 @click.command("worker")
 @with_settings(
     *("broker", "prefix", "partitions", "replication", "worker_id"),
-    *("host", "port", "token", "no_auth", "data_dir", "output_format", "schema_registry"),
-    *("otlp_topic", "redis"),
+    *("host", "port", "grpc_port", "token", "no_auth", "data_dir", "output_format"),
+    *("schema_registry", "otlp_topic", "redis"),
     *("silence_seconds", "grace_seconds", "import_grace_seconds"),
 )
 def command(settings: Settings) -> None:

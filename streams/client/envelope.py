@@ -17,3 +17,4 @@ class AgentEnvelope(TenantEnvelope, total=False):
     trace: str | None
     instance: str | None
     version: str | None
+    attended: bool

@@ -18,6 +18,7 @@ from opentelemetry.context import Context
 from opentelemetry.sdk.trace import Span, SpanProcessor, TracerProvider
 from opentelemetry.trace import set_span_in_context
 
+from fleetpulse.schemas import langgraph
 from fleetpulse.schemas import span_attributes as ours
 
 log = logging.getLogger(__name__)
@@ -25,6 +26,9 @@ log = logging.getLogger(__name__)
 _SCOPE = "fleetpulse"
 _LANGCHAIN = "openinference.instrumentation.langchain"
 _OPENAI_AGENTS = "openinference.instrumentation.openai_agents"
+_SMOLAGENTS = "openinference.instrumentation.smolagents"
+_INVOKE = "invoke_agent "
+_AGENT_NAMES = ("agent.name", "gen_ai.agent.name", "graph.node.id")
 _SESSION_NAMES = ("session.id", "gen_ai.conversation.id")
 _MAX_ENCLOSING = 32
 
@@ -37,7 +41,7 @@ class _Place(NamedTuple):
 
 
 class RunStartProcessor(SpanProcessor):
-    """Knows the runs of pydantic-ai, LangGraph, the OpenAI Agents SDK and the GenAI conventions.
+    """Knows the runs of LangGraph, smolagents, the OpenAI Agents SDK and the conventions.
 
     `attributes` are copied from a run's span to all below it. Name those of the settings
     `otel_tenant_attributes` and `otel_agent_attributes` that only the run's span has.
@@ -83,29 +87,30 @@ class RunStartProcessor(SpanProcessor):
 def _agent_of(span: Span, scope: str, parent_scope: str) -> str | None:
     """The agent's name, if the span is a run."""
     if scope == _LANGCHAIN:
-        return _langgraph_node(span.name)
+        return _langgraph_run(span.name)
     attributes = span.attributes or {}
     is_agent = attributes.get("openinference.span.kind") == "AGENT"
     if scope == _OPENAI_AGENTS:
         return span.name if is_agent and parent_scope == scope else None  # or the whole workflow
-    name = attributes.get("agent.name") or attributes.get("gen_ai.agent.name")
+    if scope == _SMOLAGENTS:
+        return span.name.removesuffix(".run") if is_agent else None
+    if span.name.startswith(_INVOKE) and not attributes:  # Some set them only after the start.
+        return span.name.removeprefix(_INVOKE)
+    name = next(filter(None, map(attributes.get, _AGENT_NAMES)), None)
     is_run = is_agent or attributes.get("gen_ai.operation.name") == "invoke_agent"
     return str(name) if name and is_run else None
 
 
-def _langgraph_node(name: str) -> str | None:
+def _langgraph_run(name: str) -> str | None:
     """OpenInference sets attributes only at a span's end, so ask the call that is starting it."""
     frame = inspect.currentframe()
     while frame and frame.f_code.co_name != "_start_trace":
         frame = frame.f_back
     if frame is None:
-        _warn_once("This LangChain instrumentation is not known, so nodes' starts go unreported.")
+        _warn_once("This LangChain instrumentation is not known, so runs' starts go unreported.")
         return None
     metadata = frame.f_locals["run"].extra.get("metadata") or {}
-    # All that runs inside a node has its metadata, with the node's namespace as its own.
-    inside = metadata.get("checkpoint_ns", "") == metadata.get("langgraph_checkpoint_ns")
-    is_node = name == metadata.get("langgraph_node") and name not in ("__start__", "__end__")
-    return name if is_node and not inside else None
+    return name if langgraph.is_run(name, metadata) else None
 
 
 @cache

@@ -9,12 +9,16 @@ from fleetpulse.streams.ingest.files.reader import Confidence, Reader
 from fleetpulse.streams.ingest.files.swarm import SwarmReader
 from fleetpulse.streams.ingest.otel.files import OtlpReader
 from fleetpulse.streams.ingest.transcripts.claude_code import ClaudeCodeReader
+from fleetpulse.streams.ingest.transcripts.codex import CodexReader
+from fleetpulse.streams.ingest.transcripts.gemini_cli import GeminiCliReader
 
 _READERS: tuple[type[Reader], ...] = (
     AvroActionsReader,
     CsvActionsReader,
     JsonActionsReader,
     ClaudeCodeReader,
+    CodexReader,
+    GeminiCliReader,
     LedgerReader,
     SwarmReader,
     OtlpReader,

@@ -6,8 +6,10 @@ from typing import BinaryIO
 from fleetpulse.schemas.actions import DEFAULT_TENANT, Action
 from fleetpulse.schemas.refusal import Refused
 from fleetpulse.schemas.settings import Settings
+from fleetpulse.schemas.times import MAX_TIME_MS
 from fleetpulse.streams.ingest.files.content import CHUNK_BYTES, Content
 from fleetpulse.streams.ingest.files.tally import Problem, Tally
+from fleetpulse.streams.ingest.files.unread import unread_format
 from fleetpulse.streams.ingest.formats import FORMATS, choose_format
 from fleetpulse.streams.ingest.sources import Source
 
@@ -19,11 +21,13 @@ def read_actions(
     *,
     tenant: str = DEFAULT_TENANT,
     format_name: str | None = None,
+    now_ms: int = MAX_TIME_MS,
     progress: Callable[[int], None] = lambda done: None,
 ) -> Iterator[Action]:
     """Stream the actions in file order. The tally is complete once they are exhausted.
 
-    No file stops the others from being read. `progress` is told the bytes read so far.
+    No file stops the others from being read. `progress` is told the bytes read so far. Give
+    `now_ms` if more may be sent later, so that a run which is still going is not taken for hung.
     """
     done = 0
 
@@ -38,23 +42,34 @@ def read_actions(
     for source in sources:
         try:
             with source.open() as file:
-                content = Content(source.name, chunks(file), tally, settings)
+                content = Content(source.name, chunks(file), tally, settings, source.path)
                 if name := _format_of(source, content, format_name):
                     tally.files[name] += 1
-                    mapped_before = tally.mapped
+                    before = readers[name].progress
                     yield from readers[name].read(content)
-                    if tally.mapped == mapped_before and not content.unreadable:
+                    if readers[name].progress == before and not content.unreadable:
                         tally.without_actions.setdefault(name, []).append(source.name)
         except OSError as error:
             tally.unreadable.append(Problem(source.name, None, error.strerror or str(error)))
     for reader in readers.values():
+        reader.now_ms = now_ms
         yield from reader.finish()
 
 
 def _format_of(source: Source, content: Content, wanted: str | None) -> str | None:
     """The format to read a file in; None, with a note in the tally, if there is none."""
-    if name := choose_format(content, wanted, source.named):
+    unread = None if wanted else unread_format(content.head)
+    if name := choose_format(content, wanted, source.named and not unread):
         return name
+    if unread:
+        if source.named:
+            advice = f"; {unread.advice}" if unread.advice else ""
+            content.mark_unreadable(
+                None, f"it looks like {unread.title}, which is not read{advice}"
+            )
+        else:
+            content.tally.unread.setdefault(unread, []).append(source.name)
+        return None
     resampled = not wanted and content.skip_long_first_line()
     if resampled and (name := choose_format(content, None, source.named)):
         content.refuse_unread(1, Refused("too_large", "it is very long, and in no known format"))

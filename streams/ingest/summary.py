@@ -1,7 +1,7 @@
 """The problems and the summary of a reading, for standard error."""
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import PurePath
 
 from rich.text import Text
 
@@ -21,6 +21,14 @@ def tally_lines(tally: Tally) -> Iterator[Text]:
     yield from _problems("unreadable", "red", tally.unreadable, len(tally.unreadable))
     for name, files in tally.without_actions.items():
         yield _without_actions(name, files, tally.files[name])
+    for unread, files in tally.unread.items():
+        passed = f"Passed over {counted(len(files), 'file')} of {unread.title}"
+        if unread.advice:
+            yield Text(f"{passed}, which is not read ({unread.advice}): {_some(files)}", "yellow")
+        else:
+            yield Text(f"{passed}.", "dim")
+    if tally.turns:
+        yield Text(f"Left out {counted(tally.turns.total(), 'turn')} ({_why(tally.turns)}).", "dim")
     if tally.skipped:
         files_text = counted(len(tally.skipped), "file")
         yield Text(f"Passed over {files_text} in no known format: {_some(tally.skipped)}", "dim")
@@ -37,7 +45,7 @@ def _problems(label: str, style: str, problems: Sequence[Problem], total: int) -
 
 def _without_actions(name: str, files: Sequence[str], out_of: int) -> Text:
     reader = FORMATS[name]
-    if len(files) < out_of:  # Most sessions dispatch nothing, so among others this is usual.
+    if len(files) < out_of:  # Among others, such as an empty session, this is usual.
         return Text(f"{len(files):,} of {out_of:,} files gave no action: {_some(files)}", "dim")
     sentence = f"{_some(files)} read as {reader.title} but gave no action: {reader.why_no_actions}."
     return Text.assemble(("warning: ", "bold yellow"), sentence)
@@ -65,4 +73,12 @@ def _why(counts: Mapping[str, int]) -> str:
 
 def _some(files: Sequence[str]) -> str:
     more = f" and {len(files) - _MAX_NAMES:,} more" if len(files) > _MAX_NAMES else ""
-    return plain(", ".join(PurePath(file).name for file in files[:_MAX_NAMES])) + more
+    return plain(", ".join(map(_short_path, files[:_MAX_NAMES]))) + more
+
+
+def _short_path(file: str) -> str:
+    """Whole, since many files of one name lie in different folders."""
+    for folder, short in ((os.getcwd(), ""), (os.path.expanduser("~"), "~/")):  # noqa: PTH109, PTH111
+        if len(folder) > 1 and file.startswith(f"{folder}/"):
+            return short + file[len(folder) + 1 :]
+    return file

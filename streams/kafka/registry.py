@@ -68,7 +68,7 @@ class SchemaRegistry:
     def register(self, subject: str, text: str) -> int:
         """Register a schema under a subject, if it is new there, and return its id."""
         try:
-            return self._call(f"{_path(subject)}/versions", "id", int, body={"schema": text})
+            return self._call(f"{_path(subject)}/versions", "id", int, body=_body(text))
         except _Refusal as refusal:
             if refusal.status in (HTTPStatus.CONFLICT, HTTPStatus.UNPROCESSABLE_ENTITY):
                 raise Failure(
@@ -85,7 +85,7 @@ class SchemaRegistry:
     def find(self, subject: str, text: str) -> int | None:
         """The id of a schema that is already registered under a subject. It changes nothing."""
         try:
-            return self._call(_path(subject), "id", int, body={"schema": text})
+            return self._call(_path(subject), "id", int, body=_body(text))
         except _Refusal as refusal:
             if refusal.status == HTTPStatus.NOT_FOUND:
                 return None
@@ -138,6 +138,11 @@ def output_subjects(prefix: str) -> dict[str, str]:
         topics.dead_letters: catalog.DEAD_LETTER
     }
     return {f"{topic}-value": schema.text for topic, schema in schemas.items()}
+
+
+def _body(schema: str) -> dict[str, str]:
+    """Apicurio 2.1 takes the quotes off `"{}"`. With an escape, it is the same JSON."""
+    return {"schema": schema.replace('"{}"', r'"\u007b}"')}
 
 
 def _path(subject: str) -> str:

@@ -9,11 +9,14 @@ from rich.text import Text
 from fleetpulse.schemas.vocabulary import Outcome
 from fleetpulse.scorers.agent import AgentCard
 from fleetpulse.scorers.calibration import CalibrationCard
-from fleetpulse.scorers.core.maths import whole
+from fleetpulse.scorers.core.maths import whole, wilson
 from fleetpulse.scorers.core.words import percent, w_text
+from fleetpulse.scorers.incidents.tokens import TokensCard
+from fleetpulse.scorers.incidents.tool_use import ToolUseCard
 from fleetpulse.scorers.liveness import LivenessCard
 from fleetpulse.scorers.relevance import RelevanceCard
 from fleetpulse.scorers.wscore import WCard
+from fleetpulse.streams.reports.figures import brief_count
 from fleetpulse.streams.reports.terminal import Column, table
 from fleetpulse.streams.reports.text import plain
 
@@ -38,17 +41,20 @@ def worst_first(agents: Mapping[str, AgentCard]) -> list[str]:
     return sorted(agents, key=lambda name: (_rank(agents[name]), name))
 
 
-def _rank(card: AgentCard) -> tuple[bool, bool, float]:
+def _rank(card: AgentCard) -> tuple[bool, bool, float, int]:
     """Alarms, then the poorest record, then agents with no record, then the retired."""
     state, w, calibration = card["liveness"]["state"], card["w"], card["calibration"]
     alarm = any(each["badge"] for each in card.get("concerns", ()))
     marks = []
     if calibration and calibration["total"]:
-        marks.append(calibration["clean"] / calibration["total"])  # Errors count here.
+        # Errors count here, and one failure in one run says less than twenty in forty.
+        clean, total = calibration["clean"], calibration["total"]
+        marks.append(max(wilson(clean, total) or [1.0]) if clean < total else 1.0)
     # A few clean runs give a middling W, which says nothing against the agent.
     if w and not (w["provisional"] and marks):
         marks.append(w["score"])
-    return state == "retired", not alarm, min(marks, default=math.inf)
+    work = calibration["total"] if calibration else 0
+    return state == "retired", not alarm, min(marks, default=math.inf), -work
 
 
 def _state(liveness: LivenessCard) -> Text:
@@ -87,6 +93,14 @@ def _relevance(relevance: RelevanceCard) -> Text | None:
     return None if score is None else Text(str(whole(score)))
 
 
+def _calls(tools: Mapping[str, ToolUseCard]) -> Text:
+    return Text(brief_count(sum(each["calls"] for each in tools.values())))
+
+
+def _tokens(tokens: TokensCard) -> Text:
+    return Text(brief_count(tokens["input"] + tokens["output"]), "yellow" * tokens["risen"])
+
+
 class _Figure(NamedTuple):
     heading: str
     section: str
@@ -113,5 +127,7 @@ _FIGURES = (
     _outcome("blocked", "blk", "red"),
     _outcome("partial", "part", "yellow"),
     _outcome("errored", "err", "red"),
+    _Figure("calls", "tools", _calls, _calls),
+    _Figure("tokens", "tokens", _tokens, lambda tokens: tokens["input"] + tokens["output"]),
     _Figure("RS", "relevance", _relevance, _relevance),
 )

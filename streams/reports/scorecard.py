@@ -8,15 +8,15 @@ from rich.console import Console
 from rich.text import Text
 
 from fleetpulse.schemas.events import Transition
-from fleetpulse.scorers.catalog import agent_concerns, tenant_concerns
+from fleetpulse.scorers.catalog import CONCERNS, agent_concerns, tenant_concerns
 from fleetpulse.scorers.concerns import OpenConcern
-from fleetpulse.scorers.core.words import counted, moment, w_text
+from fleetpulse.scorers.core.words import counted, moment, percent, w_text
 from fleetpulse.scorers.model import View
 from fleetpulse.scorers.tenant.cards import TenantCard
 from fleetpulse.streams.reports.agent_table import agent_table, worst_first
 from fleetpulse.streams.reports.events import transition_style
 from fleetpulse.streams.reports.evidence import newest_run
-from fleetpulse.streams.reports.figures import some
+from fleetpulse.streams.reports.figures import failing_tools, some
 from fleetpulse.streams.reports.text import plain
 
 MAX_TRANSITIONS = 10
@@ -48,8 +48,10 @@ def print_scorecard(
         blocks += [
             list(_heading(name, tenant, width)),
             _section("Needs attention", list(_concerns(tenant, view, width))),
+            _section("Earlier incidents", list(_incidents(by_tenant[name], width))),
             list(agent_table(agents, width)) if agents else [],
             _section("Failing most often", list(_failing_pairs(tenant, width))),
+            _section("Tools with the most errors", list(_tools(tenant, width))),
             _section("Transitions", list(_transitions(by_tenant[name], width))),
         ]
     blocks.append(_legend(tenants))
@@ -73,6 +75,8 @@ def _heading(name: str, tenant: TenantCard, width: int) -> Iterator[Text]:
     facts = [counted(len(tenant["agents"]), "agent")]
     if dispatches := tenant["dispatches"]:
         facts.append(counted(dispatches["total"], "dispatch", "dispatches"))
+    if calls := sum(tool["calls"] for tool in (tenant["tools"] or {}).values()):
+        facts.append(counted(calls, "tool call"))
     if w := tenant["w"]:
         band = "" if w["band"] == "ok" else f" ({w['band']})"
         facts.append(f"W {w_text(w['score'])}{band}")
@@ -103,6 +107,26 @@ def _concerns(tenant: TenantCard, view: View, width: int) -> Iterator[Text]:
 def _brief(found: OpenConcern, view: View) -> str:
     concern, case, card = found
     return concern.brief(card, view) if concern.brief else f"({concern.title}) {case.reason}"
+
+
+def _incidents(transitions: Sequence[Transition], width: int) -> Iterator[Text]:
+    """Those that are over. In a finished history, that is most of them."""
+    over, by_type = {each.resolves for each in transitions}, defaultdict(list)
+    for transition in transitions:
+        if transition.id in over:
+            by_type[transition.type].append(transition)
+    titles = {concern.name: concern.title for concern in CONCERNS if concern.urgency != "plain"}
+    for name, title in titles.items():
+        if found := by_type.get(name):
+            last = found[-1]
+            words = f"{title}. The last was on {moment(last.time)[:10]}: {last.summary}"
+            yield from _item(Text(f"{len(found):>4}x "), words, width)
+
+
+def _tools(tenant: TenantCard, width: int) -> Iterator[Text]:
+    for name, tool in failing_tools(tenant):
+        words = f"{name}: {percent(tool['errors'] / tool['calls'])} of {tool['calls']:,} calls"
+        yield from _item(Text(f"{tool['errors']:>4}x "), words, width)
 
 
 def _failing_pairs(tenant: TenantCard, width: int) -> Iterator[Text]:

@@ -15,6 +15,7 @@ from fleetpulse.streams.ingest.otel.guessing import Known
 from fleetpulse.streams.kafka.registry import SchemaRegistry
 from fleetpulse.streams.kafka.topics import Topics
 from fleetpulse.streams.stages.schema_lookup import SchemaLookup
+from fleetpulse.streams.stages.span_counts import SpanCounts
 
 log = logging.getLogger("fleetpulse.worker")
 
@@ -32,8 +33,7 @@ class Counters:
     overflow: Counter[str] = field(default_factory=Counter)
     """By the setting whose cap was reached."""
     duplicates: int = 0
-    spans: Counter[str] = field(default_factory=Counter)
-    """`received`, and of those the `repeated` and the `unowned`."""
+    spans: SpanCounts = field(default_factory=SpanCounts)
 
 
 class StageContext:

@@ -4,6 +4,7 @@ A trace is stored as soon as it is first seen, with every output, and when it is
 replay, a record before `emitted` whose trace is not in the table belongs to a deleted one.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 
 from msgspec import msgpack
@@ -72,7 +73,9 @@ class TracePartition(StagePartition[TraceEntry]):
         for trace_id in self._finished.quiet_since(time - FINISHED_MS):
             self._delete(trace_id)
         for trace_id in self._unfinished.quiet_since(time - silence - UNFINISHED_MS):
-            self._context.counters.spans["unowned"] += self._delete(trace_id).trace.held
+            branches = self._delete(trace_id).trace.branches.values()
+            unowned = Counter((span.service, "unowned") for each in branches for span in each.held)
+            self._context.counters.spans.ignore(unowned)
 
     def flush(self) -> int:
         return 0
@@ -105,7 +108,7 @@ class TracePartition(StagePartition[TraceEntry]):
             before, live.size = live.size, live.trace.size
             self.size += live.size - before
             self._enqueue(trace_id, live)
-        self._context.counters.spans["received"] += len(spans)
+        self._context.counters.spans.receive(spans)
         self._evict(keep=trace_id)
 
     def _assembler(self, live: LiveTrace) -> Assembler:
@@ -128,15 +131,14 @@ class TracePartition(StagePartition[TraceEntry]):
             )
         if assembled.actions:
             self._outbox.urgent.add(TraceEntry(trace_id, self.traces))
-        context.counters.spans["repeated"] += assembled.repeats
-        context.counters.spans["unowned"] += assembled.unowned
+        context.counters.spans.ignore(assembled.ignored)
         if assembled.overflow:
             context.overflowed(_CAP, assembled.overflow, live.tenant)
 
     def _enqueue(self, trace_id: bytes, live: LiveTrace) -> None:
         self._dequeue(trace_id)
         (self._unfinished if live.trace.unfinished else self._finished)[trace_id] = live
-        if live.trace.held:
+        if live.trace.held or live.trace.retries:
             self._unnamed[trace_id] = live
 
     def _dequeue(self, trace_id: bytes) -> None:

@@ -6,6 +6,8 @@ import io
 import json
 import zlib
 
+import zstandard
+
 from fleetpulse.schemas.encoding import (
     action_to_json,
     encode_action,
@@ -18,6 +20,7 @@ from tests.streams.ingest.files import test_avro_actions as avro
 from tests.streams.ingest.files.test_ledger import LEDGER
 from tests.streams.ingest.files.test_swarm import event
 from tests.support import spans, transcripts
+from tests.support.recorded import RECORDED, SDKS
 from tests.support.strain import FORMATS
 
 _ACTIONS = random_actions(7, each=3)
@@ -37,6 +40,7 @@ _SPANS = [
         spans.step(2, 1, 1, 2, {"gen_ai.evaluation.score.value": 0.5, "error.type": "x"}),
     ],
 ]
+_VERDICT = spans.evaluation("1" * 32, "", "pass", NOW * 10**6, {"gen_ai.agent.name": "a"})
 _RESOURCE = {"service.name": "shop", "service.namespace": "acme"}
 
 
@@ -58,6 +62,13 @@ def _container(actions, codec):
     return avro.header(codec) + avro.block(packed, len(actions))
 
 
+def _recorded(source, *scenarios):
+    """All the files of each scenario as one."""
+    folders = [RECORDED / source / each for each in scenarios or ("failing-tool", "sub-agent")]
+    files = (sorted(folder.rglob("*.gz")) for folder in folders if folder.exists())
+    return [b"".join(gzip.decompress(file.read_bytes()) for file in each) for each in files]
+
+
 ACTIONS = {format: [encode_action(a, format, 1) for a in _ACTIONS] for format in FORMATS}
 TRANSITIONS = [encode_transition(_TRANSITION, format, 1) for format in FORMATS]
 DEAD_LETTERS = [encode_dead_letter(_LETTER, format, 1) for format in FORMATS]
@@ -70,6 +81,7 @@ TIMES = [
     b"1.7936973e18",
 ]
 OTLP_JSON = [spans.as_json(*each, resource=_RESOURCE) for each in _SPANS]
+OTLP_JSON += [json.dumps(spans.logs(_VERDICT, resource=_RESOURCE)).encode()]
 OTLP_PROTOBUF = [spans.as_protobuf(*each, resource=_RESOURCE) for each in _SPANS]
 JSON_BODIES = [
     body
@@ -94,6 +106,15 @@ FILES = {
             transcripts.task_output("a1", "STATUS: blocked"),
         ),
     ],
+    **{
+        name: _recorded(name)
+        for name in ("claude-code", "claude-code-stream", "codex", "gemini-cli")
+    },
+    "sdks": [_recorded(name, "crash")[0] for name in SDKS],
+    "collector": [
+        len(packed).to_bytes(4) + packed
+        for packed in (*map(zstandard.compress, OTLP_JSON), *OTLP_PROTOBUF)
+    ],
     "ledger": [LEDGER],
     "swarm": [
         event("interaction_completed", "i1", p=0.9, accepted=True)
@@ -103,6 +124,7 @@ FILES = {
     "otlp": OTLP_JSON,
     "wrapped": [
         gzip.compress(JSON_BODIES[0], mtime=0),
+        zstandard.compress(JSON_BODIES[0]),
         JSON_BODIES[2].decode().encode("utf-16"),
         _csv(_GROUPS[0], ",").decode().encode("utf-16"),
     ],

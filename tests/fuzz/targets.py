@@ -21,7 +21,7 @@ from tests.schemas.samples import NOW
 from tests.support.strain import FORMATS, Strained
 from tests.support.traces import TraceDriver
 
-_SETTINGS = Settings()
+_SETTINGS = Settings(otel_evaluations=("*",))
 _decode = ActionDecoder().decode
 
 
@@ -36,6 +36,7 @@ class _File(NamedTuple):
     data: bytes
     name: str = "input"
     named: bool = True
+    path: None = None
 
     def open(self) -> io.BytesIO:
         return io.BytesIO(self.data)
@@ -93,7 +94,8 @@ def traces(kind: otel.Encoding, data: bytes) -> bool:
 
 def file(data: bytes) -> bool:
     """A reader tallies its refusals, so not even `Refused` may come out."""
-    return _sound(list(read_actions([_File(data)], _SETTINGS, Tally())))
+    tally = Tally()
+    return _sound(list(read_actions([_File(data)], _SETTINGS, tally))) and not tally.refused
 
 
 def event(decode: Callable, encode: Callable, data: bytes) -> bool:

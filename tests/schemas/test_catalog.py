@@ -13,9 +13,10 @@ from fleetpulse.schemas.events import DeadLetter, Transition
 RELEASED = Path(__file__).parent / "released"
 PAYLOADS = {branch.name: branch for branch in ACTION.parsed.fields_dict["payload"].type.schemas}
 
-# From SchemaNormalization.parsingFingerprint("CRC-64-AVRO", ...) in Java's Avro 1.12.0.
+# From SchemaNormalization.parsingFingerprint("CRC-64-AVRO", ...) in Java's Avro.
 FINGERPRINTS = {
-    ACTION: "a04fa4d4cd216ff4",
+    ACTION: "bd3b20cdb1c409ff",
+    CatalogEntry("action-2"): "a04fa4d4cd216ff4",
     CatalogEntry("action-1"): "5e6e9b769a183389",
     TRANSITION: "e18dbbba2bf24fa7",
     DEAD_LETTER: "8a0d989cb71bd327",

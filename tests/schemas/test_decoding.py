@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from fleetpulse.schemas import decoding
 from fleetpulse.schemas.actions import Decision, Heartbeat, MemoryWrite, Task
-from fleetpulse.schemas.catalog import CatalogEntry
+from fleetpulse.schemas.catalog import ACTION, CatalogEntry
 from fleetpulse.schemas.decoding import ActionDecoder, decode_json_action
 from fleetpulse.schemas.encoding import action_to_json, encode_action
 from fleetpulse.schemas.refusal import CODES, Refused
@@ -17,8 +17,8 @@ FORMATS = ("avro", "confluent", "json")
 FIRST = CatalogEntry("action-1")
 BEAT = Heartbeat(time=NOW, agent="builder")
 AVRO = encode_action(BEAT)
-NO_LABELS = bytes(4)  # run, trace, instance and version, which version 1 lacks
-NO_RULES = encode_action(MemoryWrite(time=NOW, agent="builder"))[:-6]  # up to its array
+NO_LABELS = bytes(5)  # run, trace, instance, version and attended, which version 1 lacks
+NO_RULES = encode_action(MemoryWrite(time=NOW, agent="builder"))[:-8]  # up to its array
 ODD_VALUES = [
     *(None, "", " ", " a ", "\x1fa", "e\u0301", "\ud800", "x" * 201, "GREEN", "1", "true"),
     *(True, 0, -1, 3.0, 0.5, 2**31, 2**64, 1e101, 10**400, float("nan"), NOW * 2),
@@ -130,8 +130,9 @@ def test_damaged_bytes_are_refused_or_give_a_valid_action(format):
         whole = encode_action(action, format, schema_id=7)
         for _ in range(30):
             at = rng.randrange(len(whole))
-            # With no fingerprint, a value that is cut where version 1 ends is one of version 1.
-            older = format == "confluent" and outcome(FIRST.read, whole[:at], 5)[0] == "{"
+            # With no fingerprint, a value that is cut where an older version ends is one of those.
+            readings = (outcome(each.read, whole[:at], 5)[0] for each in ACTION.versions.values())
+            older = format == "confluent" and "{" in readings
             assert older or outcome(decode, whole[:at], NOW)[0] == "undecodable"
             damaged = whole[:at] + rng.randbytes(rng.randint(0, 2)) + whole[at + 1 :]
             try:

@@ -66,3 +66,28 @@ def as_protobuf(*spans, **options):
 
     message = request(*map(with_base64_ids, spans), **options)
     return ParseDict(message, ExportTraceServiceRequest()).SerializeToString()
+
+
+def spans_in(request):
+    return [
+        s for group in request["resourceSpans"] for x in group["scopeSpans"] for s in x["spans"]
+    ]
+
+
+def evaluation(trace_id, span_id, label, time_ns, values=None):
+    """A log record, with its ids in hex."""
+    result = {"gen_ai.evaluation.name": "accuracy", "gen_ai.evaluation.score.label": label}
+    return {
+        "traceId": trace_id,
+        "spanId": span_id,
+        "timeUnixNano": str(time_ns),
+        "eventName": "gen_ai.evaluation.result",
+        "attributes": attributes(
+            result | {"gen_ai.evaluation.explanation": MARKER} | (values or {})
+        ),
+    }
+
+
+def logs(*records, resource=None):
+    group = {"resource": {"attributes": attributes(resource or {})}}
+    return {"resourceLogs": [group | {"scopeLogs": [{"logRecords": list(records)}]}]}

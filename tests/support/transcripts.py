@@ -55,3 +55,12 @@ def task_output(task: str, output: str, *, status: str = "completed", at: int = 
     )
     block = {"type": "tool_result", "tool_use_id": "poll", "content": text}
     return line("user", at, message={"content": [block]})
+
+
+def prompt(text: str = "Fix it.", *, at: int = 0, **fields: Any) -> Line:
+    return line("user", at, **{"cwd": "/srv/shop", "message": {"content": text}, **fields})
+
+
+def answer(text: str, *, at: int = 5, stop: str | None = "end_turn", **fields: Any) -> Line:
+    message = {"content": [{"type": "text", "text": text}], "stop_reason": stop}
+    return line("assistant", at, message=message, **fields)

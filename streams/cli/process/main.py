@@ -43,6 +43,13 @@ async def _serve(settings: Settings, listener: socket.socket) -> NoReturn:
     port = listener.getsockname()[1]
     if not setbacks.failures:
         log.info("Serving HTTP on %s:%d.", settings.host, port)
+    if settings.grpc_port:
+        # Imported here, since it costs memory and threads.
+        from fleetpulse.streams.serve.http.grpc_server import serve_grpc
+
+        _grpc_server = await serve_grpc(app, settings.grpc_port)
+        if not setbacks.failures:
+            log.info("Serving OTLP over gRPC on %s:%d.", settings.host, settings.grpc_port)
     app[READ_MODEL].start()
 
     scoring = asyncio.create_task(attempt.run(settings.worker_id or _default_id(settings, port)))

@@ -6,14 +6,16 @@ from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import chain
+from pathlib import Path
 
 from charset_normalizer import from_bytes
 
 from fleetpulse.schemas.refusal import Refused
 from fleetpulse.schemas.settings.inputs import InputSettings
+from fleetpulse.streams.clock import now_ms
 from fleetpulse.streams.ingest.files.chunks import as_file, peek
-from fleetpulse.streams.ingest.files.gunzip import GZIP_MAGIC, gunzip
 from fleetpulse.streams.ingest.files.tally import MAX_LISTED, Problem, Tally
+from fleetpulse.streams.ingest.files.unpacking import codec_of, unpack
 
 CHUNK_BYTES = 256 * 1024
 HEAD_BYTES = 128 * 1024
@@ -46,9 +48,14 @@ class Content:
     """Look at `head` or `sample` freely; then consume `chunks`, `text` or `lines`, once."""
 
     def __init__(
-        self, name: str, chunks: Iterable[bytes], tally: Tally, settings: InputSettings = _DEFAULTS
+        self,
+        name: str,
+        chunks: Iterable[bytes],
+        tally: Tally,
+        settings: InputSettings = _DEFAULTS,
+        path: Path | None = None,
     ) -> None:
-        self.name = name
+        self.name, self.path = name, path
         self.tally = tally
         self.unfinished_line: int | None = None
         """The last line's number, once it is reached, if it has no line end."""
@@ -58,8 +65,8 @@ class Content:
         self._all_utf8 = True
 
         head, chunks = peek(chunks, HEAD_BYTES)
-        if head.startswith(GZIP_MAGIC):
-            unpacked = gunzip(chunks, settings, partial(self.mark_unreadable, None))
+        if codec := codec_of(head):
+            unpacked = unpack(codec, chunks, settings, partial(self.mark_unreadable, None))
             head, chunks = peek(unpacked, HEAD_BYTES)
         self.head = head
         """The first bytes, for recognising a binary format."""
@@ -71,6 +78,11 @@ class Content:
         self._text = _text(chunks, encoding)
         self.sample = b"".join(_text([head], encoding)).removeprefix(BOM_UTF8)
         """The start of `text`, for recognising a text format. It may end in mid-line."""
+
+    @property
+    def modified_ms(self) -> int:
+        """For records that have no time. A stream's is now."""
+        return self.path.stat().st_mtime_ns // 10**6 if self.path else now_ms()
 
     def text(self) -> Iterator[bytes]:
         """Chunks whose lines end in LF. Pass each record that is cut from them to `to_utf8`."""

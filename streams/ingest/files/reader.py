@@ -7,6 +7,7 @@ from typing import ClassVar
 
 from fleetpulse.schemas.actions import Action
 from fleetpulse.schemas.settings import Settings
+from fleetpulse.schemas.times import MAX_TIME_MS
 from fleetpulse.streams.ingest.files.content import Content
 from fleetpulse.streams.ingest.files.tally import Tally
 
@@ -40,6 +41,13 @@ class Reader(ABC):
         self.settings = settings
         self.tenant = tenant
         self.tally = tally
+        self.now_ms = MAX_TIME_MS
+        """What has not arrived by now is taken never to."""
+
+    @property
+    def progress(self) -> int:
+        """Grows with each record that gives an action."""
+        return self.tally.mapped
 
     @staticmethod
     @abstractmethod

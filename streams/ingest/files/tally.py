@@ -3,6 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
+from fleetpulse.streams.ingest.files.unread import Unread
+
 MAX_LISTED = 1000
 """How many problems are kept in full. The rest are only counted, which bounds memory."""
 
@@ -30,6 +32,8 @@ class Tally:
     mapped: int = 0
     pending: int = 0
     cancelled: int = 0
+    turns: Counter[str] = field(default_factory=Counter)
+    """A coding agent's turns that gave no dispatch, by why."""
     ignored: Counter[str] = field(default_factory=Counter)
     """By reason."""
     refused: Counter[str] = field(default_factory=Counter)
@@ -40,6 +44,8 @@ class Tally:
     """Files that should have been read, and were not, or not to their end."""
     skipped: list[str] = field(default_factory=list)
     """Files in a folder that are in no known format."""
+    unread: dict[Unread, list[str]] = field(default_factory=dict)
+    """Files in a folder, by their format, which is known but not read."""
     without_actions: dict[str, list[str]] = field(default_factory=dict)
     """Files that were recognised and gave no action, by the format's name."""
 

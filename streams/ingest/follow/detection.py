@@ -6,10 +6,13 @@ from typing import BinaryIO
 from fleetpulse.streams.ingest.files.content import HEAD_BYTES, Content
 from fleetpulse.streams.ingest.files.json_actions import JsonActionsReader
 from fleetpulse.streams.ingest.files.tally import Tally
-from fleetpulse.streams.ingest.formats import choose_format
-from fleetpulse.streams.ingest.transcripts.claude_code import ClaudeCodeReader
+from fleetpulse.streams.ingest.formats import FORMATS, choose_format
+from fleetpulse.streams.ingest.otel.decoding import encoding_of
+from fleetpulse.streams.ingest.otel.files import OtlpReader
+from fleetpulse.streams.ingest.transcripts.reader import TranscriptReader
 
-FOLLOWED = (JsonActionsReader.name, ClaudeCodeReader.name)
+PROGRAMS = {name: each for name, each in FORMATS.items() if issubclass(each, TranscriptReader)}
+FOLLOWED = (JsonActionsReader.name, *PROGRAMS, OtlpReader.name)
 
 _OBJECT_LINE = re.compile(rb"^(?:\xef\xbb\xbf)?[ \t]*\{.*\}[ \t\r]*$", re.MULTILINE)
 _ARRAY = re.compile(rb"(?:\xef\xbb\xbf)?\s*\[")
@@ -34,6 +37,7 @@ def detect_format(file: BinaryIO, wanted: str | None, named: bool) -> str | None
         return None
     endless = head.startswith(b"{") and b"\n" not in head
     plain = content.sample.lstrip()[:4] in head  # Neither packed nor in a wide encoding.
+    plain &= name != OtlpReader.name or encoding_of(head) == "json"
     if name in FOLLOWED and plain and not _ARRAY.match(head):
         if endless or _OBJECT_LINE.search(head):
             return name

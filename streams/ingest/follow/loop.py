@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Iterable
-from functools import partial
 from pathlib import Path
 
 from fleetpulse.schemas.actions import Action
@@ -14,6 +13,7 @@ from fleetpulse.streams.ingest.follow import store
 from fleetpulse.streams.ingest.follow.follower import Follower
 from fleetpulse.streams.ingest.follow.stop import Stop, stop_on_signals
 from fleetpulse.streams.ingest.follow.watch import Watch
+from fleetpulse.streams.ingest.otel.records import pack
 from fleetpulse.streams.ingest.summary import tally_lines
 from fleetpulse.streams.kafka.producer import ActionProducer
 from fleetpulse.streams.kafka.topics import Topics
@@ -63,11 +63,18 @@ def follow_files(watch: Watch, settings: Settings, tenant: str, format_name: str
             linger_ms=10,
             on_outage=outages.broker_away,
         )
+
+        def send(actions: Iterable[Action]) -> None:
+            producer.send(actions, outages.broker_answered)
+            if follower.spans:
+                span_feed = Topics(settings.prefix).span_feed
+                producer.send_records(span_feed, pack(follower.spans), outages.broker_answered)
+
         try:
             producer.connect()
             outages.broker_answered()
             _say(f"Following {counted(len(watch.survey()), 'file')} into {topic}; Ctrl-C stops.")
-            _run(follower, partial(producer.send, progress=outages.broker_answered), file, stop)
+            _run(follower, send, file, stop)
         except _StoppedInOutage:
             _say("The broker is away; the next run sends what it has not confirmed.")
         finally:
@@ -89,10 +96,11 @@ def _run(
         _show_problems(follower.tally)
         send(actions)
         unsaved |= follower.moved
-        if actions or (unsaved and time.monotonic() - saved_at > _SAVE_SECONDS):
+        busy = bool(actions or follower.spans)
+        if busy or (unsaved and time.monotonic() - saved_at > _SAVE_SECONDS):
             store.save(file, follower.state)
             unsaved, saved_at = False, time.monotonic()
-        pause = _MIN_PAUSE_SECONDS if actions else cost / _IDLE_CPU_SHARE
+        pause = _MIN_PAUSE_SECONDS if busy else cost / _IDLE_CPU_SHARE
         stop.sleep(min(max(pause, _MIN_PAUSE_SECONDS), _MAX_PAUSE_SECONDS))
     store.save(file, follower.state)
 

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from hashlib import blake2b
 from typing import BinaryIO
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from fleetpulse.streams.ingest.files.content import CHUNK_BYTES, MAX_RECORD_BYTES
 from fleetpulse.streams.ingest.follow.watch import FileStat
+from fleetpulse.streams.ingest.transcripts.state import Threads
 
 _CHECKED_BYTES = 4096
 
@@ -25,6 +26,8 @@ class Position(Struct, array_like=True):
     """A hash of all the actions so far."""
     stat: FileStat | None = None
     """As of when the file was last read to its end."""
+    threads: Threads = field(default_factory=dict)
+    """Of a transcript."""
 
     def matches(self, file: BinaryIO) -> bool:
         """Whether it is still the same file. A replacement can have the same size and inode."""

@@ -14,7 +14,7 @@ from platformdirs import user_data_path
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.streams.errors import Failure
 from fleetpulse.streams.ingest.follow.position import Position
-from fleetpulse.streams.ingest.transcripts.transcript import TranscriptState
+from fleetpulse.streams.ingest.transcripts.state import TranscriptState
 
 FORMAT_VERSION = 1
 

@@ -13,10 +13,10 @@ from fleetpulse.schemas.actions import (
     Task,
     ToolCall,
 )
-from fleetpulse.streams.ingest.otel.calls import GUARDRAIL
+from fleetpulse.streams.ingest.otel.calls import CANCELLED, GUARDRAIL
 from fleetpulse.streams.ingest.otel.span import Span
 from fleetpulse.streams.ingest.otel.trace import Branch, OpenRun, Run
-from fleetpulse.streams.ingest.outcomes import Judgement
+from fleetpulse.streams.ingest.outcomes import TURN_LIMIT, Judgement
 
 
 class _Envelope(TypedDict):
@@ -28,6 +28,7 @@ class _Envelope(TypedDict):
     trace: str
     instance: str | None
     version: str | None
+    attended: bool
 
 
 def activity(span: Span, run: Run, time: int) -> Iterator[AgentAction]:
@@ -43,14 +44,15 @@ def activity(span: Span, run: Run, time: int) -> Iterator[AgentAction]:
         yield Task(id=f"{span.id}:task:{index}", verdict=verdict, **envelope)
 
 
-def dispatch(span: Span, run: Run, below: Branch) -> Dispatch:
+def judgement_of(span: Span, below: Branch) -> Judgement:
+    said = below.last_model.answer if below.last_model else None
+    stopped = said if said in (TURN_LIMIT, CANCELLED) else None
+    ending = GUARDRAIL if below.tripped else span.ending
+    return ending or stopped or span.answer or said or Judgement("clean")
+
+
+def dispatch(span: Span, run: Run, below: Branch, judgement: Judgement) -> Dispatch:
     last_model = below.last_model
-    judgement = (
-        (GUARDRAIL if below.tripped else span.ending)
-        or span.answer
-        or (last_model.answer if last_model else None)
-        or Judgement("clean")
-    )
     error_type = span.error_type or (last_model.error_type if last_model else None)
     # Some SDKs' totals take in nested runs or earlier ones, so the model calls' sum is better.
     totals = not below.counts_tokens
@@ -114,4 +116,5 @@ def _envelope(span: Span, run: Run, time: int) -> _Envelope:
         "trace": span.trace_id.hex(),
         "instance": span.instance,
         "version": span.version,
+        "attended": span.attended,
     }

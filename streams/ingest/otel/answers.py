@@ -4,7 +4,7 @@ import re
 
 import msgspec
 
-from fleetpulse.streams.ingest.otel.raw import Attributes
+from fleetpulse.streams.ingest.otel.raw import Attributes, RawSpan
 
 # Where an object holds the answer. Its other fields are data, which may well describe a failure.
 _ANSWER_KEYS = (
@@ -17,26 +17,42 @@ _OUTPUT_TEXT = re.compile(
     r"llm\.output_messages\.\d+\.message\.(?:content|contents\.\d+\.message_content\.text)"
 )
 _OUTPUT_CALL = re.compile(r"llm\.output_messages\.\d+\.message\.tool_calls\.")
+_INPUT_TEXT = re.compile(r"llm\.input_messages\.(\d{1,9})\.message\.content")
 _MAX_DEPTH = 12
 
 
-def run_answer(attributes: Attributes) -> str | None:
+def run_answer(span: RawSpan) -> str | None:
     """A run's own output. None if it has none, or only passes on what it was given."""
-    for name in ("final_result", "gen_ai.output.messages"):
-        if isinstance(output := attributes.get(name), str):
+    attributes = span.attributes
+    for output in (*map(attributes.get, ("final_result", "gen_ai.output.messages")), _choice(span)):
+        if isinstance(output, str) and output.strip():
             return _text(output)
     answer = _text(attributes.get("output.value"))
     return answer if answer != _text(attributes.get("input.value")) else None
 
 
-def model_answer(attributes: Attributes) -> str | None:
+def model_answer(span: RawSpan) -> str | None:
     """What a model said. None if it called a tool, and so had more to do."""
-    if "gen_ai.output.messages" in attributes:
-        return _text(attributes["gen_ai.output.messages"])
+    attributes = span.attributes
+    if output := attributes.get("gen_ai.output.messages") or _choice(span):
+        return _text(output)
     if any(map(_OUTPUT_CALL.match, attributes)):
         return None
     texts = [str(value) for name, value in attributes.items() if _OUTPUT_TEXT.fullmatch(name)]
     return texts[-1] if texts else None
+
+
+def first_input(attributes: Attributes) -> str:
+    """The text of the first message that an OpenInference model call was given."""
+    message = "llm.input_messages.0.message"
+    text = attributes.get(f"{message}.contents.0.message_content.text")
+    return str(attributes.get(f"{message}.content") or text or "")
+
+
+def last_input(attributes: Attributes) -> str:
+    found = (_INPUT_TEXT.fullmatch(name) for name in attributes)
+    last = max(filter(None, found), key=lambda match: int(match[1]), default=None)
+    return str(attributes[last[0]]) if last else ""
 
 
 def parse_json(text: object) -> object:
@@ -45,6 +61,11 @@ def parse_json(text: object) -> object:
         return msgspec.json.decode(text) if isinstance(text, str) else None
     except (msgspec.DecodeError, ValueError, RecursionError):
         return None
+
+
+def _choice(span: RawSpan) -> object:
+    choices = [event for event in span.events if event.name == "gen_ai.choice"]
+    return choices[-1].attributes.get("message") if choices else None
 
 
 def _text(output: object) -> str | None:

@@ -4,15 +4,20 @@ A step that names its agent becomes an action at once. One that does not is held
 of its run arrives, which a hung or looping run never sends: then its agent is guessed.
 """
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from operator import attrgetter
 
+from msgspec.structs import replace
+
 from fleetpulse.schemas.actions import AgentAction
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.streams.ingest.otel import actions, runs
-from fleetpulse.streams.ingest.otel.guessing import Fingerprints, repeating
-from fleetpulse.streams.ingest.otel.span import NS_PER_MS, Agent, Span
+from fleetpulse.streams.ingest.otel.calls import CANCELLED, FAILED
+from fleetpulse.streams.ingest.otel.guessing import Fingerprints, are_a_run, repeating
+from fleetpulse.streams.ingest.otel.ignored import Ignored
+from fleetpulse.streams.ingest.otel.span import NS_PER_MS, UNKNOWN_SERVICE, Agent, Span
 from fleetpulse.streams.ingest.otel.trace import (
     ROOT,
     Branch,
@@ -32,13 +37,9 @@ _HEARTBEAT_MS = 1000
 class Assembled:
     actions: list[AgentAction] = field(default_factory=list)
     """In the order in which they must be sent."""
-    repeats: int = 0
-    unowned: int = 0
-    """Steps that turned out to be in no run."""
-    dropped: int = 0
-    """Held steps that there was no room for."""
+    ignored: Ignored = field(default_factory=Counter)
     overflow: int = 0
-    """Those, and all else that met a cap."""
+    """Steps that there was no room for, and all else that met a cap."""
 
 
 class Assembler:
@@ -57,12 +58,16 @@ class Assembler:
         trace = self._trace
         for span in spans:
             if span.span_id in trace.parents or span.span_id in trace.ended:
-                self.out.repeats += 1
+                self.out.ignored[span.service, "repeated"] += 1
                 continue
-            if span.role == "run" and (agent := span.agent):
-                self._end_run(span, agent)
-            else:
+            if trace.retries:
+                self._end_attempts(span.span_id)
+            if span.role != "run":
                 self._add_part(span)
+            elif not runs.is_run(span, trace.branches.get(span.span_id) or Branch()):
+                self._add_part(replace(span, role="other", agent_name=None))
+            elif span.task is None or not self._awaits_retry(span, span.task):
+                self._end_run(span)
             trace.has_root |= span.parent_id == ROOT
             trace.forget_oldest(self._limit)
         # Only now, since the run's span may have been among them.
@@ -72,8 +77,8 @@ class Assembler:
 
     def give_up_waiting(self) -> Assembled:
         """The trace has been silent for the limit. Open its unnamed run, which has hung."""
-        branches = self._trace.branches.items()
-        waiting = {top: b for top, b in branches if any(span.has_run for span in b.held)}
+        self._end_attempts()
+        waiting = {top: b for top, b in self._trace.branches.items() if are_a_run(b.held)}
         if waiting and not self._trace.has_root:
             newest = max((b.held[-1] for b in waiting.values()), key=attrgetter("end_ns"))
             if not any(each.guessed for each in self._trace.open):
@@ -84,6 +89,7 @@ class Assembler:
 
     def abandon(self) -> Assembled:
         """The trace is being dropped. Close the runs that their spans alone could not name."""
+        self._end_attempts()
         for opened in [each for each in self._trace.open if each.first.run_id is None]:
             self._close(opened, opened.latest)
         return self.out
@@ -105,6 +111,8 @@ class Assembler:
         elif span.gives_actions:
             branch.held.append(span)
             self._beat(span, span.start_ns, None)
+        else:
+            self.out.ignored[span.service, "no_agent"] += 1
 
         self._move_up(branch, span, top)
 
@@ -119,7 +127,7 @@ class Assembler:
         elif top != ROOT:
             trace.branches[top] = branch
         else:
-            self.out.unowned += len(branch.held)
+            self.out.ignored.update((each.service, "unowned") for each in branch.held)
             if not (span.is_step and span.run_id is not None):  # by which its run may end it
                 self._close_under(top, span.time)
 
@@ -164,9 +172,46 @@ class Assembler:
         # The step may bear another name than its run, or the scorer may have forgotten the run.
         self.out.actions.append(actions.idle(span, run, end))
 
-    def _end_run(self, span: Span, agent: Agent) -> None:
+    def _awaits_retry(self, attempt: Span, task: int) -> bool:
+        """It takes over from the attempt before. If it failed, the span above will tell."""
+        trace, id = self._trace, attempt.span_id
+        if earlier := trace.retries.pop(task, None):
+            if earlier.span_id != id:
+                trace.parents[earlier.span_id] = id
+                below = trace.branches.pop(earlier.span_id, None) or Branch()
+                trace.branches.setdefault(id, Branch()).absorb(below)
+            for opened in trace.open:
+                opened.under = id if opened.under == earlier.span_id else opened.under
+        top = trace.top(attempt)
+        over = top == ROOT or top in trace.ended or len(trace.retries) >= _MAX_OPEN_RUNS
+        if attempt.ending != FAILED or over:
+            return False
+        trace.retries[task] = attempt
+        for opened in trace.open:
+            opened.turn = None if opened.under == id else opened.turn
+        return True
+
+    def _end_attempts(self, parent_id: bytes | None = None) -> None:
+        retries = self._trace.retries
+        for task in [t for t, each in retries.items() if parent_id in (None, each.parent_id)]:
+            self._end_run(retries.pop(task))
+
+    def _end_run(self, span: Span) -> None:
         trace, out = self._trace, self.out.actions
-        closing = runs.ended_by(trace, span)
+        childless = span.span_id not in trace.branches
+        below = trace.branches.pop(span.span_id, None) or Branch()
+        agent = Agent(span.tenant, span.agent_name or UNKNOWN_SERVICE)
+        if span.naming == "stand_in":
+            agent = self._fingerprints.known_as(below.held) or agent
+        judgement = actions.judgement_of(span, below)
+        failed = judgement.outcome == "errored"
+        twin = runs.traced_twice(trace, span, agent, below)
+        if twin and (twin.failed or not failed):
+            self.out.ignored[span.service, "traced_twice"] += 1
+            self._close_under(span.span_id, span.time)
+            self._note_ended(span, twin)
+            return
+        closing = runs.ended_by(trace, span, childless)
         own = closing.pop(0) if closing and closing[0].run.agent == agent else None
         if own:
             trace.open.remove(own)
@@ -176,35 +221,40 @@ class Assembler:
         else:
             run = Run(agent, runs.name_by_id(trace, span, span.run_id))
 
-        below = trace.branches.pop(span.span_id, None) or Branch()
         for held in sorted(below.held, key=attrgetter("end_ns")):
             out += actions.activity(held, run, min(held.time, span.time))
-        if below.last_model and below.last_model.fingerprint:
+        if below.last_model and below.last_model.fingerprint and span.naming != "stand_in":
             self._fingerprints.learn(below.last_model.fingerprint, agent)
         out += actions.activity(span, run, span.time)
-        out.append(actions.dispatch(span, run, below))
+        if judgement != CANCELLED:
+            out.append(actions.dispatch(span, run, below, judgement))
         for opened in dict.fromkeys(closing):
             if opened is not own:
                 self._close(opened, span.time)
         out.append(actions.idle(span, run, max(span.time, own.latest if own else 0)))
+        self._note_ended(span, EndedRun(run, span.end_ns, failed))
 
-        trace.ended[span.span_id] = ended = EndedRun(run, span.end_ns)
+    def _note_ended(self, span: Span, ended: EndedRun) -> None:
+        trace = self._trace
+        trace.ended[span.span_id] = ended
         if span.run_id is not None:
             trace.attempts[span.run_id] = ended
         if (top := trace.top(span)) != ROOT and top not in trace.ended:
-            trace.branches.setdefault(top, Branch()).counts_tokens = True
+            above = Branch(counts_tokens=True, expects_run=span.has_run, inner=ended)
+            trace.branches.setdefault(top, Branch()).absorb(above)
         self._beat(span, span.start_ns, None)
 
     def _release_held(self) -> None:
         """Pass on the steps that should wait no longer."""
         trace = self._trace
-        guessed = {each.under: each for each in trace.open if each.guessed}
+        # A named step beside them tells whose they are.
+        owners = {each.under: each for each in trace.open if each.guessed or not each.first.run_id}
         most = self._limit // 4 if trace.held > self._limit else self._limit
         for top, branch in trace.branches.items():
             if not branch.held:
                 continue
-            if top in guessed:
-                self._emit_steps(branch.held, guessed[top])
+            if top in owners:
+                self._emit_steps(branch.held, owners[top])
                 branch.held = []
             elif repeating(branch.held, self._repeats):
                 self._guess(top)
@@ -221,7 +271,7 @@ class Assembler:
         while held > self._limit or len(branches) > self._limit // 2:
             _, branch = branches.popitem()
             held -= len(branch.held)
-            self.out.dropped += len(branch.held)
+            self.out.ignored.update((each.service, "no_room") for each in branch.held)
             self.out.overflow += len(branch.held) or bool(branch.last_model or branch.tripped)
 
     def _guess(self, top: bytes) -> None:

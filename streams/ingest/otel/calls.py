@@ -6,23 +6,34 @@ from collections.abc import Iterator
 from fleetpulse.schemas.vocabulary import ToolOutcome
 from fleetpulse.streams.ingest.otel.answers import parse_json
 from fleetpulse.streams.ingest.otel.error_types import raised
-from fleetpulse.streams.ingest.otel.raw import Attributes, RawSpan
-from fleetpulse.streams.ingest.outcomes import Judgement
+from fleetpulse.streams.ingest.otel.raw import FINISH_REASONS, Attributes, RawSpan
+from fleetpulse.streams.ingest.outcomes import TURN_LIMIT, Judgement
 
 GUARDRAIL = Judgement("blocked", "guardrail")
-_PAUSED = Judgement("clean", "paused")
+PAUSED = Judgement("clean", "paused")
+FAILED = Judgement("errored", "span_status")
+CANCELLED = Judgement("clean", "cancelled")
+"""It neither worked nor failed, so it gives no outcome."""
+_CLOSED = Judgement("clean", "closed")
 
 # Exceptions that SDKs use for control flow. They are not failures.
 _CONTROL_FLOW = {
-    **dict.fromkeys(("GraphInterrupt", "NodeInterrupt"), _PAUSED),
-    **dict.fromkeys(("ApprovalRequired", "CallDeferred"), _PAUSED),
+    **dict.fromkeys(("GraphInterrupt", "NodeInterrupt"), PAUSED),
+    **dict.fromkeys(("ApprovalRequired", "CallDeferred"), PAUSED),
+    **dict.fromkeys(("CancelledError", "KeyboardInterrupt", "AbortError"), CANCELLED),
     "ParentCommand": Judgement("clean", "handoff"),
+    "GeneratorExit": _CLOSED,  # Its caller had what it needed, and stopped reading.
 }
 _TRIPPED = re.compile(r"\w*guardrail ?tripwire ?triggered", re.IGNORECASE)
-_CANCELLATIONS = ("CancelledError", "GeneratorExit")
-# The OpenAI Agents SDK says these in a span's status.
-_CANCELLED = ("Tool execution cancelled", "Function span cancelled")
-_REJECTED = "was manually rejected by user"
+# A run that ends while its model still wants a tool was stopped by its SDK.
+_RUN_ENDINGS = {
+    **dict.fromkeys(("tool_calls", "tool-calls", "tool_call"), TURN_LIMIT),
+    **dict.fromkeys(("limit_turns", "limit_total_tokens", "limit_output_tokens"), TURN_LIMIT),
+    **dict.fromkeys(("guardrail_intervened", "content_filter", "content-filter"), GUARDRAIL),
+    "cancelled": CANCELLED,
+    "interrupt": PAUSED,
+}
+_LAST_WORD = re.compile(r"([\w-]+)\W*$")
 
 _INPUT_TOKENS = (
     "gen_ai.usage.input_tokens",
@@ -36,22 +47,35 @@ _OUTPUT_TOKENS = (
 _TOKEN_COUNT = re.compile(r"(\d{1,12})(?:\.0)?", re.ASCII)
 
 
-def ending(span: RawSpan) -> Judgement | None:
+def ending(span: RawSpan, is_run: bool) -> Judgement | None:
     classes = raised(span)
     if span.failed and any(_TRIPPED.match(text[:200]) for text in (span.status_message, *classes)):
         return GUARDRAIL
-    if classes and classes[-1] in _CONTROL_FLOW:
-        return _CONTROL_FLOW[classes[-1]]
-    return Judgement("errored", "span_status") if span.failed else None
+    last = classes[-1] if classes else str(span.attributes.get("error.type")).rpartition(".")[2]
+    if last in _CONTROL_FLOW:
+        return _CONTROL_FLOW[last]
+    if span.failed:
+        return FAILED
+    return _RUN_ENDINGS.get(finish_reason(span) or "") if is_run else None
+
+
+def finish_reason(span: RawSpan) -> str | None:
+    """The last one, from an attribute, an event or an output message."""
+    choices = (each.attributes for each in span.events if each.name == "gen_ai.choice")
+    found = [span.attributes.get(FINISH_REASONS), *(each.get("finish_reason") for each in choices)]
+    if not any(found):
+        match parse_json(span.attributes.get("gen_ai.output.messages")):
+            case [*_, {"finish_reason": str(reason)}]:
+                found = [reason]
+    word = _LAST_WORD.search(str(next(filter(None, reversed(found)), ""))[-64:])
+    return word[1] if word else None
 
 
 def call_outcome(span: RawSpan, ended: Judgement | None) -> ToolOutcome | None:
     """None for a call that was paused or cancelled, which neither worked nor failed."""
-    if ended == _PAUSED or "pydantic_ai.tool.deferral.name" in span.attributes:
+    if ended in (PAUSED, CANCELLED, _CLOSED):
         return None
-    if span.status_message.startswith(_CANCELLED) or "".join(raised(span)[-1:]) in _CANCELLATIONS:
-        return None
-    if ended == GUARDRAIL or (span.failed and _REJECTED in span.status_message):
+    if ended == GUARDRAIL:
         return "denied"
     if ended:
         return "error" if ended.outcome == "errored" else "ok"

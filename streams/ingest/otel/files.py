@@ -15,20 +15,22 @@ from fleetpulse.streams.ingest.files.content import MAX_RECORD_BYTES, Content, o
 from fleetpulse.streams.ingest.files.json_records import json_records, looks_like_json
 from fleetpulse.streams.ingest.files.reader import Confidence, Reader
 from fleetpulse.streams.ingest.files.tally import Tally
+from fleetpulse.streams.ingest.files.unpacking import codec_of, unzstd
 from fleetpulse.streams.ingest.otel.assembler import Assembler
-from fleetpulse.streams.ingest.otel.decoding import Encoding, decode_spans
+from fleetpulse.streams.ingest.otel.decoding import Encoding, decode_spans, encoding_of
 from fleetpulse.streams.ingest.otel.guessing import Fingerprints
+from fleetpulse.streams.ingest.otel.ignored import REASONS, Ignored
 from fleetpulse.streams.ingest.otel.ordering import by_trace
 from fleetpulse.streams.ingest.otel.span import Span
 from fleetpulse.streams.ingest.otel.trace import Trace
 
-_JSON_REQUEST = re.compile(rb'\{\s*"resourceSpans"\s*:')
-# The tag of `resource_spans`, perhaps after a length; further on, a span's two ids.
-_PROTOBUF_START = re.compile(rb"(?:[\0-\7]...)?\n", re.DOTALL)
-_PROTOBUF_IDS = re.compile(rb"\n\x10.{16}\x12\x08", re.DOTALL)
+_JSON_REQUEST = re.compile(rb'\{\s*"resource(?:Spans|Logs)"\s*:')
+_JSON_METRICS = re.compile(rb'\s*\{\s*"resourceMetrics"\s*:')
+# The Collector's file exporter writes a length before each request, unless it is plain JSON.
+_PREFIXED = re.compile(rb"[\0-\7]...(?:\n|\x28\xb5\x2f\xfd)", re.DOTALL)
+# A span's two ids. The Collector writes its fields backwards.
+_PROTOBUF_IDS = re.compile(rb"\n\x10.{16}\x12\x08|\x12\x08.{8}\n\x10", re.DOTALL)
 _BROKEN = "it is cut short, or no protobuf"
-_NO_AGENT = "no agent's run or step"
-_NO_ROOM = "too many steps of one trace wait for their run"
 
 
 class OtlpReader(Reader):
@@ -39,10 +41,17 @@ class OtlpReader(Reader):
     def __init__(self, settings: Settings, tenant: str, tally: Tally) -> None:
         super().__init__(settings, tenant, tally)
         self._spans: list[Span] = []
+        self._useful = 0
+
+    @property
+    def progress(self) -> int:
+        return self._useful
 
     @staticmethod
     def confidence(content: Content) -> Confidence:
-        if _PROTOBUF_START.match(content.head) and _PROTOBUF_IDS.search(content.head):
+        head = content.head
+        prefixed, has_ids = _PREFIXED.match(head), _PROTOBUF_IDS.search(head)
+        if (prefixed and codec_of(head[4:])) or (has_ids and (prefixed or head.startswith(b"\n"))):
             return Confidence.CERTAIN
         if _JSON_REQUEST.search(content.sample):
             return Confidence.CERTAIN if looks_like_json(content.sample) else Confidence.WEAK
@@ -50,7 +59,8 @@ class OtlpReader(Reader):
 
     def read(self, content: Content) -> Iterator[Action]:
         """Only collects spans, because a run's spans may lie in several files, in any order."""
-        if _PROTOBUF_START.match(content.head) and not _JSON_REQUEST.search(content.sample[:100]):
+        bare = content.head.startswith(b"\n") and not _JSON_REQUEST.search(content.sample[:100])
+        if bare or _PREFIXED.match(content.head):
             self._read_protobuf(content)
         else:
             for line, record in json_records(content):
@@ -59,36 +69,49 @@ class OtlpReader(Reader):
 
     def finish(self) -> Iterator[Action]:
         settings, fingerprints = self.settings, Fingerprints({})
-        newest = max((span.time for span in self._spans), default=0)
+        now = max([self.now_ms, *(span.time for span in self._spans)])
         actions: list[Action] = []
         # Their fingerprints must be known before any guess.
-        for spans in sorted(by_trace(self._spans).values(), key=_finished_first):
+        traces = sorted(by_trace(self._spans).values(), key=_finished_first)
+        repeats = len(self._spans) - sum(map(len, traces))
+        self._ignore(Counter({(None, "repeated"): repeats}))
+        for spans in traces:
             trace = Trace()
             assembler = Assembler(trace, fingerprints, settings, settings.otel_max_spans)
             out = assembler.add(spans)
-            if 0 < settings.silence_seconds * SECOND_MS <= newest - spans[-1].time:
+            if 0 < settings.silence_seconds * SECOND_MS <= now - spans[-1].time:
                 assembler.give_up_waiting()
             actions += out.actions
-            pending = 0 if trace.has_root else trace.held
-            ignored = Counter(
-                {_NO_AGENT: out.unowned + trace.held - pending, _NO_ROOM: out.dropped}
-            )
-            self.tally.pending += pending
-            self.tally.ignored += ignored
-            self.tally.mapped -= pending + ignored.total()
+            held = [span for branch in trace.branches.values() for span in branch.held]
+            if trace.has_root:
+                out.ignored.update((span.service, "unowned") for span in held)
+            else:
+                self.tally.pending += len(held)
+                self.tally.mapped -= len(held)
+            self._ignore(out.ignored)
         yield from sorted(actions, key=attrgetter("time"))
+
+    def _ignore(self, ignored: Ignored) -> None:
+        for (_, reason), count in (+ignored).items():
+            self.tally.ignored[REASONS[reason]] += count
+            self.tally.mapped -= count
 
     def _read_protobuf(self, content: Content) -> None:
         file, number = as_file(content.chunks), 1
         next_request = _next_resource if content.head.startswith(b"\n") else _next_prefixed
         try:
             while file.peek(1):
-                self._collect(content, number, next_request(file), "protobuf")
+                request = next_request(file)
+                self._collect(content, number, request, encoding_of(request))
                 number += 1
         except Refused as refusal:
             content.refuse_unread(number, refusal)
 
     def _collect(self, content: Content, line: int, request: bytes, encoding: Encoding) -> None:
+        if encoding == "json" and _JSON_METRICS.match(request):
+            self.tally.read += 1
+            self.tally.ignored["metrics"] += 1
+            return
         try:
             decoded = decode_spans(request, encoding, self.settings, tenant=self.tenant)
         except Refused as refusal:
@@ -99,14 +122,13 @@ class OtlpReader(Reader):
                 content.refuse(line, refusal)
             return
         self._spans += decoded.spans
-        self.tally.read += len(decoded.spans) + decoded.refused.total()
+        taken = len(decoded.spans) + decoded.ignored.total()
+        self.tally.read += taken + decoded.refused.total()
+        self.tally.mapped += taken
+        self._ignore(decoded.ignored)
+        self._useful += sum(span.gives_actions for span in decoded.spans)
         for code in decoded.refused.elements():
             content.refuse(line, decoded.examples[code])
-        for span in decoded.spans:
-            if span.gives_actions:
-                self.tally.mapped += 1
-            else:
-                self.tally.ignored[_NO_AGENT] += 1
 
 
 def _finished_first(spans: list[Span]) -> tuple[bool, int]:
@@ -114,8 +136,16 @@ def _finished_first(spans: list[Span]) -> tuple[bool, int]:
 
 
 def _next_prefixed(file: BufferedReader) -> bytes:
-    """The Collector's file exporter writes a length before each request."""
-    return _read(file, int.from_bytes(_read(file, 4)))
+    request = _read(file, int.from_bytes(_read(file, 4)))
+    if codec_of(request) != "zstd":
+        return request
+    try:
+        request = unzstd(request, MAX_RECORD_BYTES + 1)
+    except EOFError:
+        raise Refused("undecodable", "its zstd data is damaged") from None
+    if len(request) > MAX_RECORD_BYTES:
+        raise oversized()
+    return request
 
 
 def _next_resource(file: BufferedReader) -> bytes:

@@ -6,14 +6,18 @@ from typing import Any
 from google.protobuf import descriptor_pb2, message_factory
 from google.protobuf.message import DecodeError
 from opentelemetry.proto.common.v1.common_pb2 import InstrumentationScope, KeyValue
+from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
 from opentelemetry.proto.resource.v1.resource_pb2 import Resource
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 
 from fleetpulse.streams.ingest.otel.raw import (
+    FINISH_REASONS,
     MAX_SPANS,
     Attributes,
     Event,
+    RawLog,
     RawSpan,
+    Signal,
     too_many_parts,
     undecodable,
 )
@@ -34,8 +38,8 @@ def _outline_class() -> type[Any]:
 _Outline = _outline_class()
 
 
-def spans_from_protobuf(data: bytes) -> Iterator[RawSpan]:
-    """The spans of one request. Raises Refused."""
+def records_from_protobuf(data: bytes, signal: Signal) -> Iterator[RawSpan | RawLog]:
+    """The spans or log records of one request. Raises Refused."""
     seen = 0
 
     def split(message: bytes) -> tuple[Sequence[bytes], Sequence[bytes]]:
@@ -50,11 +54,19 @@ def spans_from_protobuf(data: bytes) -> Iterator[RawSpan]:
         groups, _ = split(data)
         for resources, scopes in map(split, groups):
             resource = _plain(Resource.FromString(b"".join(resources)).attributes)
-            for headers, spans in map(split, scopes):
+            for headers, records in map(split, scopes):
                 scope = InstrumentationScope.FromString(b"".join(headers)).name
-                yield from (_raw(Span.FromString(span), scope, resource) for span in spans)
+                if signal == "logs":
+                    yield from (_log(LogRecord.FromString(each), resource) for each in records)
+                else:
+                    yield from (_raw(Span.FromString(each), scope, resource) for each in records)
     except DecodeError:
         raise undecodable("protobuf") from None
+
+
+def _log(record: LogRecord, resource: Attributes) -> RawLog:
+    time_ns = record.time_unix_nano or record.observed_time_unix_nano
+    return RawLog(record.trace_id, record.span_id, time_ns, _plain(record.attributes), resource)
 
 
 def _raw(span: Span, scope: str, resource: Attributes) -> RawSpan:
@@ -81,7 +93,12 @@ def _plain(attributes: Sequence[KeyValue]) -> Attributes:
     if len(attributes) > MAX_SPANS:
         raise too_many_parts()
     return {
-        each.key: getattr(each.value, kind) if kind in _SCALARS else None
+        each.key: getattr(each.value, kind) if kind in _SCALARS else _last_reason(each)
         for each in attributes
         if (kind := each.value.WhichOneof("value"))
     }
+
+
+def _last_reason(attribute: KeyValue) -> str | None:
+    reasons = attribute.value.array_value.values if attribute.key == FINISH_REASONS else ()
+    return reasons[-1].string_value if reasons else None

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from itertools import islice
 
 from fleetpulse.schemas.actions import MAX_NAME_CHARS
-from fleetpulse.streams.ingest.otel.span import Agent, Span
+from fleetpulse.streams.ingest.otel.span import UNKNOWN_SERVICE, Agent, Span
 
 _MAX_FINGERPRINTS = 256
 _LONGEST_CYCLE = 3
@@ -30,12 +30,20 @@ class Fingerprints:
 
     def guess(self, steps: Sequence[Span]) -> Agent:
         last = steps[-1]
+        service = last.service or UNKNOWN_SERVICE
+        unnamed = service if last.naming == "service" else f"unnamed agent of {service}"
+        return self.known_as(steps) or Agent(last.tenant, unnamed[:MAX_NAME_CHARS].strip())
+
+    def known_as(self, steps: Sequence[Span]) -> Agent | None:
         fingerprint = next((step.fingerprint for step in reversed(steps) if step.fingerprint), 0)
         agents = {each[fingerprint] for each in (self.known, *self._shared) if fingerprint in each}
-        if len(agents) == 1 and (agent := agents.pop()) and agent.tenant == last.tenant:
-            return agent
-        name = f"unnamed agent of {last.service or 'unknown_service'}"
-        return Agent(last.tenant, name[:MAX_NAME_CHARS].strip())
+        agent = agents.pop() if len(agents) == 1 else None
+        return agent if agent and agent.tenant == steps[-1].tenant else None
+
+
+def are_a_run(steps: Sequence[Span]) -> bool:
+    """Model calls alone, or tool calls alone, may be any program's, unless their SDK says more."""
+    return any(step.has_run for step in steps) or {"model", "tool"} <= {s.role for s in steps}
 
 
 def repeating(steps: Sequence[Span], repeats: int) -> bool:

@@ -15,7 +15,8 @@ def by_trace(spans: Iterable[Span]) -> dict[bytes, list[Span]]:
     """Each span once, and a run after all that is part of it."""
     traces: defaultdict[bytes, dict[bytes, Span]] = defaultdict(dict)
     for span in spans:
-        traces[span.trace_id][span.span_id] = span
+        if span.naming != "stand_in" or span.span_id not in traces[span.trace_id]:
+            traces[span.trace_id][span.span_id] = span
     return {
         trace_id: sorted((_within_its_run(span, found) for span in found.values()), key=_order)
         for trace_id, found in traces.items()

@@ -1,7 +1,6 @@
 """Strips the spans in the Collector's Kafka topic, and passes them on to the span feed."""
 
 import logging
-import re
 import threading
 import time
 from contextlib import closing
@@ -15,7 +14,7 @@ from fleetpulse.schemas.settings import Settings
 from fleetpulse.streams.backoff import backoff_seconds
 from fleetpulse.streams.clock import now_ms
 from fleetpulse.streams.errors import Failure, as_refusal
-from fleetpulse.streams.ingest.otel.decoding import DecodedSpans, Encoding, decode_spans
+from fleetpulse.streams.ingest.otel.decoding import DecodedSpans, decode_spans, encoding_of
 from fleetpulse.streams.ingest.otel.records import pack
 from fleetpulse.streams.ingest.otel.span import Span
 from fleetpulse.streams.kafka.connection import BrokerAway, admin_client, explained
@@ -30,8 +29,6 @@ log = logging.getLogger("fleetpulse.otlp")
 _POLL_MS = 500
 _TIMEOUT_MS = 10_000
 _WARN_EVERY_SECONDS = 60
-# Protobuf starts with a line feed, and its next byte, a length, can be a brace.
-_JSON_START = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*(?:"|\}\s*$)')
 
 
 class TraceRelay:
@@ -97,8 +94,7 @@ class TraceRelay:
         data = record.value or b""
         arrival_ms = max(record.timestamp, now_ms())
         try:
-            encoding: Encoding = "json" if _JSON_START.match(data) else "protobuf"
-            return decode_spans(data, encoding, self._settings, arrival_ms=arrival_ms)
+            return decode_spans(data, encoding_of(data), self._settings, arrival_ms=arrival_ms)
         except Exception as error:  # One record must not stop the topic, and with it the clock.
             refusal = as_refusal(error)
         return DecodedSpans(examples={refusal.code: refusal})

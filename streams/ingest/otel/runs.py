@@ -1,9 +1,28 @@
 """Which run a span belongs to, and which runs enclose it, before their spans have arrived."""
 
+import re
 from operator import attrgetter
 
 from fleetpulse.streams.ingest.otel.span import Agent, Span
-from fleetpulse.streams.ingest.otel.trace import EndedRun, OpenRun, Run, Trace, run_name
+from fleetpulse.streams.ingest.otel.trace import Branch, EndedRun, OpenRun, Run, Trace, run_name
+
+_SEPARATORS = re.compile(r"[-_ ]")
+
+
+def is_run(span: Span, below: Branch) -> bool:
+    """Whether a span that may be a run is one, given what came below it."""
+    if span.naming == "if_expected":
+        return below.expects_run
+    return span.naming in ("given", "stand_in") or below.stepped or not below.inner
+
+
+def traced_twice(trace: Trace, span: Span, agent: Agent, below: Branch) -> EndedRun | None:
+    """The run that it only wraps, or is wrapped by, if that bears the same name."""
+    twin = (None if below.stepped else below.inner) or trace.ended.get(span.parent_id)
+    if not twin or twin.run.agent.tenant != agent.tenant:
+        return None
+    names = {_SEPARATORS.sub("", each.name) for each in (twin.run.agent, agent)}
+    return twin if len(names) == 1 else None
 
 
 def name_by_id(trace: Trace, span: Span, run_id: int) -> str:
@@ -37,7 +56,7 @@ def twin_of(trace: Trace, opened: OpenRun) -> OpenRun | None:
     return next((each for each in same if each is not opened), None)
 
 
-def ended_by(trace: Trace, span: Span) -> list[OpenRun]:
+def ended_by(trace: Trace, span: Span, childless: bool) -> list[OpenRun]:
     """The open runs that a run's span ends, its own first. Steps may bear other names than it."""
     found = [
         each
@@ -45,7 +64,7 @@ def ended_by(trace: Trace, span: Span) -> list[OpenRun]:
         if each.under == span.span_id
         or (span.run_id is not None and each.first.run_id == span.run_id)
     ]
-    if span.span_id not in trace.branches:
+    if childless:
         # No child has come, so the spans between it and its steps were lost or filtered out.
         found += [
             each

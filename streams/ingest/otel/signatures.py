@@ -10,8 +10,14 @@ from fleetpulse.streams.ingest.otel.answers import parse_json
 from fleetpulse.streams.ingest.otel.raw import RawSpan
 
 _ADK_ARGUMENTS, _ADK_RESULT = "gcp.vertex.agent.tool_call_args", "gcp.vertex.agent.tool_response"
-_ARGUMENTS = ("gen_ai.tool.call.arguments", "tool_arguments", "input.value", _ADK_ARGUMENTS)
-_RESULTS = ("gen_ai.tool.call.result", "tool_response", "output.value", _ADK_RESULT)
+_ARGUMENTS = (
+    *("gen_ai.tool.call.arguments", "tool_arguments", "input.value"),
+    *(_ADK_ARGUMENTS, "gen_ai.input.messages"),
+)
+_RESULTS = (
+    *("gen_ai.tool.call.result", "tool_response", "output.value"),
+    *(_ADK_RESULT, "gen_ai.output.messages"),
+)
 _REDACTED = "__REDACTED__"
 
 _CALL_ID_NAMES = ("gen_ai.tool.call.id", "tool.id", "tool_call.id")

@@ -12,6 +12,12 @@ NS_PER_MS = 1_000_000
 Role = Literal["run", "start", "model", "tool", "step", "other"]
 """A `start` reports that its parent, a run, has begun. A `step` is any other sign of work."""
 
+Naming = Literal["given", "span", "service", "if_expected", "stand_in"]
+"""Where a run's name is from. One from its `span` or `service` is dropped if it only wraps others,
+and one `if_expected` unless a span below has a run. A `stand_in` replaces a span that is lost."""
+
+UNKNOWN_SERVICE, UNNAMED_TOOL = "unknown_service", "unnamed"
+
 
 class Agent(NamedTuple):
     tenant: str
@@ -49,6 +55,7 @@ class Span(Struct, array_like=True, omit_defaults=True, frozen=True, gc=False):
     answer: Judgement | None = None
     """What its output says."""
     tool: str | None = None
+    """On a span that is no step, it names the calls below that have no name."""
     signature: str | None = None
     has_run: bool = False
     """It comes from an SDK in which every step is some agent's, named or not."""
@@ -60,6 +67,10 @@ class Span(Struct, array_like=True, omit_defaults=True, frozen=True, gc=False):
     """Calls that were refused approval, and so have no span of their own."""
     own_trace_id: bytes | None = None
     """Set on an evaluation that was moved to the trace that it links to."""
+    naming: Naming = "given"
+    attended: bool = False
+    task: int | None = None
+    """Shared by the attempts at one run."""
 
     @property
     def id(self) -> str:

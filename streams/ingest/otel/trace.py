@@ -8,10 +8,11 @@ from itertools import islice
 from typing import NamedTuple, TypeVar
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 from xxhash import xxh3_64_hexdigest, xxh3_64_intdigest
 
 from fleetpulse.streams.ingest.otel.calls import GUARDRAIL
-from fleetpulse.streams.ingest.otel.span import Agent, Span
+from fleetpulse.streams.ingest.otel.span import UNNAMED_TOOL, Agent, Span
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -52,6 +53,7 @@ class OpenRun(Struct, array_like=True, eq=False):
 class EndedRun(Struct, array_like=True, frozen=True):
     run: Run
     end_ns: int
+    failed: bool = False
 
 
 class Branch(Struct, omit_defaults=True):
@@ -63,8 +65,17 @@ class Branch(Struct, omit_defaults=True):
     tripped: bool = False
     counts_tokens: bool = False
     """A model call or a nested run accounts for tokens."""
+    stepped: bool = False
+    """It has a step of its own."""
+    expects_run: bool = False
+    inner: EndedRun | None = None
+    """The last run to end in it."""
 
     def note(self, span: Span) -> None:
+        self.stepped |= span.role in ("model", "tool")
+        self.expects_run |= span.has_run
+        if span.tool and not span.is_step:
+            self.held = [_named(each, span) for each in self.held]
         # A failed tool is the agent's to recover from, even when a guardrail inside it tripped.
         self.tripped |= span.ending == GUARDRAIL and span.role not in ("tool", "step")
         if span.role == "model":
@@ -74,6 +85,9 @@ class Branch(Struct, omit_defaults=True):
     def absorb(self, other: "Branch") -> None:
         self.held += other.held
         self.tripped |= other.tripped
+        self.stepped |= other.stepped
+        self.expects_run |= other.expects_run
+        self.inner = other.inner or self.inner
         self.counts_tokens |= other.counts_tokens
         if other.last_model:
             self._note_model(other.last_model)
@@ -94,6 +108,8 @@ class Trace(Struct, omit_defaults=True):
     attempts: dict[int, EndedRun] = field(default_factory=dict)
     """The same, by `run_id`. A node that is retried keeps its id."""
     has_root: bool = False
+    retries: dict[int, Span] = field(default_factory=dict)
+    """By task: a failed attempt, which ends its run unless another follows."""
 
     @property
     def held(self) -> int:
@@ -103,12 +119,13 @@ class Trace(Struct, omit_defaults=True):
     def size(self) -> int:
         """In spans. An open run counts as one."""
         parts = max(len(self.parents), self.held, len(self.branches))
-        return parts + len(self.open) + len(self.ended)
+        return parts + len(self.open) + len(self.ended) + len(self.retries)
 
     @property
     def unfinished(self) -> bool:
         """Whether a span that is still to come needs anything here."""
-        return bool(self.open) or any(each.held or each.tripped for each in self.branches.values())
+        waits = any(each.held or each.tripped for each in self.branches.values())
+        return waits or bool(self.open or self.retries)
 
     def top(self, span: Span) -> bytes:
         """The nearest span above that is a run or has not arrived, or else `ROOT`."""
@@ -123,6 +140,11 @@ class Trace(Struct, omit_defaults=True):
         self.parents = _newest(self.parents, limit)
         self.ended = _newest(self.ended, limit)
         self.attempts = _newest(self.attempts, limit)
+
+
+def _named(step: Span, parent: Span) -> Span:
+    is_its_call = step.tool == UNNAMED_TOOL and step.parent_id == parent.span_id
+    return replace(step, tool=parent.tool) if is_its_call else step
 
 
 def _newest(items: dict[K, V], limit: int) -> dict[K, V]:

@@ -18,6 +18,11 @@ class Judgement(NamedTuple):
     """The name of the rule that decided; never a part of the text."""
 
 
+EMPTY = Judgement("errored", "empty_result")
+TURN_LIMIT = Judgement("partial", "turn_limit")
+"""The SDK or the program stopped the run at a limit of its own."""
+
+
 def _pattern(source: str) -> re.Pattern[str]:
     """Compile a rule that is laid out over several lines. Spaces within a line count."""
     return re.compile(re.sub(r"\n\s*", "", source), re.IGNORECASE)
@@ -108,6 +113,10 @@ _OPENINGS = {
     """),
 }
 
+# Each of those holds one of these, which is far quicker to look for.
+_TROUBLE = re.compile(
+    "not|n't|able|failed|block|stuck|denied|rejected|lack|need|stop|ran out|only|left|partial"
+)
 # Before a phrase: it is a condition or a finding, and not what happened to the agent.
 _REPORTED = _pattern(r"""\b(?:
     if|when|whenever|unless|whether|in case
@@ -124,7 +133,7 @@ def judge(text: str, settings: InputSettings) -> Judgement:
     """Classify a result. The user's patterns come first, then the most severe built-in rule."""
     text = text.strip()
     if _NO_OUTPUT.fullmatch(text):
-        return Judgement("errored", "empty_result")
+        return EMPTY
     prose = own_words(text)
     if custom := _by_settings(prose, settings):
         return custom
@@ -133,8 +142,9 @@ def judge(text: str, settings: InputSettings) -> Judgement:
     for outcome, pattern in _STATUSES.items():
         if any(pattern.fullmatch(status) for status in prose.statuses):
             return Judgement(outcome, "status_line")
-    for judgement, pattern in _OPENINGS.items():
-        if any(_admits(pattern, sentence) for sentence in prose.opening):
+    doubtful = [sentence for sentence in prose.opening if _TROUBLE.search(sentence.lower())]
+    for judgement, pattern in _OPENINGS.items() if doubtful else ():
+        if any(_admits(pattern, sentence) for sentence in doubtful):
             return judgement
     return Judgement("clean")
 

@@ -12,7 +12,8 @@ _MAX_LINE_CHARS = 1000
 
 _FENCE = re.compile(r"`{3,}(?!.*`)|~{3,}")
 _QUOTED = re.compile(r"""`[^`]*`|"[^"]*"|“[^”]*”|(?<!\w)['‘][^'’]*['’](?!\w)""")
-_DECORATION = re.compile(r"^\W+|\*+")
+_QUOTE_MARK = re.compile("[`\"“'‘]")
+_DECORATION = re.compile(r"\A\W+")
 _LIST_ITEM = re.compile(r"(?:[-*+•]|\d+[.)])\s")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+")
 _STATUS_END = r"\s*(?:$|[:.,;(!—–]|- |\b(?:on|by|because|due)\b)"
@@ -39,7 +40,8 @@ def own_words(text: str) -> Prose:
         return Prose([], [status], [f"status: {status}"])
     lines = list(_prose_lines(text))
     edges = lines[:_EDGE_LINES] + lines[_EDGE_LINES:][-_EDGE_LINES:]
-    return Prose(_opening(lines), _statuses(lines, edges), [_bare(line) for line in edges])
+    bare = {line: _bare(line) for line in edges}
+    return Prose(_opening(lines, bare), _statuses(lines, bare), list(bare.values()))
 
 
 def _json_status(text: str) -> str | None:
@@ -76,10 +78,12 @@ def _bare(line: str) -> str:
         word = re.fullmatch(r"`([\w-]+)`", quoted[0])
         return word[1] if word else "_"
 
-    return _DECORATION.sub("", _QUOTED.sub(unquote, line)).replace("’", "'").strip()
+    if _QUOTE_MARK.search(line):
+        line = _QUOTED.sub(unquote, line)
+    return _DECORATION.sub("", line, count=1).replace("*", "").replace("’", "'").strip()
 
 
-def _opening(lines: list[str]) -> list[str]:
+def _opening(lines: list[str], bare: dict[str, str]) -> list[str]:
     """The first paragraph, and the next after a mere "Let me summarise.", up to the body."""
     sentences: list[str] = []
     for line in lines[:_EDGE_LINES]:
@@ -87,20 +91,19 @@ def _opening(lines: list[str]) -> list[str]:
         if _LIST_ITEM.match(line) or (heading and sentences):
             break
         if not heading:
-            sentences += _SENTENCE_END.split(_bare(line))
+            sentences += _SENTENCE_END.split(bare[line])
         if sum(map(len, sentences)) > _PREAMBLE_CHARS:
             break
     return sentences[:_OPENING_SENTENCES]
 
 
-def _statuses(lines: list[str], edges: list[str]) -> list[str]:
-    # Several status lines describe a list of other things, such as tickets or checks.
-    labelled = sum(1 for line in lines if _STATUS_LABEL.match(line))
+def _statuses(lines: list[str], edges: dict[str, str]) -> list[str]:
     statuses = []
-    for line in edges:
-        first, bare = line == lines[0], _bare(line)
+    for line, bare in edges.items():
+        first = line == lines[0]
         if found := _LABELLED_STATUS.match(bare):
-            if first or labelled <= 1:
+            # Several status lines describe a list of other things, such as tickets or checks.
+            if first or sum(1 for each in lines if _STATUS_LABEL.match(each)) <= 1:
                 statuses.append(found[1])
         elif found := _BARE_STATUS.match(bare):
             # Further down, "Blocked:" may head a section; only capitals make it a status there.

@@ -1,1 +1,1 @@
-"""Transcripts of coding agents."""
+"""Coding agents' transcripts. Each program's reader drives the one model in `conversation`."""

@@ -11,7 +11,7 @@ from fleetpulse.scorers.tenant.cards import TenantCard
 from fleetpulse.scorers.wscore import WCard
 from fleetpulse.streams.reports.agent_table import worst_first
 from fleetpulse.streams.reports.document import Block, Cell, Line, Section, Table, Tone
-from fleetpulse.streams.reports.figures import sparkline
+from fleetpulse.streams.reports.figures import failing_tools, sparkline
 from fleetpulse.streams.reports.report.tables import known_columns, left_out
 from fleetpulse.streams.reports.snapshot import Snapshot
 
@@ -37,7 +37,7 @@ def fleet_section(tenant: TenantCard, snapshot: Snapshot) -> Section | None:
     if rows:
         table = known_columns(_HEADINGS, rows)
         blocks += [table, *left_out(len(names) - len(rows), "agent"), *_legend(table, snapshot)]
-    return Section("Fleet", [*blocks, *_failing(tenant, snapshot)])
+    return Section("Fleet", [*blocks, *_failing(tenant, snapshot), *_tools(tenant)])
 
 
 def _is_history(card: AgentCard) -> bool:
@@ -106,4 +106,15 @@ def _failing(tenant: TenantCard, snapshot: Snapshot) -> Iterator[Table]:
         yield Table.of(
             [f"failing most, {snapshot.dispatch_window}", "task", ">times"],
             [[p["agent"], p["task"] or "(no description)", f"{p['count']:,}"] for p in pairs],
+        )
+
+
+def _tools(tenant: TenantCard) -> Iterator[Table]:
+    if tools := failing_tools(tenant):
+        yield Table.of(
+            ["tools with the most errors", ">errors", ">calls", ">share"],
+            [
+                [name, f"{t['errors']:,}", f"{t['calls']:,}", percent(t["errors"] / t["calls"])]
+                for name, t in tools
+            ],
         )

@@ -26,9 +26,9 @@ _CODES = {
 
 @routes.post("/v1/actions")
 async def _post_actions(request: web.Request) -> web.Response:
-    refused = request.app[LOCAL_STATE].counters.refused
+    refused, intake = request.app[LOCAL_STATE].counters.refused, request.app[INTAKE]
     try:
-        receipt = await request.app[INTAKE].take(request, _decode, request.app[SINK])
+        receipt = await intake.take(intake.upload(request), _decode, request.app[SINK])
     except Rejection as rejection:
         if code := _CODES.get(rejection.status):
             refused[code] += 1

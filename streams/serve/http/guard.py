@@ -12,18 +12,20 @@ from fleetpulse.streams.serve.http.origins import why_foreign
 from fleetpulse.streams.serve.http.page import page_response
 from fleetpulse.streams.serve.http.turned_away import TURNED_AWAY
 
+NO_TOKEN = "Send the token as `Authorization: Bearer TOKEN`."
 _OPEN_PATHS = frozenset({"/healthz", "/readyz"})
 
 
 @web.middleware
 async def require_token(request: web.Request, handler: Handler) -> web.StreamResponse:
     token = request.app[LOCAL_STATE].settings.token
-    if not token or request.path in _OPEN_PATHS or _bears(request, token):
+    given = request.headers.get(hdrs.AUTHORIZATION, "")
+    if not token or request.path in _OPEN_PATHS or is_bearer(given, token):
         return await handler(request)
     if request.path == "/" and request.method == hdrs.METH_GET:
         response = page_response(401)  # It holds no data, and asks for the token.
     else:
-        response = json_response({"error": "Send the token as `Authorization: Bearer TOKEN`."}, 401)
+        response = json_response({"error": NO_TOKEN}, 401)
     response.headers[hdrs.WWW_AUTHENTICATE] = 'Bearer realm="fleetpulse"'
     return response
 
@@ -50,8 +52,8 @@ async def explain_no_route(request: web.Request, handler: Handler) -> web.Stream
     return response
 
 
-def _bears(request: web.Request, token: str) -> bool:
-    scheme, _, given = request.headers.get(hdrs.AUTHORIZATION, "").partition(" ")
+def is_bearer(authorization: str, token: str) -> bool:
+    scheme, _, given = authorization.partition(" ")
     return scheme.lower() == "bearer" and compare_digest(_digest(given), _digest(token))
 
 

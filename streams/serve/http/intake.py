@@ -5,9 +5,9 @@ heartbeat never waits for a bulk upload. A packed body moves up when it outgrows
 """
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager
 from http import HTTPStatus
 from typing import TypeVar
 
@@ -18,13 +18,16 @@ from fleetpulse.streams.serve.http.chunks import Chunks
 from fleetpulse.streams.serve.http.lane import Lane
 from fleetpulse.streams.serve.http.rejection import Overloaded, Rejection, too_large
 from fleetpulse.streams.serve.http.sink import Sink
-from fleetpulse.streams.serve.http.turned_away import TURNED_AWAY
+from fleetpulse.streams.serve.http.turned_away import TurnedAway
 from fleetpulse.streams.serve.http.uploads import Uploads, check_length
-from fleetpulse.streams.serve.http.uptime import UPTIME
+from fleetpulse.streams.serve.http.uptime import Uptime
 
 T = TypeVar("T")
 Decode = Callable[[bytes], tuple[Chunks, T]]
 """From a body to its records, and to what its sender is told."""
+
+Body = AbstractAsyncContextManager[tuple[bytes, str]]
+"""Gives the bytes and their `Content-Encoding`, and holds their room until a queue has them."""
 
 WAIT_SECONDS = 4  # It leaves an OTLP exporter time for another try.
 
@@ -37,9 +40,10 @@ class _Size:
 
 
 class Intake:
-    """One for both routes."""
+    """One for all routes."""
 
-    def __init__(self) -> None:
+    def __init__(self, uptime: Uptime, turned_away: TurnedAway) -> None:
+        self._uptime, self._turned_away = uptime, turned_away
         self._uploads = Uploads()
         self._sizes = (
             _Size("small", 16 * 1024, slots=128, waiting=1024),
@@ -47,11 +51,19 @@ class Intake:
             _Size("large", MAX_BODY_BYTES, slots=1, waiting=16),
         )
 
-    async def take(self, request: web.Request, decode: Decode[T], sink: Sink) -> T:
+    @asynccontextmanager
+    async def upload(self, request: web.Request) -> AsyncIterator[tuple[bytes, str]]:
+        encoding, declared = encoding_of(request), request.content_length or 0
+        check_length(declared)
+        self._fitting(declared)[0].lane.check()  # before a byte of it is read
+        async with self._uploads.holding() as upload:
+            yield await self._uploads.receive(request, upload), encoding
+
+    async def take(self, body: Body, decode: Decode[T], sink: Sink) -> T:
         """Return once Kafka has the body's records. Raises `Rejection`, or what `decode` does."""
         try:
             with ExitStack() as slot:
-                size, (chunks, receipt) = await self._decode(request, decode, slot)
+                size, (chunks, receipt) = await self._decode(body, decode, slot)
                 # Bulk keeps its slot, or more would be decoded only to be refused. The rest give
                 # it up, so that spans are still taken in and kept while Kafka is away.
                 if size is not self._sizes[-1] or len(chunks) <= 1:
@@ -59,11 +71,11 @@ class Intake:
                 await sink.send(chunks)
         except Rejection as rejection:
             if rejection.status == HTTPStatus.SERVICE_UNAVAILABLE:
-                request.app[UPTIME].interrupt()
+                self._uptime.interrupt()
             if isinstance(rejection, Overloaded):
-                request.app[TURNED_AWAY].note(rejection.cap, rejection.cause)
+                self._turned_away.note(rejection.cap, rejection.cause)
             elif rejection.status == HTTPStatus.REQUEST_TIMEOUT:
-                request.app[TURNED_AWAY].note("http_stalled", "An upload came too slowly")
+                self._turned_away.note("http_stalled", "An upload came too slowly")
             raise
         return receipt
 
@@ -72,19 +84,14 @@ class Intake:
             size.thread.shutdown(wait=False)
 
     async def _decode(
-        self, request: web.Request, decode: Decode[T], slot: ExitStack
+        self, body: Body, decode: Decode[T], slot: ExitStack
     ) -> tuple[_Size, tuple[Chunks, T]]:
-        encoding, declared = encoding_of(request), request.content_length or 0
-        check_length(declared)
-        self._fitting(declared)[0].lane.check()  # before a byte of it is read
-
         def work(limit: int) -> tuple[Chunks, T] | None:
-            body = unpack(packed, encoding, limit)
-            return None if body is None else decode(body)
+            unpacked = unpack(packed, encoding, limit)
+            return None if unpacked is None else decode(unpacked)
 
         try:
-            async with self._uploads.holding() as upload:
-                packed = await self._uploads.receive(request, upload)
+            async with body as (packed, encoding):
                 size, *larger = self._fitting(len(packed))
                 await size.lane.enter()
             while True:

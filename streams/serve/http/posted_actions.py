@@ -12,9 +12,9 @@ from fleetpulse.schemas.actions import Action
 from fleetpulse.schemas.decoding import decode_json_action
 from fleetpulse.schemas.refusal import Refused
 from fleetpulse.streams.ingest.files.content import CHUNK_BYTES, Content
-from fleetpulse.streams.ingest.files.gunzip import GZIP_MAGIC
 from fleetpulse.streams.ingest.files.json_records import json_records
 from fleetpulse.streams.ingest.files.tally import Tally
+from fleetpulse.streams.ingest.files.unpacking import codec_of
 from fleetpulse.streams.serve.http.rejection import Rejection
 
 MAX_LISTED_REFUSALS = 1000
@@ -54,8 +54,8 @@ def decode_actions(
 ) -> Iterator[Action]:
     """Read one action, an array or JSON Lines. Raises Refused or Rejection for them all."""
     # `Content` would unpack it, past any limit.
-    if body.startswith(GZIP_MAGIC):
-        raise Refused("undecodable", "it is gzip data that Content-Encoding does not declare")
+    if codec := codec_of(body):
+        raise Refused("undecodable", f"it is {codec} data that Content-Encoding does not declare")
     _check_depth(body)
     tally = Tally()
     for line, record in json_records(Content("body", [body], tally)):

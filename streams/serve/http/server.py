@@ -14,7 +14,7 @@ from fleetpulse.streams.serve.http.guard import explain_no_route, refuse_foreign
 from fleetpulse.streams.serve.http.intake import INTAKE, Intake
 from fleetpulse.streams.serve.http.sink import ACTIONS, SINK, SPAN_SINK, SPANS, Sink
 from fleetpulse.streams.serve.http.turned_away import TURNED_AWAY, TurnedAway
-from fleetpulse.streams.serve.http.uptime import UPTIME, Uptime
+from fleetpulse.streams.serve.http.uptime import Uptime
 from fleetpulse.streams.serve.metrics.scrape import scrape
 from fleetpulse.streams.serve.readmodel.model import ReadModel
 from fleetpulse.streams.stages.local_state import LocalState
@@ -33,8 +33,8 @@ def make_app(local_state: LocalState) -> web.Application:
     app[READ_MODEL] = ReadModel(local_state)
     app[scores.QUEUES] = scores.queues()
     app[scores.TRANSITIONS], app[_SCRAPES] = Answers(), Answers()
-    app[UPTIME] = uptime = Uptime()
-    app[INTAKE] = Intake()
+    uptime = Uptime()
+    app[INTAKE] = Intake(uptime, app[TURNED_AWAY])
     app[SINK] = Sink(settings, topics.actions, ACTIONS, uptime)
     app[SPAN_SINK] = Sink(settings, topics.span_feed, SPANS, uptime)
     app.cleanup_ctx.append(uptime.watch)

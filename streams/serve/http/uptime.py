@@ -78,6 +78,3 @@ def _monotonic() -> float:
     """Where it can, this counts the time for which the machine was suspended."""
     boot_time = getattr(time, "CLOCK_BOOTTIME", None)
     return time.monotonic() if boot_time is None else time.clock_gettime(boot_time)
-
-
-UPTIME = web.AppKey("uptime", Uptime)

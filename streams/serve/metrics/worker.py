@@ -14,6 +14,7 @@ from fleetpulse.streams.kafka.topics import Topics
 from fleetpulse.streams.serve.metrics.text import PREFIX
 from fleetpulse.streams.stages.context import Counters
 from fleetpulse.streams.stages.local_state import LocalState
+from fleetpulse.streams.stages.span_counts import SpanCounts
 
 _process = ProcessCollector(registry=None)
 
@@ -54,10 +55,22 @@ def _counters(counters: Counters) -> Iterator[Metric]:
     yield CounterMetricFamily(
         PREFIX + "actions_duplicate", "Actions dropped as repeats of an id.", counters.duplicates
     )
-    spans = counters.spans
-    yield CounterMetricFamily(PREFIX + "spans", "Spans read by the trace stage.", spans["received"])
-    ignored = {reason: spans[reason] for reason in ("repeated", "unowned")}
+    yield from _spans(counters.spans)
+
+
+def _spans(spans: SpanCounts) -> Iterator[Metric]:
+    read = spans.received.total()
+    yield CounterMetricFamily(PREFIX + "spans", "Spans read by the trace stage.", read)
+    ignored = {reason: spans.ignored_for(reason) for reason in ("repeated", "unowned")}
     yield _counter("spans_ignored", "Spans seen before, and steps of no run.", "reason", ignored)
+    by_service = CounterMetricFamily(
+        PREFIX + "spans_without_action",
+        "Spans and log records that gave no action.",
+        labels=("service", "reason"),
+    )
+    for labels, count in spans.ignored.items():
+        by_service.add_metric(labels, count)
+    yield by_service
 
 
 def _partitions(local_state: LocalState) -> Iterator[Metric]:

@@ -11,6 +11,7 @@ from fleetpulse.streams.tools.doctor.check import Check, skipped
 from fleetpulse.streams.tools.doctor.clocks import check_clocks
 from fleetpulse.streams.tools.doctor.read_model import check_redis
 from fleetpulse.streams.tools.doctor.registry import check_registry
+from fleetpulse.streams.tools.doctor.spans import check_spans
 from fleetpulse.streams.tools.doctor.worker_http import check_http
 from fleetpulse.streams.tools.http_client import own_url
 from fleetpulse.streams.tools.local.downloads import OLDEST_JAVA, installed_java
@@ -27,10 +28,11 @@ def examine(settings: Settings) -> list[Check]:
         redis = pool.submit(check_redis, settings.redis)
         registry = pool.submit(check_registry, settings)
         http = pool.submit(check_http, own_url(settings), settings.token)
+        spans = pool.submit(check_spans, own_url(settings), settings.token)
         of_kafka, stamped = cluster.check_cluster(settings)
     (of_redis, redis_skew), (of_http, worker_skew) = redis.result(), http.result()
     clocks = check_clocks(redis_skew + worker_skew, stamped)
-    servers = [*of_kafka, *registry.result(), of_redis, of_http]
+    servers = [*of_kafka, *registry.result(), of_redis, of_http, spans.result()]
     return [java.result(), _describe_settings(settings), *servers, clocks]
 
 
@@ -40,7 +42,7 @@ def examine_bad_settings(error: Exception) -> list[Check]:
     return [
         _check_java(),
         Check("settings", "failed", f"{found[0].upper()}{found[1:]}.", advice),
-        *skipped("Needs sound settings.", *cluster.NAMES, "redis", "http", "clocks"),
+        *skipped("Needs sound settings.", *cluster.NAMES, "redis", "http", "spans", "clocks"),
     ]
 
 

@@ -83,10 +83,12 @@ def test_actions_over_a_cap_are_rejected(tmp_path: Path, capsys: Capture) -> Non
 
 
 def test_a_transcript_that_yields_nothing_says_so(tmp_path: Path, capsys: Capture) -> None:
-    assert run(["score", write(tmp_path, call("t1", tool="Delegate"))]) == 1
+    assert run(["score", write(tmp_path, call("t1") | {"type": "reply"})]) == 1
     out, err = capsys.readouterr()
     assert not out
-    assert "warning: log.jsonl read as Claude Code transcripts but gave no action" in err
+    assert (
+        f"warning: {tmp_path}/log.jsonl read as Claude Code transcripts but gave no action" in err
+    )
 
 
 def test_the_sample_transcripts(capsys: Capture) -> None:

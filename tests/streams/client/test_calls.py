@@ -13,6 +13,7 @@ from fleetpulse.streams.client.backlog import MAX_BYTES, Backlog
 from fleetpulse.streams.client.checking import Checked
 
 ENVELOPE = {"id", "time", "tenant", "session", "agent", "run", "trace", "instance", "version"}
+ENVELOPE |= {"attended"}
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from fleetpulse.schemas.settings import Settings
 from fleetpulse.streams.errors import Failure
 from tests.support.reading import read
 from tests.support.transcripts import call, jsonl, result
@@ -22,8 +23,8 @@ def folder(tmp_path: Path) -> Path:
 
 
 def test_a_folder_gives_its_logs_and_passes_over_the_rest(folder: Path) -> None:
-    actions, tally = read(folder)
-    assert [action.id for action in actions] == ["h", "t1", "t1:idle"]
+    actions, tally = read(folder, settings=Settings(sub_agents_only=True))
+    assert [action.id for action in actions] == ["h", "t1"]
     assert [Path(name).name for name in tally.skipped] == ["README.md", "picture.png"]
     assert not tally.refused
 

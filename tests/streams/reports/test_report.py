@@ -138,8 +138,14 @@ CASES = [
     (
         "Unused",
         "30 days ago",
-        (dispatches(clean=1), 30 * DAY_MS),
-        (dispatches(clean=1), 29 * DAY_MS),
+        (dispatches(clean=5), 30 * DAY_MS),
+        (dispatches(clean=5), 29 * DAY_MS),
+    ),
+    (
+        "Unused",
+        "30 days ago",
+        (dispatches(clean=5), 30 * DAY_MS),
+        (dispatches(clean=4), 30 * DAY_MS),
     ),
 ]
 

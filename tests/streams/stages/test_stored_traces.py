@@ -1,10 +1,11 @@
 """The span feed and the traces that a release has written open whole in every later one.
 
-Each format version since 3 keeps a fixture. Write the current one, once, before it is released:
-`python -m tests.streams.stages.test_stored_traces`.
+Each format version since 3 keeps a fixture, and so does each addition to one. Write a new one with
+`python -m tests.streams.stages.test_stored_traces NAME`, where NAME starts with the version.
 """
 
 import gzip
+import sys
 from pathlib import Path
 
 import pytest
@@ -29,9 +30,9 @@ def fixture_path(version):
     return FIXTURES / f"traces-v{version}.msgpack.gz"
 
 
-@pytest.fixture(params=range(3, FORMAT_VERSION + 1))
+@pytest.fixture(params=sorted(FIXTURES.glob("traces-v*")), ids=lambda path: path.name)
 def stored(request):
-    return msgpack.decode(gzip.decompress(fixture_path(request.param).read_bytes()))
+    return msgpack.decode(gzip.decompress(request.param.read_bytes()))
 
 
 def finish(stored):
@@ -50,16 +51,17 @@ def test_the_stage_goes_on_as_the_release_would_have(stored):
 
 
 def test_the_newest_fixture_uses_every_field_of_a_span():
-    stored = msgpack.decode(gzip.decompress(fixture_path(FORMAT_VERSION).read_bytes()))
+    newest = max(FIXTURES.glob(f"traces-v{FORMAT_VERSION}*"), key=lambda path: path.name.split("."))
+    stored = msgpack.decode(gzip.decompress(newest.read_bytes()))
     spans = [s for record in stored["applied"] + stored["queued"] for s in unpack(*record, "feed")]
     fields = structs.fields(Span)
     assert [f.name for f in fields if all(getattr(s, f.name) == f.default for s in spans)] == []
 
 
 def write_fixture(path):
-    def records(*spans):
+    def records(*spans, scope=OPENAI):
         resource = {"service.name": "shop", "service.instance.id": "pod-1", "service.version": "7"}
-        request = as_json(*spans, resource=resource, scope=OPENAI)
+        request = as_json(*spans, resource=resource, scope=scope)
         return pack(decode_spans(request, "json", SETTINGS).spans)
 
     told = {"llm.tools.0.tool.json_schema": "{}", "llm.model_name": "m", "session.id": "s"}
@@ -87,6 +89,14 @@ def write_fixture(path):
         run(2, 2, 3, retried, parent=9, trace=6),
         *(tool(20, 1, 9, 9, agent=None, trace=7), run(1, 0, 10, trace=7)),
     )
+    attempt = {"agent_key": "k", "task_id": "t"}
+    waits = {"terminal.type": "tmux"}
+    applied += records(
+        run(2, 0, 1, attempt, parent=1, status={"code": 2}, trace=9),  # may be tried again
+        span(2, 1, 0, 1, waits, name="claude_code.llm_request", trace=10),
+        scope="tests",
+    )
+    queued += records(run(3, 1, 2, attempt, parent=1, trace=9), scope="tests")
     driver = TraceDriver(SETTINGS)
     driver.append(applied)
     driver.commit(checkpoint=True)
@@ -96,4 +106,4 @@ def write_fixture(path):
 
 
 if __name__ == "__main__":
-    write_fixture(fixture_path(FORMAT_VERSION))
+    write_fixture(fixture_path(sys.argv[1]))

@@ -143,14 +143,14 @@ def test_files_also_give_up_on_an_unnamed_run(tmp_path):
 
 def test_traces_expire_with_tombstones_and_a_replay_does_not_revive_them():
     driver = TraceDriver(SETTINGS)
-    driver.send(*one_run(1, "ids"), *one_run(2, "unnamed")[:2])
+    driver.send(*one_run(1, "ids"), *(step(n, 1, 0, 1, agent=None, trace=2) for n in (2, 3)))
     sent = len(driver.actions)
     for time, left in ((FINISHED_MS - 1, 2), (FINISHED_MS, 1), (2 * DAY_MS, 0)):
         driver.move_to(START_MS + time)
         driver.crash()
         assert len(driver.stage.traces) == len(driver.changelog) == left
     driver.commit()
-    assert (len(driver.actions), driver.counters.spans["unowned"]) == (sent, 2)
+    assert (len(driver.actions), driver.counters.spans.ignored_for("unowned")) == (sent, 2)
 
 
 def test_a_trace_that_is_evicted_and_comes_again_in_one_transaction_is_stored():

@@ -12,9 +12,10 @@ from fleetpulse.schemas.times import DAY_MS, format_time
 from fleetpulse.streams.cli.main import run
 from fleetpulse.streams.ingest.follow import store
 from fleetpulse.streams.tools.local.broker import LocalKafka
+from tests.support import spans
 from tests.support.processes import FLEETPULSE
 from tests.support.records import consume
-from tests.support.transcripts import SAMPLES, call, jsonl, result
+from tests.support.transcripts import SAMPLES, call, jsonl, prompt, result
 from tests.support.waiting import wait_for
 from tests.support.workers import now_ms
 
@@ -39,6 +40,7 @@ def test_nothing_is_lost_repeated_or_leaked_over_restarts_and_an_outage(tmp_path
     @contextmanager
     def following():
         flags = ["--broker", broker.address, "--partitions", "1", "--data-dir", data]
+        flags.append("--sub-agents-only")
         with output.open("ab") as out:
             command = [*FLEETPULSE, "send", logs, "--follow", *flags]
             process = subprocess.Popen(command, stdout=out, stderr=out)
@@ -115,3 +117,30 @@ def test_a_worker_gets_the_calibration_that_score_prints(cluster, tmp_path, caps
 def calibration(scorecard):
     agents = scorecard["tenants"].get("default", {}).get("agents", {})
     return {name: card["calibration"] for name, card in agents.items()}
+
+
+def test_a_worker_reports_the_headless_turn_and_the_trace_that_stop_writing(cluster, tmp_path):
+    worker = cluster.worker(silence_seconds=3, grace_seconds=0)
+    (logs := tmp_path / "logs").mkdir()
+    now = {"timestamp": format_time(now_ms())}
+    for entrypoint in ("cli", "sdk-cli"):
+        lines = prompt(cwd=f"/srv/{entrypoint}"), call("c", tool="Bash")
+        own = now | {"entrypoint": entrypoint, "uuid": entrypoint}
+        (logs / entrypoint).write_bytes(jsonl(*(each | own for each in lines)))
+    end = (now_ms() - spans.START_MS) / 1000
+    (logs / "traces").write_bytes(spans.as_json(spans.step(2, 1, end - 1, end)) + b"\n")
+    flags = ["--broker", cluster.settings.broker, "--prefix", cluster.settings.prefix]
+    process = subprocess.Popen([*FLEETPULSE, "send", logs, "-f", *flags, "--data-dir", tmp_path])
+    try:
+        wait_for(lambda: len(cluster.transitions("agent.dormant")) >= 2, what="the pages")
+        cluster.wait_out(2000, 60, "any other")
+    finally:
+        process.kill()
+        process.wait()
+    agents = worker.scorecard()["tenants"]["default"]["agents"]
+    states = {name: card["liveness"]["state"] for name, card in agents.items()}
+    assert states == {
+        "builder": "dormant",
+        "claude-code@sdk-cli": "dormant",
+        "claude-code@cli": "idle",
+    }

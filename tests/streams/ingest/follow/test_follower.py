@@ -1,6 +1,5 @@
 import gzip
 import json
-import random
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -13,9 +12,9 @@ from fleetpulse.scorers.replay import in_order
 from fleetpulse.streams.errors import Failure
 from fleetpulse.streams.ingest.follow import follower as following
 from fleetpulse.streams.ingest.follow import store
-from fleetpulse.streams.ingest.follow.follower import REPORT_WAIT_MS, Follower
+from fleetpulse.streams.ingest.follow.follower import REPORT_WAIT_MS
 from fleetpulse.streams.ingest.follow.store import State
-from fleetpulse.streams.ingest.follow.watch import Watch
+from tests.support.following import Rig, outcomes
 from tests.support.reading import read
 from tests.support.transcripts import (
     SAMPLES,
@@ -40,40 +39,9 @@ AFTER = jsonl(
 OUTCOMES = {"t1": "clean", "t2": "errored", "t3": "partial", "t4": "blocked"}
 
 
-class Rig:
-    """A follower that is restarted from its saved state before every poll."""
-
-    def __init__(self, folder):
-        self.logs, self.file = folder / "logs", folder / "state"
-        self.logs.mkdir()
-
-    def append(self, name, data):
-        (self.logs / name).parent.mkdir(parents=True, exist_ok=True)
-        with (self.logs / name).open("ab") as file:
-            file.write(data)
-
-    def poll(self, later_ms=0):
-        follower = Follower(Watch([str(self.logs)]), store.load(self.file), Settings(), "default")
-        actions = follower.poll(int(time.time() * 1000) + later_ms)
-        store.save(self.file, follower.state)
-        self.tally = follower.tally
-        return actions
-
-    def in_pieces(self, files, seed, most):
-        rng, left, actions = random.Random(seed), dict(files), []
-        while left:
-            name = rng.choice(sorted(left))
-            data, size = left.pop(name), rng.randint(1, most)
-            self.append(name, data[:size])
-            if data[size:]:
-                left[name] = data[size:]
-            actions += self.poll()
-        return actions + self.poll(later_ms=2 * REPORT_WAIT_MS)
-
-
 @pytest.fixture
 def rig(tmp_path):
-    return Rig(tmp_path)
+    return Rig(tmp_path, Settings(sub_agents_only=True))
 
 
 def beats(*seconds):
@@ -96,10 +64,10 @@ def test_any_cut_and_restart_gives_each_action_once(rig, seed):
 @pytest.mark.parametrize("seed", range(3))
 def test_sample_transcripts_in_pieces_give_what_score_reads(rig, seed):
     files = {str(p.relative_to(SAMPLES)): p.read_bytes() for p in SAMPLES.rglob("*.jsonl")}
+    rig.settings = Settings()
     followed = rig.in_pieces(files, seed, 1500)
-    whole = [a for a in in_order(read(rig.logs)[0])[0] if isinstance(a, Dispatch)]
-    assert whole
-    assert sorted(followed, key=lambda a: a.id) == sorted(whole, key=lambda a: a.id)
+    whole = in_order(read(rig.logs)[0])[0]
+    assert outcomes(followed) == outcomes(whole) != []
 
 
 @pytest.mark.parametrize(

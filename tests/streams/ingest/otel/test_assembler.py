@@ -146,7 +146,10 @@ def test_a_repeat_gives_nothing_and_is_counted():
     assert driver.send(step(3, 2, 0, 1, agent=None), span(2, 1, 0, 2, status=TRIPPED)) == []
     assert [each.kind for each in driver.send(run(1, 0, 3))] == ["model_call", "dispatch", "status"]
     assert driver.send(step(3, 2, 0, 1, agent=None), run(1, 0, 3)) == []
-    assert (outcomes(driver), driver.counters.spans["repeated"]) == ([("blocked", "guardrail")], 2)
+    assert (outcomes(driver), driver.counters.spans.ignored_for("repeated")) == (
+        [("blocked", "guardrail")],
+        2,
+    )
 
 
 def test_a_nested_guardrail_is_the_inner_agents_alone():

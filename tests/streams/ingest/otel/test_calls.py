@@ -6,7 +6,17 @@ import pytest
 
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.streams.ingest.otel.decoding import decode_spans
-from tests.support.spans import MARKER, OPENAI, as_json, as_protobuf, event, run, span, step, tool
+from tests.support.spans import (
+    MARKER,
+    OPENAI,
+    as_json,
+    as_protobuf,
+    event,
+    run,
+    span,
+    step,
+    tool,
+)
 from tests.support.traces import TraceDriver
 
 
@@ -64,7 +74,6 @@ HANDLED = {"type": "tool", "data": {"tool_call_id": "c0", "status": "error"}}
     [
         ({"gen_ai.tool.status": "error"}, {}, "error"),
         ({"output.value": json.dumps(HANDLED)}, {}, "error"),
-        ({}, failing("no: {'error': 'Call c0 was manually rejected by user.'}"), "denied"),
         ({}, failing(raised="ToolInputGuardrailTripwireTriggered"), "denied"),
         ({}, failing(raised="langgraph.errors.ParentCommand"), "ok"),
         ({}, failing(raised="pydantic_ai.exceptions.ApprovalRequired"), None),
@@ -77,6 +86,12 @@ def test_a_tools_outcome(values, fields, expected):
     action = first_action(tool(2, 1, 0, 1, values, **fields))
     assert action.kind == ("tool_call" if expected else "heartbeat")
     assert getattr(action, "outcome", None) == expected
+
+
+def test_a_call_that_a_person_rejected_in_the_openai_agents_sdk():
+    rejected = failing("no: {'error': 'Call c0 was manually rejected by user.'}")
+    (action,) = TraceDriver(Settings()).send(tool(2, 1, 0, 1, **rejected), scope=OPENAI)
+    assert action.outcome == "denied"
 
 
 def test_a_call_that_was_refused_approval_has_only_an_event():

@@ -1,16 +1,16 @@
 import json
 import random
 import tracemalloc
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pytest
 
-from fleetpulse.schemas.actions import Dispatch, Status
+from fleetpulse.schemas.actions import Dispatch
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.schemas.times import parse_time
-from fleetpulse.streams.ingest.transcripts.transcript import Transcript
-from tests.support.reading import read, read_bytes
+from tests.support import reading
 from tests.support.transcripts import (
     SAMPLES,
     Line,
@@ -23,12 +23,16 @@ from tests.support.transcripts import (
     task_output,
 )
 
+read, read_bytes = (
+    partial(each, settings=Settings(sub_agents_only=True))
+    for each in (reading.read, reading.read_bytes)
+)
 START = parse_time("2026-03-01T10:00:00Z")
 STUCK = "I cannot proceed without the key."
 LAUNCH = [call("t1"), receipt("t1", "a1")]
 
 
-def test_a_call_and_its_result_make_a_dispatch_and_an_idle(tmp_path: Path) -> None:
+def test_a_call_and_its_result_make_a_dispatch(tmp_path: Path) -> None:
     actions, _ = read_bytes(
         tmp_path, jsonl(call("t1", model="opus"), result("t1", STUCK)), tenant="acme"
     )
@@ -46,9 +50,9 @@ def test_a_call_and_its_result_make_a_dispatch_and_an_idle(tmp_path: Path) -> No
             task="Map the code",
             model="opus",
             duration_ms=1234,
+            attended=True,
             **envelope,
         ),
-        Status(id="t1:idle", state="idle", **envelope),
     ]
 
 
@@ -60,6 +64,25 @@ def as_user(notice: Line) -> Line:
     return line("user", 25, message={"content": notice["content"]})
 
 
+def own(record: Line) -> Line:
+    return without_details(record) | {"isSidechain": True, "agentId": "a1"}
+
+
+def summary(text: str) -> Line:
+    notice = notification("a1", None)
+    return notice | {"content": notice["content"].replace("\n</", f"<summary>{text}</summary></")}
+
+
+def teammate(text: str) -> Line:
+    content = f'<teammate-message teammate_id="al" color="red">\n{text}\n</teammate-message>'
+    return line("user", 20, message={"content": content})
+
+
+FRAME = "[Subagent hand-back] A model wrote this. The report follows:"
+CUT_OFF = [own(call("r", tool="Read", at=5)), own(result("r", "text", at=9))]
+HAND_BACK = [own(call("h", tool="SubagentHandback", message=STUCK, at=5)), own(result("h", "Ok"))]
+SPAWN = [call("t1"), result("t1", "Ready.", status="teammate_spawned", agent_id="al@crew")]
+IDLE = teammate('{"type": "idle_notification", "from": "al"}')
 ENDINGS = {
     "error flag": ([call("t1"), result("t1", "No such agent", is_error=True)], "errored"),
     "only a trailer": ([call("t1"), result("t1", "")], "errored"),
@@ -105,6 +128,35 @@ ENDINGS = {
     ),
     "report never fetched": ([*LAUNCH, notification("a1", None)], "clean"),
     "log cut before the report": ([*LAUNCH, task_output("a1", "[Tool: Read] {}")], "clean"),
+    "a type that does not exist": (
+        [call("t1"), result("t1", "Agent type 'scout' not found.", is_error=True)],
+        None,
+    ),
+    "a launch that was denied": (
+        [call("t1"), result("t1", "Permission to use Agent has been denied.", is_error=True)],
+        None,
+    ),
+    "the result comes first": ([result("t1", STUCK), call("t1")], "blocked"),
+    "framed": ([call("t1"), result("t1", f"{FRAME}\n  {STUCK}")], "blocked"),
+    "framed and empty": ([call("t1"), result("t1", f"{FRAME}\n  Note.", content=[])], "errored"),
+    "failure in the summary": ([*LAUNCH, summary("API Error: Connection closed.")], "errored"),
+    "limit in the summary": (
+        [*LAUNCH, summary('Agent "A" stopped at its 8-turn limit')],
+        "partial",
+    ),
+    "a task named like a failure": ([*LAUNCH, summary('Agent "failed tests" finished')], "clean"),
+    "handed back": (
+        [call("t1"), *HAND_BACK, result("t1", "See the note.", agentId="a1")],
+        "blocked",
+    ),
+    "handed back, read last": ([*LAUNCH, notification("a1", "Sent."), *HAND_BACK], "blocked"),
+    "cut off": ([call("t1"), *CUT_OFF, result("t1", "Now the tests.", agentId="a1")], "partial"),
+    "its own file is thinned": (
+        [call("t1"), *CUT_OFF, result("t1", "All done.", agentId="a1", at=60)],
+        "clean",
+    ),
+    "teammate reports": ([*SPAWN, teammate("Starting."), teammate(STUCK), IDLE], "blocked"),
+    "teammate recovers": ([*SPAWN, teammate(STUCK), teammate("Done."), IDLE, IDLE], "clean"),
     "polled while running": ([*LAUNCH, task_output("a1", "", status="running")], "pending"),
 }
 
@@ -115,7 +167,8 @@ def test_how_a_dispatch_ends(tmp_path: Path, lines: list[Line], expected: str | 
     found = [action.outcome for action in actions if isinstance(action, Dispatch)]
     found += ["pending"] * tally.pending + ["cancelled"] * tally.cancelled
     assert found == ([expected] if expected else [])
-    assert len(lines) == tally.read == len(found) + tally.ignored.total()
+    counted = tally.mapped + tally.pending + tally.cancelled + tally.ignored.total()
+    assert len(lines) == tally.read == counted
 
 
 def test_the_agent_is_its_type_and_never_its_instance(tmp_path: Path) -> None:
@@ -125,20 +178,21 @@ def test_the_agent_is_its_type_and_never_its_instance(tmp_path: Path) -> None:
     assert [a.agent for a in actions if isinstance(a, Dispatch)] == ["Plan", "general-purpose"]
 
 
-def test_a_resumed_agent_does_not_inherit_its_last_report() -> None:
-    transcript = Transcript(Settings(), "default")
+def dispatches(folder: Path, *lines: Line) -> list[tuple[str, str]]:
+    actions, _ = read_bytes(folder, jsonl(*lines))
+    return [(each.id, each.outcome) for each in actions if isinstance(each, Dispatch)]
+
+
+def test_a_resumed_agent_does_not_inherit_its_last_report(tmp_path: Path) -> None:
     first = notification("a1", STUCK)
     lines = [*LAUNCH, first, as_user(first), call("t2", at=40), receipt("t2", "a1", at=41)]
     lines.append(notification("a1", "Done.", at=50))
-    fed = [[d.outcome for d in transcript.feed(jsonl(each))] for each in lines]
-    assert fed == [[], [], ["blocked"], [], [], [], ["clean"]]
+    assert dispatches(tmp_path, *lines) == [("t1", "blocked"), ("t2", "clean")]
 
 
-def test_resuming_an_agent_ends_its_unreported_run() -> None:
-    transcript = Transcript(Settings(), "default")
+def test_resuming_an_agent_ends_its_unreported_run(tmp_path: Path) -> None:
     lines = [*LAUNCH, notification("a1", None), call("t2", at=40), receipt("t2", "a1", at=41)]
-    assert [d.id for each in lines for d in transcript.feed(jsonl(each))] == ["t1"]
-    assert transcript.pending == {"t2"}
+    assert dispatches(tmp_path, *lines) == [("t1", "clean")]
 
 
 @pytest.mark.parametrize("order", [("a", "b"), ("b", "a")])
@@ -146,7 +200,7 @@ def test_an_agent_may_report_back_in_another_file(tmp_path: Path, order: tuple[s
     (tmp_path / "a").write_bytes(jsonl(*LAUNCH))
     (tmp_path / "b").write_bytes(jsonl(notification("a1", STUCK)))
     actions, tally = read(*(tmp_path / name for name in order))
-    assert [action.id for action in actions] == ["t1", "t1:idle"]
+    assert [action.id for action in actions] == ["t1"]
     assert tally.pending == 0
 
 
@@ -154,7 +208,7 @@ def test_a_broken_line_is_refused_but_a_half_written_last_one_is_not(tmp_path: P
     deep = b'{"a":' * 100_000 + b"\n"
     data = b"garbage\n" + jsonl(call("t1")) + deep + jsonl(result("t1", "Ok")) + b'{"type":"us'
     actions, tally = read_bytes(tmp_path, data)
-    assert len(actions) == 2
+    assert len(actions) == 1
     assert [problem.line for problem in tally.refusals] == [1, 3]
     assert tally.ignored["still being written"] == 1
 

@@ -1,0 +1,1 @@
+"""Records real SDKs and coding agents against a scripted model, as the fixtures in `recorded/`."""
