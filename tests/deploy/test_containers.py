@@ -125,12 +125,14 @@ def test_a_pod_gets_valid_settings_and_outlives_its_broker(manifests: list[Any])
     given = {"metadata.name": "fleetpulse-0", "token": "t0ken", "redis": "redis://redis:6379"}
     env = image_environment() | by_kind["ConfigMap"]["data"]
     for variable in container["env"]:
-        [source] = variable["valueFrom"].values()
-        env[variable["name"]] = given.get(source.get("key") or source["fieldPath"], "secret")
+        for source in variable.get("valueFrom", {}).values():
+            env[variable["name"]] = given.get(source.get("key") or source["fieldPath"], "secret")
+        env.setdefault(variable["name"], variable.get("value"))
     settings = load_settings(env=env)
 
     assert (settings.worker_id, settings.token) == ("fleetpulse-0", "t0ken")
-    assert container["ports"] == [{"name": "http", "containerPort": settings.port}]
+    ports = {each["name"]: each["containerPort"] for each in container["ports"]}
+    assert ports == {"http": settings.port, "grpc": settings.grpc_port}
     assert pod["enableServiceLinks"] is False
     assert instructions("USER") == ["{runAsUser}:{runAsGroup}".format(**pod["securityContext"])]
     probes = [container[f"{kind}Probe"] for kind in ("startup", "liveness", "readiness")]
@@ -142,19 +144,19 @@ def test_an_agent_starts_in_a_pod_that_is_linked_to_our_service(
     manifests: list[Any], monkeypatch: pytest.MonkeyPatch, suffix: str, address: str
 ) -> None:
     [service] = [m for m in manifests if m["kind"] == "Service" and "clusterIP" not in m["spec"]]
-    [port] = service["spec"]["ports"]
-    name, number = service["metadata"]["name"] + suffix, port["port"]
-    url = f"tcp://[{address}]:{number}" if ":" in address else f"tcp://{address}:{number}"
-    links = {
-        "SERVICE_HOST": address,
-        "SERVICE_PORT": number,
-        f"SERVICE_PORT_{port['name']}": number,
-        "PORT": url,
-        f"PORT_{number}_TCP": url,
-        f"PORT_{number}_TCP_PROTO": "tcp",
-        f"PORT_{number}_TCP_PORT": number,
-        f"PORT_{number}_TCP_ADDR": address,
-    }
+    name, links = service["metadata"]["name"] + suffix, {"SERVICE_HOST": address}
+    for port in service["spec"]["ports"]:
+        number = port["port"]
+        url = f"tcp://[{address}]:{number}" if ":" in address else f"tcp://{address}:{number}"
+        links |= {
+            "SERVICE_PORT": number,
+            f"SERVICE_PORT_{port['name']}": number,
+            "PORT": url,
+            f"PORT_{number}_TCP": url,
+            f"PORT_{number}_TCP_PROTO": "tcp",
+            f"PORT_{number}_TCP_PORT": number,
+            f"PORT_{number}_TCP_ADDR": address,
+        }
     for variable, value in links.items():
         monkeypatch.setenv(f"{name}_{variable}".upper().replace("-", "_"), str(value))
     Client(agent="builder").close()

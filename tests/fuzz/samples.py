@@ -115,7 +115,7 @@ FILES = {
         len(packed).to_bytes(4) + packed
         for packed in (*map(zstandard.compress, OTLP_JSON), *OTLP_PROTOBUF)
     ],
-    "ledger": [LEDGER],
+    "ledger": [b"".join(row for row in LEDGER.splitlines(True) if b"s1 | t" not in row)],
     "swarm": [
         event("interaction_completed", "i1", p=0.9, accepted=True)
         + b"\n"

@@ -73,7 +73,7 @@ REFUSED = {
     "not gzip": (LINE, "gzip", 400, "not gzip"),
     "cut gzip": (gzip.compress(LINE)[:-9], "gzip", 400, "cut short"),
     "cut deflate": (zlib.compress(LINE)[:-9], "deflate", 400, "cut short"),
-    "brotli": (LINE, "br", 415, "gzip or deflate"),
+    "brotli": (LINE, "br", 415, "gzip, deflate, zstd or snappy"),
 }
 
 
