@@ -8,6 +8,7 @@ from fleetpulse.schemas.refusal import Refused
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.schemas.times import MAX_TIME_MS
 from fleetpulse.streams.ingest.files.content import CHUNK_BYTES, Content
+from fleetpulse.streams.ingest.files.reader import Reader
 from fleetpulse.streams.ingest.files.tally import Problem, Tally
 from fleetpulse.streams.ingest.files.unread import unread_format
 from fleetpulse.streams.ingest.formats import FORMATS, choose_format
@@ -45,15 +46,22 @@ def read_actions(
                 content = Content(source.name, chunks(file), tally, settings, source.path)
                 if name := _format_of(source, content, format_name):
                     tally.files[name] += 1
-                    before = readers[name].progress
-                    yield from readers[name].read(content)
-                    if readers[name].progress == before and not content.unreadable:
-                        tally.without_actions.setdefault(name, []).append(source.name)
+                    yield from _read(readers[name], content)
         except OSError as error:
             tally.unreadable.append(Problem(source.name, None, error.strerror or str(error)))
     for reader in readers.values():
         reader.now_ms = now_ms
         yield from reader.finish()
+
+
+def _read(reader: Reader, content: Content) -> Iterator[Action]:
+    """Notes a file that gives no action, unless its problems already say why."""
+    tally = content.tally
+    progress, read, refused = reader.progress, tally.read, tally.refused.total()
+    yield from reader.read(content)
+    all_refused = 0 < tally.read - read == tally.refused.total() - refused
+    if reader.progress == progress and not content.unreadable and not all_refused:
+        tally.without_actions.setdefault(reader.name, []).append(content.name)
 
 
 def _format_of(source: Source, content: Content, wanted: str | None) -> str | None:

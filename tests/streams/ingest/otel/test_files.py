@@ -53,6 +53,11 @@ def test_traces_of_no_agent_are_called_out(tmp_path):
     assert "otlp" in read_bytes(tmp_path, as_json(span(1, 0, 0, 1)))[1].without_actions
 
 
+def test_a_file_that_was_refused_whole_is_not_also_said_to_hold_no_agent(tmp_path):
+    _, tally = read_bytes(tmp_path, b'{"data": ' + as_json(RUN).strip() + b"}")
+    assert tally.refused.total() == 1 and not tally.without_actions
+
+
 DAMAGED = {
     "deep": (LINES + b'{"x":' + b"[" * 500_000 + b"\n", "undecodable"),
     "long": (LINES + b'{"x":"' + b"a" * 2**24 + b'"}\n', "too_large"),
