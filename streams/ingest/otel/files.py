@@ -12,12 +12,21 @@ from fleetpulse.schemas.settings import Settings
 from fleetpulse.schemas.times import SECOND_MS
 from fleetpulse.streams.ingest.files.chunks import as_file
 from fleetpulse.streams.ingest.files.content import MAX_RECORD_BYTES, Content, oversized
-from fleetpulse.streams.ingest.files.json_records import json_records, looks_like_json
+from fleetpulse.streams.ingest.files.json_records import (
+    json_records,
+    looks_like_json,
+    without_trailing_commas,
+)
 from fleetpulse.streams.ingest.files.reader import Confidence, Reader
 from fleetpulse.streams.ingest.files.tally import Tally
 from fleetpulse.streams.ingest.files.unpacking import codec_of, unzstd
 from fleetpulse.streams.ingest.otel.assembler import Assembler
-from fleetpulse.streams.ingest.otel.decoding import Encoding, decode_spans, encoding_of
+from fleetpulse.streams.ingest.otel.decoding import (
+    DecodedSpans,
+    Encoding,
+    decode_spans,
+    encoding_of,
+)
 from fleetpulse.streams.ingest.otel.guessing import Fingerprints
 from fleetpulse.streams.ingest.otel.ignored import REASONS, Ignored
 from fleetpulse.streams.ingest.otel.ordering import by_trace
@@ -113,7 +122,7 @@ class OtlpReader(Reader):
             self.tally.ignored["metrics"] += 1
             return
         try:
-            decoded = decode_spans(request, encoding, self.settings, tenant=self.tenant)
+            decoded = self._decode(request, encoding)
         except Refused as refusal:
             self.tally.read += 1
             if line == content.unfinished_line and line > 1 and refusal.code == "undecodable":
@@ -129,6 +138,15 @@ class OtlpReader(Reader):
         self._useful += sum(span.gives_actions for span in decoded.spans)
         for code in decoded.refused.elements():
             content.refuse(line, decoded.examples[code])
+
+    def _decode(self, request: bytes, encoding: Encoding) -> DecodedSpans:
+        try:
+            return decode_spans(request, encoding, self.settings, tenant=self.tenant)
+        except Refused:
+            if encoding != "json":
+                raise
+        repaired = without_trailing_commas(request)
+        return decode_spans(repaired, encoding, self.settings, tenant=self.tenant)
 
 
 def _finished_first(spans: list[Span]) -> tuple[bool, int]:

@@ -66,7 +66,7 @@ class Line(_Typed, rename="camel"):
     stream_result: Raw = field(default=NULL, name="tool_use_result")
 
 
-_LINE, _TYPE = json.Decoder(Line), json.Decoder(_Typed)
+_LINE, _TYPE = json.Decoder(Line, strict=False), json.Decoder(_Typed)
 
 
 def decode_line(data: bytes) -> Line:

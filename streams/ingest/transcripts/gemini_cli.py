@@ -23,7 +23,7 @@ from fleetpulse.streams.ingest.transcripts.values import as_object, name, text_o
 _OWN_KEY = re.compile(rb'"projectHash"\s*:|"type"\s*:\s*"gemini"')
 _OBJECT = json.Decoder(dict[str, Any])
 
-_WORKSPACE = re.compile(r"Workspace Directories:\W*\n\s*- (.+)\n|working in the directory: (.+)\n")
+_WORKSPACE = re.compile(r"Workspace Directories:\W*\n\s*\S (.+)\n|working in the directory: (.+)\n")
 _NOT_A_PROMPT = re.compile(r"\s*(?:<(?:session_context|state_snapshot|hook_context)>|System: |$)")
 _COMMAND = re.compile(r"\s*/[\w:-]+(?:\s|$)")
 _CANCELLED = re.compile(r"Request cancelled|User cancelled the request")
@@ -96,21 +96,23 @@ class GeminiCliReader(TranscriptReader):
             talk.answered(id, time, text, sure=False)
         elif thread.turn or not thread.resting or calls:
             talk.went_on(id, time)
-        if usage := as_object(message.get("tokens")):
-            counts = tokens(usage, "input", "tool"), tokens(usage, "output", "thoughts")
-            talk.used(Usage(id, time, *counts))
-        for call in map(as_object, calls if isinstance(calls, list) else ()):
-            call_id = f"{id}:{name(call.get('id'))}"  # Some models number their calls from one.
-            if call_id not in thread.seen and call.get("status") in (
-                "success",
-                "error",
-                "cancelled",
-            ):
-                thread.seen.append(call_id)
-                result = _PROCESS_ID.sub("", _response(call))
-                ended = max(time, values.time_of(call.get("timestamp", time)))
-                talk.called(call_id, name(call.get("name")), json.encode(call.get("args")), time)
-                talk.returned(call_id, ended, _outcome(call["status"], result), result.encode())
+        try:
+            if usage := as_object(message.get("tokens")):
+                counts = tokens(usage, "input", "tool"), tokens(usage, "output", "thoughts")
+                talk.used(Usage(id, time, *counts))
+        finally:  # A refused count loses no call.
+            for call in map(as_object, calls if isinstance(calls, list) else ()):
+                _tool_call(talk, id, time, call)
+
+
+def _tool_call(talk: Conversation, message_id: str, time: int, call: dict[str, Any]) -> None:
+    id = f"{message_id}:{name(call.get('id'))}"  # Some models number their calls from one.
+    if id not in talk.thread.seen and call.get("status") in ("success", "error", "cancelled"):
+        talk.thread.seen.append(id)
+        result = _PROCESS_ID.sub("", _response(call))
+        ended = max(time, values.time_of(call.get("timestamp", time)))
+        talk.called(id, name(call.get("name")), json.encode(call.get("args")), time)
+        talk.returned(id, ended, _outcome(call["status"], result), result.encode())
 
 
 def _identify(thread: Thread, header: dict[str, Any], path: Path | None) -> None:

@@ -14,11 +14,10 @@ from fleetpulse.streams.ingest.files.json_records import without_trailing_commas
 
 T = TypeVar("T")
 
-_MAX_TOKENS = 10**11
-
 Bytes = bytes | msgspec.Raw
 Id = Annotated[str, msgspec.Meta(max_length=MAX_NAME_CHARS)]
-Tokens = Annotated[int, msgspec.Meta(ge=0, le=_MAX_TOKENS)]
+Tokens = Annotated[int, msgspec.Meta(ge=0, le=10**11)]
+_COUNTS = list[Tokens]
 NULL = msgspec.Raw(b"null")
 
 # JavaScript cuts text in the middle of a character. Whole pairs and other escapes stay.
@@ -96,6 +95,9 @@ def http_status(message: str) -> str | None:
 
 
 def tokens(usage: dict[str, Any], *keys: str) -> int:
-    """The sum of those that are counts."""
-    counts = (usage.get(key) for key in keys)
-    return sum(each for each in counts if type(each) is int and 0 <= each <= _MAX_TOKENS)
+    """Their sum. Raises Refused."""
+    try:
+        counts = msgspec.convert([usage.get(key) or 0 for key in keys], _COUNTS, strict=False)
+    except msgspec.ValidationError:
+        raise Mistyped("invalid_value", f"{' or '.join(keys)} is not a count of tokens") from None
+    return sum(counts)

@@ -15,7 +15,7 @@ from fleetpulse.streams.ingest.otel.decoding import decode_spans
 from fleetpulse.streams.ingest.otel.records import pack
 from tests.recording.sources import NAMED_BY_STARTS, SOURCES
 from tests.recording.wire import INPUT_TOKENS, OUTPUT_TOKENS
-from tests.support.reading import read
+from tests.support.reading import read, read_bytes
 from tests.support.recorded import RECORDED, SDKS, exported
 from tests.support.traces import TraceDriver
 
@@ -199,3 +199,33 @@ def test_no_prompt_or_result_leaves_a_reader():
     actions, tally = read(RECORDED)
     assert len(actions) > 1000
     assert not re.search("rder 42|shipped|warehouse|broke", json.dumps(repr((actions, tally))))
+
+
+PROGRAMS = ["claude-code", "claude-code-stream", "codex", "gemini-cli"]
+COUNT = re.compile(rb'("(?:input|output)(?:_tokens)?": ?)(\d+)')
+
+
+def resaved(folder, program, count):
+    (path,) = (RECORDED / program / "failing-tool").iterdir()
+    data, changed = COUNT.subn(rb"\g<1>" + count, gzip.decompress(path.read_bytes()))
+    assert changed
+    return read_bytes(folder, data)
+
+
+@pytest.mark.parametrize("count", [rb"\2.0", rb'"\2"'])
+@pytest.mark.parametrize("program", PROGRAMS)
+def test_token_counts_in_another_spelling_give_the_same_actions(tmp_path, program, count):
+    actions, tally = resaved(tmp_path, program, count)
+    assert (actions, +tally.refused) == (resaved(tmp_path, program, rb"\2")[0], {})
+
+
+@pytest.mark.parametrize("count", [b'"n/a"', b"-1", b"1.5"])
+@pytest.mark.parametrize("program", PROGRAMS)
+def test_what_is_no_count_of_tokens_is_refused_aloud(tmp_path, program, count):
+    assert set(resaved(tmp_path, program, count)[1].refused) == {"invalid_value"}
+
+
+def test_traces_with_trailing_commas_give_the_same_actions(tmp_path):
+    lines = exported("strands", "clean")
+    edited = read_bytes(tmp_path, b"\n".join(line.rstrip()[:-1] + b",}" for line in lines))[0]
+    assert edited == read_bytes(tmp_path, b"\n".join(lines))[0] != []
