@@ -1,7 +1,8 @@
 """A real OpenTelemetry Collector sends the recorded runs by every route at once."""
 
 import json
-from contextlib import ExitStack, closing, contextmanager
+from collections import Counter
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from http.client import HTTPConnection
 
@@ -36,13 +37,19 @@ def requests():
 
 
 def scores(tenants):
-    def of(card):
-        runs, tokens = card["runs"], card["tokens"]
-        outcomes = [runs[name] for name in ("clean", "blocked", "errored", "partial")]
-        return outcomes, card["tools"], tokens["input"], tokens["output"], card["w"]["actions"]
-
-    cards = ((t, a, c) for t, each in tenants.items() for a, c in each["agents"].items())
-    return {(t, a): of(c) for t, a, c in cards if c["w"]}
+    """Steps are summed by tenant: a live loop is told before a span has named its agent."""
+    runs, steps = {}, Counter()
+    for tenant, each in tenants.items():
+        for agent, card in each["agents"].items():
+            if card["w"]:
+                outcomes = [card["runs"][n] for n in ("clean", "blocked", "errored", "partial")]
+                runs[tenant, agent] = outcomes, card["w"]["actions"]
+            for tool, counts in (card["tools"] or {}).items():
+                steps.update({(tenant, tool, name): count for name, count in counts.items()})
+            steps.update(
+                {(tenant, n): (card["tokens"] or {}).get(n, 0) for n in ("input", "output")}
+            )
+    return runs, +steps
 
 
 @contextmanager
@@ -128,13 +135,15 @@ def test_every_route_gives_the_same_scores(collector_program, settings, tmp_path
             post("logs", verdict)
 
         expected = from_file(tmp_path / "traces")
-        assert {tenant for tenant, _ in expected} == set(SDKS)
+        assert {tenant for tenant, _ in expected[0]} == set(SDKS)
         for encoding, compression in FILES:
             assert from_file(tmp_path / f"{encoding}-{compression}") == expected
         judged = replay(read(tmp_path / "direct", settings=settings)[0], settings).tenants
         for route, each in workers.items():
             wanted = scores(judged) if route in with_logs else expected
-            wait_for(lambda w=each, s=wanted: scores(w.scorecard()["tenants"]) == s, 60, route)
+            with suppress(AssertionError):  # The next line shows the difference.
+                wait_for(lambda w=each, s=wanted: scores(w.scorecard()["tenants"]) == s, 30)
+            assert scores(each.scorecard()["tenants"]) == wanted, route
         task = 'fleetpulse_actions_total{kind="task"} 1.0'
         for route in with_logs:
             wait_for(lambda w=workers[route]: task in w.get("/metrics"), 60, route)
