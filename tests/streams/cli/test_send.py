@@ -20,16 +20,16 @@ def test_send_orders_by_time_and_drops_repeats(
     (tmp_path / "resumed").write_bytes(jsonl(*late))
     flags = ["--broker", settings.broker, "--prefix", settings.prefix, "--partitions", "1"]
 
-    assert run(["send", str(tmp_path), *flags]) == 0
+    assert run(["send", "--sub-agents-only", str(tmp_path), *flags]) == 0
 
-    assert "Sent 3 actions" in capsys.readouterr().err
+    assert "Sent 2 actions" in capsys.readouterr().err
     consumer = KafkaConsumer(
         bootstrap_servers=settings.broker, auto_offset_reset="earliest", consumer_timeout_ms=20_000
     )
     with closing(consumer):
         consumer.assign([TopicPartition(Topics(settings.prefix).actions, 0)])
-        sent = [ActionDecoder().decode(r.value, r.timestamp) for r in islice(consumer, 3)]
-    assert [action.id for action in sent] == ["early", "late", "late:idle"]
+        sent = [ActionDecoder().decode(r.value, r.timestamp) for r in islice(consumer, 2)]
+    assert [(action.id, action.attended) for action in sent] == [("early", True), ("late", True)]
 
 
 def test_strict_sends_nothing_when_a_line_is_refused(

@@ -71,22 +71,23 @@ async def stuck(state):
     await common.hang()
 
 
-def graph(*nodes):
+def graph(*nodes, name=None):
     builder = StateGraph(MessagesState).add_sequence(nodes)
     builder.add_conditional_edges(START, lambda state: nodes[0].__name__)
     builder.add_conditional_edges(nodes[-1].__name__, lambda state: "__end__")
-    return builder.compile(checkpointer=InMemorySaver())
+    return builder.compile(checkpointer=InMemorySaver(), name=name)
 
 
-def run(*nodes):
-    return graph(*nodes).ainvoke({"messages": [PROMPT]}, {"configurable": {"thread_id": "1"}})
+def run(*nodes, name=None):
+    config = {"configurable": {"thread_id": "1"}}
+    return graph(*nodes, name=name).ainvoke({"messages": [PROMPT]}, config)
 
 
 async def main():
-    await run(clean, blocked, silent)
-    await run(recovered, outer, paused)
+    await run(clean, blocked, silent, name="first")
+    await run(recovered, outer, paused, name="second")
     with suppress(RuntimeError):
-        await run(errored)
+        await run(errored, name="third")
     await common.leave_hanging(run(hung), run(stuck))
 
 

@@ -41,14 +41,15 @@ OPENAI = {
     **dict.fromkeys(("triage", "known"), "clean"),
     **dict.fromkeys(("expert", "guarded", "gagged"), "blocked"),
 }
+LANGGRAPH = COMMON | {"silent": "clean", "first": "blocked", "second": "clean", "third": "errored"}
 EXPECTED = {
     "pydantic-ai": (COMMON, {"hung"}),
     "pydantic-ai-processor": (COMMON, {"hung", "stuck"}),
     "openai": (OPENAI, {"unnamed agent of shop", "known"}),
     "openai-name-steps": (OPENAI, {"hung", "known"}),
     "openai-processor": (OPENAI, {"hung", "known", "stuck"}),
-    "langgraph": (COMMON | {"silent": "clean"}, {"hung"}),
-    "langgraph-processor": (COMMON | {"silent": "clean"}, {"hung", "stuck"}),
+    "langgraph": (LANGGRAPH, {"hung"}),
+    "langgraph-processor": (LANGGRAPH, {"hung", "stuck", "LangGraph"}),
 }
 
 
@@ -134,8 +135,8 @@ def test_a_real_sdks_calls_name_their_runs(cluster, agents_have_run, tenant):
     calls = {(each.agent, each.tool): each for each in actions if each.kind == "tool_call"}
     assert [key for key, each in calls.items() if each.outcome != "ok"] == [("recovered", "flaky")]
     assert all(each.signature for each in calls.values() if each.outcome == "ok")
-    [crash] = [each for each in actions if getattr(each, "outcome", None) == "errored"]
-    assert crash.error_type == (None if "openai" in tenant else "RuntimeError")
+    causes = {each.error_type for each in actions if getattr(each, "outcome", None) == "errored"}
+    assert causes == {None if "openai" in tenant else "RuntimeError"}
 
 
 def test_no_prompt_of_a_real_sdk_leaks(cluster, agents_have_run):
