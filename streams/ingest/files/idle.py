@@ -6,18 +6,22 @@ from fleetpulse.schemas.actions import Action, AgentAction, Status
 
 
 def with_final_idle(actions: Iterable[Action]) -> Iterator[Action]:
-    """The actions, and then an idle status for each agent. Its id is the same on every reading."""
+    """The actions, and then an idle status for each agent."""
     latest: dict[str, AgentAction] = {}
     for action in actions:
         yield action
         if isinstance(action, AgentAction) and action.time >= latest.get(action.agent, action).time:
             latest[action.agent] = action
-    for last in latest.values():
-        yield Status(
-            id=f"{last.id}:idle",
-            time=last.time,
-            tenant=last.tenant,
-            session=last.session,
-            agent=last.agent,
-            state="idle",
-        )
+    yield from map(idle_after, latest.values())
+
+
+def idle_after(last: AgentAction) -> Status:
+    """Its id is the same on every reading."""
+    return Status(
+        id=f"{last.id}:idle",
+        time=last.time,
+        tenant=last.tenant,
+        session=last.session,
+        agent=last.agent,
+        state="idle",
+    )

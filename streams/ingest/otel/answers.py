@@ -63,9 +63,13 @@ def parse_json(text: object) -> object:
         return None
 
 
+def choices(span: RawSpan) -> list[Attributes]:
+    return [event.attributes for event in span.events if event.name == "gen_ai.choice"]
+
+
 def _choice(span: RawSpan) -> object:
-    choices = [event for event in span.events if event.name == "gen_ai.choice"]
-    return choices[-1].attributes.get("message") if choices else None
+    found = choices(span)
+    return found[-1].get("message") if found else None
 
 
 def _text(output: object) -> str | None:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from fleetpulse.schemas.vocabulary import ToolOutcome
-from fleetpulse.streams.ingest.otel.answers import parse_json
+from fleetpulse.streams.ingest.otel.answers import choices, parse_json
 from fleetpulse.streams.ingest.otel.error_types import raised
 from fleetpulse.streams.ingest.otel.raw import FINISH_REASONS, Attributes, RawSpan
 from fleetpulse.streams.ingest.outcomes import TURN_LIMIT, Judgement
@@ -61,8 +61,8 @@ def ending(span: RawSpan, is_run: bool) -> Judgement | None:
 
 def finish_reason(span: RawSpan) -> str | None:
     """The last one, from an attribute, an event or an output message."""
-    choices = (each.attributes for each in span.events if each.name == "gen_ai.choice")
-    found = [span.attributes.get(FINISH_REASONS), *(each.get("finish_reason") for each in choices)]
+    found = [span.attributes.get(FINISH_REASONS)]
+    found += (each.get("finish_reason") for each in choices(span))
     if not any(found):
         match parse_json(span.attributes.get("gen_ai.output.messages")):
             case [*_, {"finish_reason": str(reason)}]:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from fleetpulse.schemas.actions import AgentAction, Dispatch, Status
 from fleetpulse.schemas.times import SECOND_MS
 from fleetpulse.streams.ingest.files.cells import MAX_TASK_CHARS
+from fleetpulse.streams.ingest.files.idle import idle_after
 from fleetpulse.streams.ingest.outcomes import EMPTY, Judgement
 from fleetpulse.streams.ingest.transcripts.state import (
     Call,
@@ -137,16 +138,9 @@ class SubAgents:
     def idles(self) -> Iterator[Status]:
         """Once all is read: ends the runs that have steps and no dispatch."""
         for step in self._unended.values():
-            yield Status(
-                id=f"{step.id}:idle",
-                time=step.time,
-                tenant=step.tenant,
-                session=step.session,
-                agent=step.agent,
-                run=step.run,
-                attended=True,
-                state="idle",
-            )
+            idle = idle_after(step)
+            idle.run, idle.attended = step.run, True
+            yield idle
 
     def _launch(self, task: str, launch: Launch) -> None:
         # A resumed agent keeps its task id, so what is known of that may be of an earlier run.

@@ -201,7 +201,6 @@ def test_no_prompt_or_result_leaves_a_reader():
     assert not re.search("rder 42|shipped|warehouse|broke", json.dumps(repr((actions, tally))))
 
 
-PROGRAMS = ["claude-code", "claude-code-stream", "codex", "gemini-cli"]
 COUNT = re.compile(rb'("(?:input|output)(?:_tokens)?": ?)(\d+)')
 
 
