@@ -29,6 +29,18 @@ _NUMBER = re.compile(r"[+-]?\d+(?:\.\d*)?(?:e[+-]?\d{1,3})?", re.A | re.I)
 _DATE_WITHOUT_DASHES = re.compile(r"20\d\d[01]\d[0-3]\d(?:\d{6})?")
 _SECONDS = {f"{n:02}.": n * SECOND_MS for n in range(60)}
 _MILLISECONDS = {f"{n:03}Z": n for n in range(1000)}
+_DURATION_PART = re.compile(r"(\d{1,9}(?:\.\d{1,9})?) ?([a-z]+) ?", re.A)
+_UNITS = {
+    spelling: seconds
+    for seconds, spellings in {
+        1: "s sec secs second seconds",
+        60: "m min mins minute minutes",
+        3600: "h hr hrs hour hours",
+        86_400: "d day days",
+        7 * 86_400: "w week weeks",
+    }.items()
+    for spelling in spellings.split()
+}
 
 
 def parse_time(value: object) -> int:
@@ -104,6 +116,14 @@ def format_time(time_ms: int) -> str:
     """Write an instant as `2026-11-03T09:45:00.000Z`."""
     moment = _EPOCH + timedelta(milliseconds=time_ms)
     return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def parse_duration(text: str) -> float:
+    """Seconds, from `90s`, `30 min`, `1h30m` or `2 days`. Raises ValueError."""
+    parts = _DURATION_PART.findall(text := text.strip().lower())
+    if not parts or _DURATION_PART.sub("", text) or any(unit not in _UNITS for _, unit in parts):
+        raise ValueError(f"{quote(text)} is not a length of time: expected the form 30m, 2h or 7d")
+    return sum(float(number) * _UNITS[unit] for number, unit in parts)
 
 
 def format_duration(seconds: float) -> str:

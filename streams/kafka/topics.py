@@ -31,6 +31,8 @@ class Topics:
         self.agent_changelog = f"{prefix}.agents-changelog"
         self.tenant_changelog = f"{prefix}.tenants-changelog"
         self.trace_changelog = f"{prefix}.traces-changelog"
+        self.mutes = f"{prefix}.mutes"
+        self.notifications = f"{prefix}.notifications"  # What `notify` has told, and has yet to.
 
         self.events = (self.transitions, self.dormancy)
         self.sources = {
@@ -44,7 +46,8 @@ class Topics:
         # State is laid out by these, so they need equal partition counts.
         self.copartitioned = (self.actions, self.tenant_feed, self.span_feed, *self.changelogs)
         self.outputs = (*self.events, self.dead_letters)
-        self.all = (*self.copartitioned, *self.outputs)
+        self.tables = (self.mutes, self.notifications)  # Compacted too, but no stage's.
+        self.all = (*self.copartitioned, *self.tables, *self.outputs)
 
         self.group = f"{prefix}.workers"
         self.otlp_group = f"{prefix}.otlp"  # It reads the OpenTelemetry Collector's topic.
@@ -75,9 +78,9 @@ def ensure_topics(settings: Settings) -> int:
             # Alone and first, so that processes with different settings all adopt one count.
             created += create_topics(admin, settings, [topics.actions], partitions)
             partitions = partition_counts(admin, topics.all)[topics.actions]
-        changelogs = [name for name in topics.changelogs if name not in counts]
-        created += create_topics(admin, settings, changelogs, partitions, changelogs=True)
-        rest = [name for name in topics.all if name not in {*counts, *changelogs, topics.actions}]
+        compacted = [name for name in (*topics.changelogs, *topics.tables) if name not in counts]
+        created += create_topics(admin, settings, compacted, partitions, changelogs=True)
+        rest = [name for name in topics.all if name not in {*counts, *compacted, topics.actions}]
         created += create_topics(admin, settings, rest, partitions)
         # The outputs come last, so with one of them there, a topic that was missing is news.
         if created and any(name in counts for name in topics.outputs):

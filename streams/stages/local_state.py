@@ -9,6 +9,7 @@ from fleetpulse.schemas.settings import Settings
 from fleetpulse.streams.clock import now_ms
 from fleetpulse.streams.engine.engine import Engine
 from fleetpulse.streams.engine.partition import Partition
+from fleetpulse.streams.kafka.mutes import MuteFollower
 from fleetpulse.streams.stages.agents import AgentPartition
 from fleetpulse.streams.stages.context import Counters
 from fleetpulse.streams.stages.schema_lookup import stall_reason
@@ -25,6 +26,7 @@ class LocalState:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.counters = Counters()
+        self.mutes = MuteFollower(settings)
         self.engine: Engine | None = None
         """None until the broker has been reached."""
         self.obstacle: str | None = None

@@ -51,6 +51,7 @@ async def _serve(settings: Settings, listener: socket.socket) -> NoReturn:
         if not setbacks.failures:
             log.info("Serving OTLP over gRPC on %s:%d.", settings.host, settings.grpc_port)
     app[READ_MODEL].start()
+    local_state.mutes.start()
 
     scoring = asyncio.create_task(attempt.run(settings.worker_id or _default_id(settings, port)))
     for stop_signal in restart.STOP_SIGNALS:

@@ -1,4 +1,4 @@
-"""The routes that read scores and transitions."""
+"""The routes that read scores."""
 
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -9,7 +9,6 @@ from aiohttp.typedefs import Handler
 from msgspec import json, to_builtins
 
 from fleetpulse.schemas.actions import DEFAULT_TENANT
-from fleetpulse.schemas.events import TRANSITION_TYPES
 from fleetpulse.schemas.refusal import quote
 from fleetpulse.schemas.times import format_time
 from fleetpulse.scorers.agent import AgentCard
@@ -19,7 +18,6 @@ from fleetpulse.scorers.tenant.cards import TenantCard
 from fleetpulse.streams.reports.explain.page import explanation
 from fleetpulse.streams.reports.snapshot import Snapshot
 from fleetpulse.streams.serve.http import query
-from fleetpulse.streams.serve.http.answers import Answers
 from fleetpulse.streams.serve.http.common import LOCAL_STATE, READ_MODEL, bad_request
 from fleetpulse.streams.serve.http.reads import Answer, Reads
 from fleetpulse.streams.serve.readmodel import rows
@@ -31,7 +29,6 @@ _Cost = Literal["cards", "list", "agent"]
 _Question = Callable[[web.Request, Fleet], Awaitable[Card]]
 
 QUEUES = web.AppKey("queues", dict[_Cost, Reads])
-TRANSITIONS = web.AppKey("transitions", Answers)
 
 routes = web.RouteTableDef()
 
@@ -182,21 +179,3 @@ async def _card(fleet: Fleet, name: Name) -> AgentCard:
         raise _Missing(f"agent {quote(name[1])} of tenant {quote(name[0])}")
     card: AgentCard = json.decode(cards[name])
     return card
-
-
-@routes.get("/v1/transitions")
-async def _transitions(request: web.Request) -> web.StreamResponse:
-    tenant, agent, kind = (query.name(request, key) for key in ("tenant", "agent", "type"))
-    if kind and kind not in TRANSITION_TYPES:
-        raise bad_request(f"type must be one of {', '.join(TRANSITION_TYPES)}; not {quote(kind)}.")
-    recent = request.app[READ_MODEL].recent
-    complete = recent.caught_up and request.app[LOCAL_STATE].ready
-    found = [
-        each.json
-        for each in recent.entries
-        if tenant in (None, each.tenant)
-        and agent in (None, each.agent)
-        and kind in (None, each.type)
-    ]
-    body = json.encode({"partial": not complete, "transitions": found[: query.limit(request)]})
-    return await request.app[TRANSITIONS].send(request, 200, "application/json", body)

@@ -8,8 +8,11 @@ from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamil
 
 from fleetpulse.schemas.actions import KINDS
 from fleetpulse.schemas.events import TRANSITION_TYPES
+from fleetpulse.schemas.mutes import Scope
 from fleetpulse.schemas.refusal import CODES
 from fleetpulse.schemas.times import SECOND_MS
+from fleetpulse.streams.clock import now_ms
+from fleetpulse.streams.kafka.mutes import MuteFollower
 from fleetpulse.streams.kafka.topics import Topics
 from fleetpulse.streams.serve.metrics.text import PREFIX
 from fleetpulse.streams.stages.context import Counters
@@ -29,7 +32,7 @@ class _Collector:
 
 def worker_text(local_state: LocalState) -> bytes:
     families = [*_process.collect(), *_counters(local_state.counters), *_partitions(local_state)]
-    return generate_latest(_Collector(families))
+    return generate_latest(_Collector([*families, *_mutes(local_state.mutes)]))
 
 
 def unexported_text(scores: int, relevance: int) -> bytes:
@@ -107,6 +110,22 @@ def _partitions(local_state: LocalState) -> Iterator[Metric]:
     for number, time in sorted(clocks.items()):
         clock.add_metric((str(number),), time / SECOND_MS)
     yield clock
+
+
+def _mutes(follower: MuteFollower) -> Iterator[Metric]:
+    """Nothing until they have been read, so that a restart does not look like the end of a mute."""
+    if not follower.loaded:
+        return
+    active = follower.mutes.active(now_ms())
+    yield GaugeMetricFamily(PREFIX + "mutes", "The mutes that hold now.", len(active))
+    ends = GaugeMetricFamily(
+        PREFIX + "mute_end_timestamp_seconds",
+        "When a mute ends. An empty label matches anything.",
+        labels=Scope._fields,
+    )
+    for mute in active:
+        ends.add_metric([each or "" for each in mute.scope], mute.until / SECOND_MS)
+    yield ends
 
 
 def _counter(name: str, text: str, label: str, counts: Mapping[str, int]) -> Metric:

@@ -29,11 +29,11 @@ def create(settings: Settings, partitions: dict[str, int]) -> None:
         admin.create_topics(topics, wait_for_metadata=True)
 
 
-def test_creates_every_topic_and_compacts_only_the_changelogs(settings: Settings) -> None:
+def test_creates_every_topic_and_compacts_only_the_tables(settings: Settings) -> None:
     assert ensure_topics(settings) == 4
     public = ["actions", "transitions", "dormancy", "dead-letters"]
     internal = ["tenant-feed", "agents-changelog", "tenants-changelog"]
-    internal += ["span-feed", "traces-changelog"]
+    internal += ["span-feed", "traces-changelog", "mutes", "notifications"]
     assert counts(settings) == dict.fromkeys(public + internal, 4)
 
     topics = Topics(settings.prefix)
@@ -41,7 +41,7 @@ def test_creates_every_topic_and_compacts_only_the_changelogs(settings: Settings
         resources = [ConfigResource(ConfigResourceType.TOPIC, name) for name in topics.all]
         configs = admin.describe_configs(resources, config_filter="all")["topic"]
     compacted = {name for name in configs if configs[name]["cleanup.policy"]["value"] == "compact"}
-    assert compacted == {topics.agent_changelog, topics.tenant_changelog, topics.trace_changelog}
+    assert compacted == {*topics.changelogs, topics.mutes, topics.notifications}
 
 
 def test_an_existing_actions_topic_beats_the_setting(settings: Settings) -> None:

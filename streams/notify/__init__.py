@@ -1,0 +1,1 @@
+"""Tells people: turns transitions into few messages, and delivers them through Apprise."""
