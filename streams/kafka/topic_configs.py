@@ -5,6 +5,7 @@ from typing import Any
 
 from kafka.admin import ConfigResource, ConfigResourceType
 
+from fleetpulse.schemas.times import DAY_MS
 from fleetpulse.streams.errors import Obstacle
 
 Config = Mapping[str, str]
@@ -12,6 +13,9 @@ Config = Mapping[str, str]
 MESSAGE_BYTES = 1_048_588
 """Kafka's own default for `max.message.bytes`, which is asked for where a broker's is too low."""
 _LEAST_MESSAGE_BYTES = 750_000  # The largest record is a dead letter with 512 KiB in base64.
+
+HISTORY_MS = 90 * DAY_MS
+"""How long transitions are kept, in Kafka and in each worker's index."""
 
 TIMESTAMP_LIMITS = (
     "message.timestamp.before.max.ms",

@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import NoReturn, TypeVar
 
 from fleetpulse.scorers.model import Card, View
+from fleetpulse.streams.serve.history.history import History
 from fleetpulse.streams.serve.readmodel.local import LocalFleet
 from fleetpulse.streams.serve.readmodel.publisher import Publisher
 from fleetpulse.streams.serve.readmodel.recent import RecentTransitions
@@ -37,13 +38,14 @@ class ReadModel:
     def __init__(self, local_state: LocalState) -> None:
         settings = local_state.settings
         self.recent = RecentTransitions(settings)
+        self.history = History(settings, self.recent)
         self._local_state = local_state
         self._store = Store(settings.redis, settings.prefix) if settings.redis else None
         self._publishing: list[asyncio.Task[NoReturn]] = []
 
     def start(self) -> None:
         """For the life of the process."""
-        self.recent.start()
+        self.history.start()
         if store := self._store:
             publishers = (Publisher(kind, self._local_state, store, self.recent) for kind in KINDS)
             self._publishing = [asyncio.create_task(each.run()) for each in publishers]
