@@ -7,10 +7,16 @@ from typing import Any
 from kafka import errors
 
 from fleetpulse.schemas.settings import Settings
-from fleetpulse.schemas.times import HOUR_MS, MINUTE_MS
+from fleetpulse.schemas.times import DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS, format_duration
 from fleetpulse.streams.errors import Obstacle, inert
 from fleetpulse.streams.kafka.connection import broker_count
-from fleetpulse.streams.kafka.topic_configs import MESSAGE_BYTES, takes_our_records, values_of
+from fleetpulse.streams.kafka.topic_configs import (
+    HISTORY_MS,
+    MESSAGE_BYTES,
+    retention_ms,
+    takes_our_records,
+    values_of,
+)
 
 log = logging.getLogger("fleetpulse.topics")
 
@@ -31,12 +37,18 @@ _CHANGELOG_CHOICES: tuple[_Config, ...] = (
     _BROKER_TIME,
     {},
 )
+_EVENT_RETENTIONS = (HISTORY_MS, 30 * DAY_MS)
 _CONFIG_REFUSED = (errors.PolicyViolationError, errors.InvalidConfigurationError)
 _THERE = (errors.NoError, errors.TopicAlreadyExistsError)
 
 
 def create_topics(
-    admin: Any, settings: Settings, names: Sequence[str], partitions: int, changelogs: bool = False
+    admin: Any,
+    settings: Settings,
+    names: Sequence[str],
+    partitions: int,
+    changelogs: bool = False,
+    events: bool = False,
 ) -> list[str]:
     """Wait for their leaders, and return those that no other process has created first."""
     if not names:
@@ -58,17 +70,31 @@ def create_topics(
         needed["min.insync.replicas"] = 2
     # A dry run tells the broker's defaults. A limit that is higher than ours is left as it is.
     dry_run = request(needed, validate_only=True)
-    if not all(takes_our_records(values_of(each.get("configs") or {})) for each in dry_run):
+    defaults = [values_of(each.get("configs") or {}) for each in dry_run]
+    if not all(map(takes_our_records, defaults)):
         needed["max.message.bytes"] = MESSAGE_BYTES
+    choices: Sequence[_Config] = ({},)
+    if changelogs:
+        choices = _CHANGELOG_CHOICES
+    elif events:
+        usual = min(retention_ms(each) or 0 for each in defaults)
+        choices = [*({"retention.ms": ms} for ms in _EVENT_RETENTIONS if ms > usual), {}]
 
     created: list[str] = []
     refusal: _Answer | None = None
-    for choice in _CHANGELOG_CHOICES if changelogs else ({},):
+    for choice in choices:
         answers = request({**needed, **choice})
         created += [each["name"] for each in answers if _error(each) is errors.NoError]
         refused = [each for each in answers if _error(each) not in _THERE]
         if not refused:
-            if refusal and created:
+            if refusal and created and events:
+                log.warning(
+                    "The cluster refused to keep transitions for %s (%s), so %s have %s. A "
+                    "worker that rebuilds its history gets no more than that.",
+                    *(format_duration(HISTORY_MS / SECOND_MS), _reason(refusal)),
+                    *(", ".join(created), _written(choice) or "its default retention"),
+                )
+            elif refusal and created:
                 log.warning(
                     "The cluster refused the changelogs' usual configuration (%s), so they have "
                     "%s. A restart may take longer.",

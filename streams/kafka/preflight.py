@@ -9,10 +9,15 @@ from fleetpulse.streams.errors import Failure, Obstacle
 from fleetpulse.streams.kafka.acls import missing_topic_acls
 from fleetpulse.streams.kafka.connection import admin_client
 from fleetpulse.streams.kafka.coordinators import NoCoordinator, coordinator_obstacles
-from fleetpulse.streams.kafka.creation import create_topics
 from fleetpulse.streams.kafka.identity import TopicId, made_anew, topic_ids
 from fleetpulse.streams.kafka.topic_configs import expiring, growing, read_configs, too_small
-from fleetpulse.streams.kafka.topics import Topics, ensure_topics, partition_counts, state_deleted
+from fleetpulse.streams.kafka.topics import (
+    Topics,
+    create_outputs,
+    ensure_topics,
+    partition_counts,
+    state_deleted,
+)
 
 log = logging.getLogger("fleetpulse.worker")
 
@@ -55,8 +60,7 @@ def recheck(admin: Any, settings: Settings, partitions: int) -> None:
             f"{', '.join(deleted)} went missing under a running worker",
             "stop the workers of a prefix before you delete its topics",
         )
-    missing = [name for name in topics.outputs if name not in counts]
-    if created := create_topics(admin, settings, missing, partitions):
+    if created := create_outputs(admin, settings, counts, partitions):
         log.warning("Created the missing %s.", ", ".join(created))
 
 

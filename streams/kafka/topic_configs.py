@@ -1,11 +1,12 @@
 """What fleetpulse needs of a topic's configuration."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from math import inf
 from typing import Any
 
 from kafka.admin import ConfigResource, ConfigResourceType
 
-from fleetpulse.schemas.times import DAY_MS
+from fleetpulse.schemas.times import DAY_MS, SECOND_MS, format_duration
 from fleetpulse.streams.errors import Obstacle
 
 Config = Mapping[str, str]
@@ -67,6 +68,37 @@ def _not_compacted(
         if (policy := configs.get(name, {}).get("cleanup.policy", "compact")) != "compact"
         and all(configs[name].get(limit) == "-1" for limit in _RETENTION) == kept_for_ever
     )
+
+
+def uncompacted(configs: Mapping[str, Config], tables: Sequence[str]) -> Iterator[Obstacle]:
+    """No score depends on these tables, so a worker runs all the same."""
+    if wrong := _not_compacted(configs, tables, kept_for_ever=False):
+        yield Obstacle(f"{wrong}, so retention will delete entries that are in force", _compact())
+    if wrong := _not_compacted(configs, tables, kept_for_ever=True):
+        yield Obstacle(f"{wrong} and no retention limit, so it only grows", _compact())
+
+
+def retention_ms(config: Config) -> float | None:
+    """None if the broker does not tell."""
+    if "retention.ms" not in config:
+        return None
+    return inf if (limit := int(config["retention.ms"])) < 0 else limit
+
+
+def short_history(configs: Mapping[str, Config], events: Sequence[str]) -> Iterator[Obstacle]:
+    whole = format_duration(HISTORY_MS / SECOND_MS)
+    so = f"so a history that is rebuilt may not cover {whole}"
+    known = {name: configs[name] for name in events if name in configs}
+    if short := [
+        f"{name} is kept for {format_duration(kept / SECOND_MS)}"
+        for name, config in known.items()
+        if (kept := retention_ms(config)) is not None and kept < HISTORY_MS
+    ]:
+        yield Obstacle(f"{', '.join(short)}, {so}", set_config("retention.ms", HISTORY_MS))
+    # Compaction would keep only each agent's last transition.
+    if compacted := [n for n, each in known.items() if "compact" in each.get("cleanup.policy", "")]:
+        cause = f"Compaction is on for {', '.join(compacted)}, {so}"
+        yield Obstacle(cause, set_config("cleanup.policy", "delete"))
 
 
 def too_small(configs: Mapping[str, Config]) -> Iterator[Obstacle]:

@@ -1,7 +1,7 @@
 """The names of fleetpulse's topics, and creating those that are missing."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -80,8 +80,9 @@ def ensure_topics(settings: Settings) -> int:
             partitions = partition_counts(admin, topics.all)[topics.actions]
         compacted = [name for name in (*topics.changelogs, *topics.tables) if name not in counts]
         created += create_topics(admin, settings, compacted, partitions, changelogs=True)
-        rest = [name for name in topics.all if name not in {*counts, *compacted, topics.actions}]
-        created += create_topics(admin, settings, rest, partitions)
+        feeds = [name for name in topics.inputs if name not in {*counts, topics.actions}]
+        created += create_topics(admin, settings, feeds, partitions)
+        created += create_outputs(admin, settings, counts, partitions)
         # The outputs come last, so with one of them there, a topic that was missing is news.
         if created and any(name in counts for name in topics.outputs):
             log.warning("Created the missing %s.", ", ".join(created))
@@ -89,6 +90,18 @@ def ensure_topics(settings: Settings) -> int:
         for obstacle in expiring(read_configs(admin, topics.changelogs), topics.changelogs):
             raise obstacle
     return partitions
+
+
+def create_outputs(
+    admin: Any, settings: Settings, present: Container[str], partitions: int
+) -> list[str]:
+    """Create those that are missing, and return their names."""
+    topics = Topics(settings.prefix)
+    missing = [name for name in topics.outputs if name not in present]
+    events = [name for name in missing if name in topics.events]
+    others = [name for name in missing if name not in events]
+    created = create_topics(admin, settings, events, partitions, events=True)
+    return created + create_topics(admin, settings, others, partitions)
 
 
 def deleted_changelog(admin: Any, topics: Topics, counts: dict[str, int]) -> Failure | None:

@@ -63,8 +63,9 @@ class Follower:
         self._read_news(wait=self.caught_up and not pruned)
         if gaps := self._progress.gaps:
             self._fill(max(gaps, key=lambda gap: self._reached.get(gap.source, inf)))
-        elif self._progress.expired and self.caught_up:
-            self._index.cut_at_start()
+        if self._progress.expired and self.caught_up:
+            starts = self._live.beginning_offsets([*self._partitions.values()], timeout_ms=_WAIT_MS)
+            self._index.cut_at({self._source(tp): offset for tp, offset in starts.items()})
             self._progress.expired = False
             self._store([])
 

@@ -7,7 +7,7 @@ and large.
 import shutil
 import sqlite3
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
@@ -31,7 +31,7 @@ PRAGMA wal_autocheckpoint = 8192; PRAGMA journal_size_limit = 33554432;
 """
 _ROW = f"({', '.join('?' * len(Row._fields))})"
 _CUT = (
-    "INSERT INTO cuts SELECT ?, * FROM ({}) WHERE since IS NOT NULL "
+    "INSERT INTO cuts VALUES (?, ?) "
     "ON CONFLICT (tenant) DO UPDATE SET emitted = max(emitted, excluded.emitted)"
 )
 
@@ -65,7 +65,8 @@ class Index:
 
     def progress(self) -> Progress:
         with self._writer.use() as db:
-            return json.decode(db.execute("SELECT json FROM progress").fetchone()[0], type=Progress)
+            (stored,) = db.execute("SELECT json FROM progress").fetchone() or (b"",)
+            return json.decode(stored, type=Progress)
 
     def add(self, rows: Sequence[Row], progress: Progress) -> None:
         """Both or neither, so a restart resumes exactly."""
@@ -76,11 +77,14 @@ class Index:
                 db.execute(f"INSERT OR IGNORE INTO transitions VALUES {values}", [*chain(*some)])
             db.execute("UPDATE progress SET json = ?", [json.encode(progress)])
 
-    def cut_at_start(self) -> None:
-        """Note that there once were transitions before the first that is held."""
-        first = f"SELECT min(emitted) AS since FROM transitions WHERE {ANY_TYPE}"
+    def cut_at(self, starts: Mapping[int, int]) -> None:
+        """Note that transitions before these offsets, by source, may be missing."""
+        first = "SELECT emitted FROM transitions WHERE place >= ? AND place < ? ORDER BY place"
         with self._writer.use() as db:
-            db.execute(_CUT.format(first), [NOBODY])
+            firsts = [
+                db.execute(f"{first} LIMIT 1", _places(*e)).fetchone() for e in starts.items()
+            ]
+            db.execute(_CUT, [NOBODY, min((each[0] for each in firsts if each), default=0)])
 
     def expire(self, sources: Iterable[int], before: int) -> int:
         """Drop some of what was written before that time, and return how many."""
@@ -91,10 +95,10 @@ class Index:
         dropped = 0
         with self._transaction() as db:
             for source in sources:
-                bounds = source << OFFSET_BITS, (source + 1) << OFFSET_BITS, before
+                bounds = *_places(source), before
                 dropped += db.execute(f"DELETE FROM transitions WHERE {old}", bounds).rowcount
             if dropped:
-                db.execute(_CUT.format("SELECT ? AS since"), [NOBODY, before])
+                db.execute(_CUT, [NOBODY, before])
         return dropped
 
     def evict(self) -> int:
@@ -118,8 +122,8 @@ class Index:
                 f"FROM transitions INDEXED BY tenant_emitted WHERE tenant = {tenant} "
                 f"AND {ANY_TYPE} ORDER BY emitted, time LIMIT {total // _EVICTED_PART + 1}"
             )
-            last = f"SELECT max(emitted) + 1 AS since FROM (SELECT emitted {oldest})"
-            db.execute(_CUT.format(last), [tenant])
+            (last,) = db.execute(f"SELECT max(emitted) FROM (SELECT emitted {oldest})").fetchone()
+            db.execute(_CUT, [tenant, last + 1])
             return db.execute(
                 f"DELETE FROM transitions WHERE place IN (SELECT place {oldest})"
             ).rowcount
@@ -145,6 +149,10 @@ class Index:
 def delete(file: Path) -> None:
     for suffix in ("-wal", "-shm", ""):
         Path(f"{file}{suffix}").unlink(missing_ok=True)
+
+
+def _places(source: int, offset: int = 0) -> tuple[int, int]:
+    return source << OFFSET_BITS | offset, (source + 1) << OFFSET_BITS
 
 
 class _Connection:

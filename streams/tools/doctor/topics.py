@@ -77,7 +77,11 @@ def _misconfigured(admin: Any, topics: Topics) -> Iterator[Check]:
         *topic_configs.too_small(configs),
     ):
         yield finding("topics", "failed", obstacle)
-    for obstacle in topic_configs.growing(configs, topics.changelogs):
+    for obstacle in (
+        *topic_configs.growing(configs, topics.changelogs),
+        *topic_configs.uncompacted(configs, topics.tables),
+        *topic_configs.short_history(configs, topics.events),
+    ):
         yield finding("topics", "warning", obstacle)
     for limit in topic_configs.TIMESTAMP_LIMITS:
         if tight := [

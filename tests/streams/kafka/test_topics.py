@@ -7,10 +7,13 @@ from kafka import OffsetAndMetadata, TopicPartition
 from kafka.admin import ConfigResource, ConfigResourceType
 
 from fleetpulse.schemas.settings import Settings
+from fleetpulse.schemas.times import DAY_MS
 from fleetpulse.streams.errors import Failure, Obstacle
 from fleetpulse.streams.kafka.connection import admin_client
 from fleetpulse.streams.kafka.reading import committed_consumer
+from fleetpulse.streams.kafka.topic_configs import read_configs
 from fleetpulse.streams.kafka.topics import Topics, ensure_topics
+from fleetpulse.streams.tools.doctor.topics import check_topics
 from tests.support.obstacles import configure, delete, findings
 
 
@@ -112,3 +115,29 @@ def test_the_release_without_a_trace_stage_gets_its_topics(settings: Settings) -
     commit_offsets(settings, topics.actions, topics.tenant_feed)
     assert ensure_topics(settings) == 4
     assert len(counts(settings)) == len(topics.all)
+
+
+def test_events_are_kept_for_the_history_and_doctor_warns_if_not(settings: Settings) -> None:
+    topics = Topics(settings.prefix)
+    ensure_topics(settings)
+    with admin_client(settings) as admin:
+        kept = {
+            name: each["retention.ms"] for name, each in read_configs(admin, topics.all).items()
+        }
+    assert {name for name in kept if kept[name] == str(90 * DAY_MS)} == set(topics.events)
+
+    configure(settings, topics.dormancy, {"retention.ms": str(7 * DAY_MS)})
+    configure(settings, topics.transitions, {"retention.ms": "-1", "cleanup.policy": "compact"})
+    configure(settings, topics.mutes, {"cleanup.policy": "delete"})
+    configure(settings, topics.notifications, {"retention.ms": "-1", "cleanup.policy": "delete"})
+    with admin_client(settings) as admin:
+        checks = check_topics(admin, topics, brokers=1)
+    expected = [
+        f"{topics.mutes} has cleanup.policy=delete, so retention will delete",
+        f"{topics.notifications} has cleanup.policy=delete and no retention limit",
+        f"{topics.dormancy} is kept for 7 days, so a history",
+        f"Compaction is on for {topics.transitions},",
+    ]
+    for check, words in zip(checks, expected, strict=True):
+        assert check.status == "warning" and check.found.startswith(words)
+    assert f"retention.ms={90 * DAY_MS}" in checks[2].advice

@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 
 from fleetpulse.schemas.settings import Settings
+from fleetpulse.schemas.times import DAY_MS
 from fleetpulse.streams.errors import Failure, Obstacle
 from fleetpulse.streams.kafka.connection import BrokerAway, admin_client, check_broker
 from fleetpulse.streams.kafka.topic_configs import read_configs
@@ -37,6 +38,15 @@ def test_a_policy_that_allows_no_tuning_still_gives_compacted_changelogs(strict)
         configs = read_configs(admin, Topics("untuned").changelogs).values()
     chosen = [(each["cleanup.policy"], each["message.timestamp.type"]) for each in configs]
     assert chosen == [("compact", "LogAppendTime")] * 3
+
+
+def test_a_policy_that_limits_retention_gives_a_shorter_history(strict, caplog):
+    settings = replace(strict.root, prefix="brief")
+    ensure_topics(settings)
+    with admin_client(settings) as admin:
+        configs = read_configs(admin, Topics("brief").events).values()
+    assert [each["retention.ms"] for each in configs] == [str(30 * DAY_MS)] * 2
+    assert "refused to keep transitions for 90 days (Nothing is kept" in caplog.text
 
 
 def test_a_policy_that_refuses_a_topic_is_quoted(strict):

@@ -24,6 +24,10 @@ public class CloudPolicy implements CreateTopicPolicy {
             if (least.containsKey(name) && Long.parseLong(value) < least.get(name)) {
                 throw new PolicyViolationException(name + " must be at least " + least.get(name));
             }
+            if (name.equals("retention.ms") && request.topic().startsWith("brief.")
+                    && Long.parseLong(value) > 2_592_000_000L) {
+                throw new PolicyViolationException("Nothing is kept for over 30 days.");
+            }
             if (!least.containsKey(name) && !FREE.contains(name)) {
                 throw new PolicyViolationException("Setting " + name + " is not allowed.");
             }
