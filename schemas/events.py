@@ -41,6 +41,8 @@ TransitionType = Literal[
 ]
 TRANSITION_TYPES: tuple[str, ...] = get_args(TransitionType)
 DORMANCY_TYPES = frozenset({"agent.dormant", "agent.resumed"})
+LATE_HEADER = "late"
+"""On the record of a transition that is old because its worker was behind, not from an import."""
 
 
 class Transition(Struct, kw_only=True):
@@ -61,6 +63,11 @@ class Transition(Struct, kw_only=True):
     summary: str
     details: dict[str, Any] = field(default_factory=dict)
     """Any JSON."""
+
+
+def is_old(transition: Transition, seconds: float) -> bool:
+    """Whether it was raised over so long after it took place."""
+    return (transition.emitted or transition.time) - transition.time > seconds * 1000
 
 
 class DeadLetter(Struct, kw_only=True):

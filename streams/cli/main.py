@@ -25,6 +25,8 @@ COMMANDS = (
     "send",
     "scan",
     "tail",
+    "notify",
+    "mute",
     "doctor",
 )
 """Each is the `command` of the module with that name, in the order that `--help` lists them."""

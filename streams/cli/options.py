@@ -32,6 +32,8 @@ _HELP = {
     "schema_registry": ("URL", "The Confluent Schema Registry."),
     "otlp_topic": ("TOPIC", "Also read the OpenTelemetry Collector's traces from this topic."),
     "redis": ("URL", "The Redis through which any worker answers for the whole fleet."),
+    "page_url": ("URL", "Where people find the web page, for the links in messages."),
+    "trace_url": ("URL", "A link to a trace, with {trace} in the place of its id."),
     "silence_seconds": ("SECONDS", "The silence after which a working agent is dormant."),
     "grace_seconds": ("SECONDS", "How long deadlines wait for buffered actions."),
     "import_grace_seconds": ("SECONDS", "How long deadlines wait after old actions arrive."),

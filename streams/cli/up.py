@@ -1,13 +1,15 @@
 """`fleetpulse up`"""
 
 import time
-from contextlib import suppress
+from contextlib import nullcontext, suppress
+from dataclasses import replace
 
 import click
 
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.streams.cli.options import with_settings
 from fleetpulse.streams.serve.http.exposure import check_exposure
+from fleetpulse.streams.tools.local.notifier import LocalNotifier
 from fleetpulse.streams.tools.local.stack import (
     DEFAULT_KAFKA_PORT,
     Stack,
@@ -38,24 +40,41 @@ STACK_SETTINGS = (
     metavar="N",
     help=f"Kafka's port on loopback; 0 takes any free one.  [default: {DEFAULT_KAFKA_PORT}]",
 )
-@with_settings(*STACK_SETTINGS)
-def command(settings: Settings, kafka_port: int) -> None:
+@click.option(
+    "--notify", "urls", multiple=True, metavar="URL", help="Run `fleetpulse notify` too. Repeats."
+)
+@with_settings(*STACK_SETTINGS, "page_url", "trace_url")
+def command(settings: Settings, kafka_port: int, urls: tuple[str, ...]) -> None:
     """Run a local Kafka and a worker, until Ctrl-C.
 
     The first run downloads Kafka, and Java if there is none. Data is kept for the next run.
     """
     check_exposure(settings)
+    settings = replace(settings, notify_urls=urls or settings.notify_urls)
+    labels = _channel_labels(settings) if settings.notify_urls else []
     click.echo("Starting Kafka and a worker...", err=True)
     with (
         suppress(KeyboardInterrupt),
         running_stack(settings, kafka_port or None, data_folder(settings)) as stack,
+        LocalNotifier(stack.settings) if labels else nullcontext() as notifier,
     ):
         print_addresses(stack)
         click.echo(f"Data       {stack.settings.data_dir}")
+        if labels:
+            click.echo(f"Notifying  {', '.join(labels)}")
         click.echo("Ready for `fleetpulse send` and `fleetpulse tail`. Ctrl-C stops it.", err=True)
         while True:
             stack.check()
+            if notifier:
+                notifier.check()
             time.sleep(0.5)
+
+
+def _channel_labels(settings: Settings) -> list[str]:
+    """A wrong URL is refused here, before Kafka starts."""
+    from fleetpulse.streams.notify.channel import channels  # Apprise is slow to load.
+
+    return [channel.label for channel in channels(settings)]
 
 
 def print_addresses(stack: Stack) -> None:

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
+from itertools import chain
 from typing import Any
 
 from msgspec import DecodeError, json
@@ -45,12 +46,11 @@ class MuteReader:
 
     def wait(self, timeout_ms: int) -> Mutes:
         """Until one changes."""
-        batches = self._consumer.poll(timeout_ms=timeout_ms).values()
-        return self._apply(record for batch in batches for record in batch)
+        return self._apply(self._consumer.poll(timeout_ms=timeout_ms).values())
 
-    def _apply(self, records: Iterable[Any]) -> Mutes:
+    def _apply(self, batches: Iterable[list[Any]]) -> Mutes:
         changed = False
-        for record in records:
+        for record in chain.from_iterable(batches):
             changed = True
             try:
                 mute = record.value and json.decode(record.value, type=Mute)

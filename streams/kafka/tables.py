@@ -16,15 +16,15 @@ _TIMEOUT_MS = 10_000
 _POLL_MS = 200
 
 
-def read_to_end(consumer: Any, partitions: Sequence[Any]) -> Iterator[Any]:
-    """From the consumer's positions to where the partitions end now. Raises if Kafka is away."""
-    while True:
-        # Asked anew each time, since a poll would wait for a lost broker in silence.
-        ends = consumer.end_offsets(partitions, timeout_ms=_TIMEOUT_MS)
-        if all((consumer.position(tp, _TIMEOUT_MS) or 0) >= end for tp, end in ends.items()):
-            return
-        for batch in consumer.poll(timeout_ms=_POLL_MS, max_records=10_000).values():
-            yield from batch
+def read_to_end(consumer: Any, partitions: Sequence[Any]) -> Iterator[list[Any]]:
+    """Batches, from the consumer's positions to the present ends. Raises if Kafka is away."""
+    ends = consumer.end_offsets(partitions, timeout_ms=_TIMEOUT_MS)
+    while any((consumer.position(tp, _TIMEOUT_MS) or 0) < end for tp, end in ends.items()):
+        if batches := consumer.poll(timeout_ms=_POLL_MS, max_records=10_000):
+            yield [record for batch in batches.values() for record in batch]
+        else:  # A poll would wait for ever for a broker that is lost, or a log that was cut.
+            now = consumer.end_offsets(partitions, timeout_ms=_TIMEOUT_MS)
+            ends = {tp: min(end, now[tp]) for tp, end in ends.items()}
 
 
 class TableWriter:

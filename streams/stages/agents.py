@@ -19,7 +19,7 @@ from fleetpulse.schemas.times import SECOND_MS
 from fleetpulse.scorers.agent import AgentState, advance, step
 from fleetpulse.scorers.core.timers import Timers
 from fleetpulse.scorers.incidents.reports import MAX_REPORTS, Report
-from fleetpulse.scorers.model import NEVER, View
+from fleetpulse.scorers.model import NEVER
 from fleetpulse.scorers.tenant.summary import summarise
 from fleetpulse.streams.engine.interface import Output, Record, Restored, RetryLater, Watermarks
 from fleetpulse.streams.stages import feed, layout
@@ -72,7 +72,8 @@ class AgentPartition(StagePartition[LiveAgent]):
             self._emit((transition for _, transition in raised), now)
 
     def on_watermark(self, watermarks: Watermarks, now: int) -> None:
-        self.view, self._watermarks = View(watermarks.local, self._settings), watermarks
+        self._move_view(watermarks.local)
+        self._watermarks = watermarks
         self._end_bursts(watermarks)
         for repartitioned, time in ((False, watermarks.local), (True, watermarks.global_)):
             seen = Seen(time, watermarks.connected_at, self._uptime, now)

@@ -6,7 +6,7 @@ from time import monotonic
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 from fleetpulse.schemas.encoding import encode_dead_letter, encode_transition
-from fleetpulse.schemas.events import DORMANCY_TYPES, DeadLetter, Transition
+from fleetpulse.schemas.events import DORMANCY_TYPES, LATE_HEADER, DeadLetter, Transition
 from fleetpulse.schemas.keys import routing_key
 from fleetpulse.scorers.core.ids import IdMemory
 from fleetpulse.scorers.model import NEVER, Subject, View
@@ -15,6 +15,9 @@ from fleetpulse.streams.errors import as_refusal
 from fleetpulse.streams.kafka.topics import partition_for
 from fleetpulse.streams.stages.context import StageContext
 from fleetpulse.streams.stages.feed import Original
+from fleetpulse.streams.stages.lag import Lag
+
+_LATE = ((LATE_HEADER, b"1"),)
 
 
 class Sinks(NamedTuple):
@@ -52,6 +55,11 @@ class StagePartition(Generic[V]):
         self._number, self._outbox = restored.partition, restored.outbox
         self._emitted, self._format = restored.emitted, context.settings.output_format
         self._bursts: dict[V, IdMemory] = {}
+        self._lag = Lag(context.settings)
+
+    def _move_view(self, watermark: int) -> None:
+        self._lag.note(self.view.now, watermark)
+        self.view = View(watermark, self._settings)
 
     def _note_burst(self, live: V, ids: IdMemory) -> None:
         if ids.burst_ends_at(self._settings) < NEVER:
@@ -83,7 +91,8 @@ class StagePartition(Generic[V]):
             topic = sinks.dormancy if transition.type in DORMANCY_TYPES else sinks.transitions
             key = routing_key(transition.tenant, transition.agent)
             value = encode_transition(transition, self._format, schema_ids.get(topic))
-            self._outbox.outputs.append(Output(topic, key, value))
+            headers = _LATE if self._lag.explains(transition, self.view.now) else ()
+            self._outbox.outputs.append(Output(topic, key, value, headers=headers))
 
     def _refuse(
         self, offset: int, original: Original, error: Exception, source: str | None = None

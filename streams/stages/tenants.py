@@ -13,7 +13,6 @@ from fleetpulse.schemas.refusal import Refused
 from fleetpulse.schemas.times import SECOND_MS
 from fleetpulse.scorers.core.timers import Timers
 from fleetpulse.scorers.incidents.reports import IN_ORDER
-from fleetpulse.scorers.model import View
 from fleetpulse.scorers.tenant import TenantState
 from fleetpulse.streams.engine.interface import Record, Restored, Watermarks
 from fleetpulse.streams.stages import feed, layout
@@ -68,7 +67,7 @@ class TenantPartition(StagePartition[LiveTenant]):
                     self._refuse(record.offset, message.original, error)
 
     def on_watermark(self, watermarks: Watermarks, now: int) -> None:
-        self.view = View(watermarks.local, self._settings)
+        self._move_view(watermarks.local)
         self._end_bursts(watermarks)
         for _, name in self._releases.pop(watermarks.global_):
             live = self.tenants[name]
