@@ -15,8 +15,16 @@ from fleetpulse.schemas.settings.scoring import ScoringSettings
 from fleetpulse.schemas.times import SECOND_MS
 from fleetpulse.scorers import calibration, gain, liveness
 from fleetpulse.scorers.calibration import Calibration, CalibrationCard
-from fleetpulse.scorers.concerns import ConcernCard, OpenConcern, Origin, from_state, open_concerns
+from fleetpulse.scorers.concerns import (
+    ConcernCard,
+    OpenConcern,
+    Origin,
+    cards_at_issue,
+    from_state,
+    open_concerns,
+)
 from fleetpulse.scorers.core.past import is_history, still_true
+from fleetpulse.scorers.daily import DailyCard, daily_card
 from fleetpulse.scorers.declaration import Model
 from fleetpulse.scorers.gain import Gain, GainCard
 from fleetpulse.scorers.incidents import declaration as incidents
@@ -90,6 +98,7 @@ class AgentCard(TypedDict):
     swarm: SwarmCard | None
     mismatch: MismatchCard | None
     gain: GainCard | None
+    daily: DailyCard
     relevance: RelevanceCard | None
 
 
@@ -176,7 +185,8 @@ def agent_card(state: AgentState, view: View, relevance: RelevanceCard | None = 
     """The agent's part of the scorecard. Relevance is relative, so its tenant works that out."""
     held = ((model, getattr(state, model.key)) for model in AGENT_MODELS.values())
     sections = {model.key: own and model.card(own, view) for model, own in held}
-    card = cast(AgentCard, {"concerns": [], **sections, "relevance": relevance})
+    daily = daily_card(state, view.today)
+    card = cast(AgentCard, {"concerns": [], **sections, "daily": daily, "relevance": relevance})
     card["concerns"] = [each.listed() for each in concerns_of(card, view, from_state(state, view))]
     return card
 
@@ -185,6 +195,16 @@ def concerns_of(card: AgentCard, view: View, origin: Origin) -> list[OpenConcern
     """What is wrong with an agent, the most urgent first. Nothing is, once it has retired."""
     retired = card["liveness"]["state"] == "retired"
     return [] if retired else open_concerns(_DECLARED, card, view, origin)
+
+
+def concerns_now(state: AgentState, view: View) -> list[OpenConcern]:
+    """The same as its card gives, for far less work while nothing is wrong."""
+    if state.liveness.retired:
+        return []
+    cards = cards_at_issue(((m, getattr(state, m.key)) for m in AGENT_MODELS.values()), view)
+    if unused := state.usage and relevance.card_if_unused(state.usage, view):
+        cards[relevance.MODEL.key] = unused
+    return open_concerns(_DECLARED, cards, view, from_state(state, view)) if cards else []
 
 
 def _advance(

@@ -181,9 +181,14 @@ def _errors(card: CalibrationCard, days: int) -> Iterator[Case]:
 
 
 def _shown(card: CalibrationCard) -> Shown | None:
-    judged = card["total"] - card["errored"]
-    note = f"{card['clean']:,} of {judged:,} clean"
-    return Shown(percent(card["ratio"]), note) if judged else None
+    total, clean, errored = card["total"], card["clean"], card["errored"]
+    if not total:
+        return None
+    if errored >= HIGH_ERROR_RATIO * total:  # The ratio leaves crashes out, so it would mislead.
+        note = f"{errored:,} of {total:,}; {clean:,} clean"
+        return Shown(f"{percent(card['error_ratio'])} errored", note)
+    note = f"{clean:,} of {total - errored:,} clean" + f", {errored:,} errored" * bool(errored)
+    return Shown(percent(card["ratio"]), note)
 
 
 _RATIO = _by_window("calibration_ratio", "Clean dispatches over those that did not error.", "ratio")
@@ -223,6 +228,7 @@ ERRORING = Concern[CalibrationFigures, CalibrationCard](
         "{percent} of the dispatches of {who} errored in 7 days.",
         inhibited_by=FAILING_ALERT,
     ),
+    badge="erroring",
 )
 # A week with too few dispatches is judged by its month. That is old news, so it pages nobody.
 _ERRORING_RARELY = replace(

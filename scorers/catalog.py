@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from fleetpulse.scorers.agent import AGENT_MODELS, AgentCard, concerns_of
 from fleetpulse.scorers.concerns import OpenConcern, from_card, open_concerns, urgency
-from fleetpulse.scorers.declaration import Alert, Model
+from fleetpulse.scorers.declaration import Alert, Concern, Model
 from fleetpulse.scorers.incidents.declaration import OUTAGE
 from fleetpulse.scorers.liveness import MASS_DORMANCY
 from fleetpulse.scorers.model import View
@@ -26,6 +26,10 @@ CONCERNS = sorted(
     key=lambda concern: (concern is not OUTAGE, urgency(concern)),
 )
 """The most urgent first. Those with one name are reported together."""
+CONCERN_NAMED: dict[str, Concern[Any, Any]] = {
+    name: next(each for each in CONCERNS if each.name == name)
+    for name in (each.name for each in CONCERNS)
+}
 ALERTS: dict[str, Alert] = {
     alert.name: alert for alert in (*(each.alert for each in CONCERNS), MASS_DORMANCY) if alert
 }

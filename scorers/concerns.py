@@ -68,6 +68,18 @@ def open_concerns(
     return sorted(found, key=lambda each: urgency(each.concern))
 
 
+def cards_at_issue(held: Iterable[tuple[Model[Any, Any, Any], Any]], view: View) -> dict[str, Any]:
+    """Of models with their state: the cards of those whose cheap figures may show a concern."""
+    cards = {}
+    for model, own in held:
+        if own is None or not model.concerns:
+            continue
+        # A slow model's figures cost about as much as its card.
+        if model.slow or ((f := model.figures(own, view)) and any(model.holding(f, view))):
+            cards[model.key] = model.card(own, view)
+    return cards
+
+
 def from_state(subject: Subject, view: View) -> Origin:
     def origin(name: str) -> tuple[str | None, Sequence[EvidenceCard]]:
         since = subject.fired_at.get(name)

@@ -122,7 +122,7 @@ class Alert:
 
 class Case(NamedTuple):
     severity: float
-    """Orders the cases of one concern, the greatest first."""
+    """Orders the cases of one concern, the greatest first. It is kept until the subject changes."""
     reason: str
     since: str | None = None
     """By default, the time of the event that has the concern's name."""

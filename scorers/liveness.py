@@ -162,8 +162,9 @@ class Liveness(AgentModel):
 
 def _silences(card: LivenessCard, view: View) -> Iterator[Case]:
     if seen := card["last_seen"]:
-        silence = max(0, view.now - parse_time(seen)) / SECOND_MS
-        yield Case(silence, f"silent for {format_duration(silence)}, since {minute(seen)}")
+        since = parse_time(seen)
+        silence = format_duration(max(0, view.now - since) / SECOND_MS)
+        yield Case(-since, f"silent for {silence}, since {minute(seen)}")
 
 
 def is_mass_dormancy(dormant: int, armed: int) -> bool:

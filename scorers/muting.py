@@ -4,14 +4,14 @@ from fleetpulse.schemas.coercion import as_name
 from fleetpulse.schemas.mutes import Mute, Mutes, Scope
 from fleetpulse.schemas.refusal import quote, suggest
 from fleetpulse.schemas.times import DAY_MS, SECOND_MS
-from fleetpulse.scorers.catalog import CONCERNS, MODELS
+from fleetpulse.scorers.catalog import CONCERN_NAMED, CONCERNS, MODELS
 
 MAX_DAYS = 90
 MAX_NOTE_CHARS = 500
 MAX_MUTES = 1000
 """Each is a series on every worker."""
 
-_NAMES = {concern.name: concern.name for concern in CONCERNS}
+_NAMES = {name: name for name in CONCERN_NAMED}
 _ALERT_NAMES = {each.alert.name.lower(): each.name for each in CONCERNS if each.alert}
 _OF_AGENTS = {c.name for level, model in MODELS if level == "agent" for c in model.concerns}
 

@@ -112,4 +112,5 @@ def test_the_lock_has_an_exact_version_inside_each_range() -> None:
 def test_only_faust_and_aiokafka_are_pinned_and_the_rest_have_a_lower_bound() -> None:
     operators = {each.name: {part.operator for part in each.specifier} for each in requirements()}
     unranged = {name: found for name, found in operators.items() if found - {"<"} != {">="}}
+    del unranged["grafana-foundation-sdk"]  # For tests only; its version names a Grafana.
     assert unranged == {"faust-streaming": {"=="}, "aiokafka": {"=="}}

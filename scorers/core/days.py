@@ -1,10 +1,10 @@
 """Counts by UTC day, from which every window is read."""
 
+from typing import ClassVar
+
 from msgspec import Struct, field
 
-MAX_WINDOW_DAYS = 90
-# A little more than the longest window, since a day's end is judged after the next day began.
-_KEPT_DAYS = MAX_WINDOW_DAYS + 2
+MAX_WINDOW_DAYS, MONTH_DAYS = 90, 30
 _BYTE_MAX = 255
 
 
@@ -20,6 +20,9 @@ class DayCounts(Struct, array_like=True, gc=False):
     2
     """
 
+    # A little more than the longest window, since a day's end is judged after the next day began.
+    kept_days: ClassVar[int] = MAX_WINDOW_DAYS + 2
+
     width: int
     newest: int = 0
     cells: bytearray | list[int] = field(default_factory=bytearray)
@@ -29,14 +32,14 @@ class DayCounts(Struct, array_like=True, gc=False):
         """Count on `day`, which may be in the past. A day too old for any window is let go."""
         cells, width = self.cells, self.width
         if day > self.newest or not cells:
-            cells[:0] = [0] * (width * min(day - self.newest, _KEPT_DAYS) if cells else width)
-            del cells[width * _KEPT_DAYS :]
+            cells[:0] = [0] * (width * min(day - self.newest, self.kept_days) if cells else width)
+            del cells[width * self.kept_days :]
             self.newest = day
         age = self.newest - day
-        if age >= _KEPT_DAYS:
-            return
         row = age * width
         if row >= len(cells):
+            if age >= self.kept_days:
+                return
             cells.extend([0] * (row + width - len(cells)))
         count = cells[row + column] + amount
         if not 0 <= count <= _BYTE_MAX and isinstance(cells, bytearray):
@@ -58,6 +61,17 @@ class DayCounts(Struct, array_like=True, gc=False):
         cells = self.cells[: max(0, self.newest - today + days) * width]
         return [sum(cells[column::width]) for column in range(width)]
 
+    def series(self, today: int, days: int, column: int) -> list[int]:
+        """One counter by day, oldest first, from its first day in the window until `today`.
+
+        What a fast clock has dated tomorrow counts today.
+        """
+        ahead = self.newest - today
+        counts = [*[0] * min(-ahead, days), *self.cells[column :: self.width]]
+        if ahead > 0:
+            counts[: ahead + 1] = [sum(counts[: ahead + 1])]
+        return counts[:days][::-1]
+
     def first_from(self, day: int) -> int | None:
         """The earliest day, from `day` on, on which the first counter is not zero."""
         counts = self.cells[: max(0, self.newest - day + 1) * self.width : self.width]
@@ -65,3 +79,9 @@ class DayCounts(Struct, array_like=True, gc=False):
 
     def copy(self) -> "DayCounts":
         return DayCounts(self.width, self.newest, self.cells.copy())
+
+
+class MonthCounts(DayCounts, array_like=True, gc=False):
+    """For counts that are only charted, and often outgrow a byte."""
+
+    kept_days: ClassVar[int] = MONTH_DAYS + 1

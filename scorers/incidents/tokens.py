@@ -4,7 +4,8 @@ from typing import ClassVar, Literal, TypedDict
 
 from fleetpulse.schemas.actions import Dispatch, ModelCall
 from fleetpulse.schemas.settings.scoring import ScoringSettings
-from fleetpulse.schemas.times import SECOND_MS
+from fleetpulse.schemas.times import DAY_MS, SECOND_MS
+from fleetpulse.scorers.core.days import MonthCounts
 from fleetpulse.scorers.core.past import is_history
 from fleetpulse.scorers.incidents.detectors import Ending
 from fleetpulse.scorers.incidents.detectors.tokens import TokenDetector
@@ -38,10 +39,11 @@ class Tokens(AgentModel):
     detector: TokenDetector | None = None
     newest: int = 0
     opened: str | None = None
+    by_day: MonthCounts | None = None
 
     def apply(self, action: ModelCall | Dispatch, ctx: AgentContext) -> None:
         if type(action) is not Dispatch:
-            self._count(action.input_tokens or 0, action.output_tokens or 0)
+            self._count(action.input_tokens or 0, action.output_tokens or 0, action.time)
             return
         run = ctx.run or Run()
         read = run.input_tokens if action.input_tokens is None else action.input_tokens
@@ -49,7 +51,9 @@ class Tokens(AgentModel):
         if not (read or written):
             return
         # Its model calls have been counted already.
-        self._count(max(0, read - run.input_tokens), max(0, written - run.output_tokens))
+        self._count(
+            max(0, read - run.input_tokens), max(0, written - run.output_tokens), action.time
+        )
         if ctx.past and is_history(action.time, self.newest, ctx.settings):
             return
         # A crash cuts a run short, so it says nothing of what a run takes.
@@ -87,9 +91,14 @@ class Tokens(AgentModel):
             "risen": bool(self.opened),
         }
 
-    def _count(self, read: int, written: int) -> None:
-        self.input = min(self.input + read, MAX_TOKENS)
-        self.output = min(self.output + written, MAX_TOKENS)
+    def _count(self, read: int, written: int, time: int) -> None:
+        read, written = min(read, MAX_TOKENS - self.input), min(written, MAX_TOKENS - self.output)
+        if read or written:
+            self.input += read
+            self.output += written
+            by_day = self.by_day = self.by_day or MonthCounts(2)
+            by_day.add(time // DAY_MS, 0, read)
+            by_day.add(time // DAY_MS, 1, written)
 
     def _open(self, detector: TokenDetector, ctx: AgentContext) -> None:
         history = ctx.subject.history

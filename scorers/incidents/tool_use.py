@@ -5,9 +5,13 @@ from typing import ClassVar, TypedDict
 from msgspec import Struct, field
 
 from fleetpulse.schemas.actions import ToolCall
+from fleetpulse.schemas.times import DAY_MS
+from fleetpulse.scorers.core.days import MonthCounts
 from fleetpulse.scorers.incidents.reports import CallReport, Failure
 from fleetpulse.scorers.incidents.run import evidence_of
 from fleetpulse.scorers.model import AgentContext, AgentModel, View
+
+OUTCOME_COLUMNS = {"ok": 0, "error": 1, "denied": 2}
 
 
 class ToolUseCard(TypedDict):
@@ -26,6 +30,8 @@ class ToolUse(AgentModel):
     kinds: ClassVar = (ToolCall,)
 
     counts: dict[str, _Counts] = field(default_factory=dict)
+    by_day: MonthCounts | None = None
+    """Of all its tools together."""
 
     def apply(self, action: ToolCall, ctx: AgentContext) -> None:
         tool, outcome, agent = action.tool, action.outcome, ctx.subject
@@ -37,6 +43,8 @@ class ToolUse(AgentModel):
             else:
                 ctx.overflow("max_tools")
         counts.calls += 1
+        by_day = self.by_day = self.by_day or MonthCounts(len(OUTCOME_COLUMNS))
+        by_day.add(action.time // DAY_MS, OUTCOME_COLUMNS[outcome])
         if outcome == "denied":
             counts.denied += 1
             return  # The tool was never tried.

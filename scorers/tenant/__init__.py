@@ -16,7 +16,7 @@ from fleetpulse.schemas.events import Transition
 from fleetpulse.schemas.settings.scoring import ScoringSettings
 from fleetpulse.schemas.times import DAY_MS, MINUTE_MS
 from fleetpulse.scorers import relevance
-from fleetpulse.scorers.concerns import from_state, open_concerns
+from fleetpulse.scorers.concerns import OpenConcern, cards_at_issue, from_state, open_concerns
 from fleetpulse.scorers.core.past import still_true
 from fleetpulse.scorers.efs import Fitness
 from fleetpulse.scorers.efs.dimensions import Ecosystem
@@ -178,6 +178,11 @@ class Tenant:
         card["dispatches"] = tenant_totals.dispatches(summaries, view.today)
         card["failing_pairs"] = tenant_totals.failing_pairs(summaries)
         return card
+
+    def concerns(self, view: View) -> list[OpenConcern]:
+        """The same as its card gives."""
+        cards = cards_at_issue(((model, self) for model in TENANT_MODELS), view)
+        return open_concerns(TENANT_MODELS, cards, view, from_state(self.state, view))
 
     def relevance_cards(self, view: View) -> dict[str, RelevanceCard]:
         yardstick = self.yardstick(view.today)

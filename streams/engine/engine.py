@@ -81,6 +81,10 @@ class Engine:
         return self._loaded and timekeeper.connected and (timekeeper.was_set or not self.partitions)
 
     @property
+    def connected(self) -> bool:
+        return self._timekeeper.connected
+
+    @property
     def caught_up(self) -> bool:
         """Every partition has committed what was waiting for it when it was restored."""
         return self.ready and all(part.caught_up for part in self.partitions.values())

@@ -20,6 +20,8 @@ class Snapshot:
     days: int | None = None
     partial: bool = False
     from_files: bool = False
+    stale: Card | None = None
+    """Why the worker's figures are old, if they are."""
 
     @classmethod
     def of(cls, scorecard: Card) -> "Snapshot":
@@ -32,6 +34,7 @@ class Snapshot:
             days=scorecard.get("days"),
             partial=scorecard.get("partial", False),
             from_files="input" in scorecard,
+            stale=scorecard.get("stale"),
         )
 
     @cached_property
@@ -44,6 +47,10 @@ class Snapshot:
 
     def preamble(self) -> list[Line]:
         lines = [Line(f"As of {minute(self.at)}.", "quiet")]
+        if stale := self.stale:
+            age = stale["age_seconds"]
+            old = "" if age is None else f" These figures are {format_duration(age)} old."
+            lines.append(Line(f"Not live. {stale['reason']}{old}", "bad"))
         if self.partial:
             caveat = "This answer is partial: the worker holds only part of the fleet"
             lines.append(Line(f"{caveat}, so agents and figures may be missing.", "warn"))

@@ -51,6 +51,8 @@ class StagePartition(Generic[V]):
         self.loaded_at = monotonic()
         self.unpublished: set[V] = set()
         """Changed since the read model last took them out."""
+        self.derived: dict[V, Any] = {}
+        """What the read model has worked out from a value. A change or a new day drops it."""
         self._context, self._settings, self._sinks = context, context.settings, sinks
         self._number, self._outbox = restored.partition, restored.outbox
         self._emitted, self._format = restored.emitted, context.settings.output_format
@@ -59,7 +61,9 @@ class StagePartition(Generic[V]):
 
     def _move_view(self, watermark: int) -> None:
         self._lag.note(self.view.now, watermark)
-        self.view = View(watermark, self._settings)
+        today, self.view = self.view.today, View(watermark, self._settings)
+        if today != self.view.today:
+            self.derived.clear()
 
     def _note_burst(self, live: V, ids: IdMemory) -> None:
         if ids.burst_ends_at(self._settings) < NEVER:
@@ -77,6 +81,7 @@ class StagePartition(Generic[V]):
     def _mark_changed(self, live: V, state: Subject, raised: list[Transition], now: int) -> None:
         self._outbox.dirty.add(live)
         self.unpublished.add(live)
+        self.derived.pop(live, None)
         while state.overflow:
             self._context.overflowed(*state.overflow.popitem(), state.tenant)
         if raised:

@@ -2,8 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Iterable
-from typing import TypeVar
+from collections.abc import AsyncIterator, Iterable, Sequence
+from typing import Any, TypeVar
 
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.streams.clock import now_ms
@@ -11,6 +11,7 @@ from fleetpulse.streams.engine.engine import Engine
 from fleetpulse.streams.engine.partition import Partition
 from fleetpulse.streams.kafka.mutes import MuteFollower
 from fleetpulse.streams.stages.agents import AgentPartition
+from fleetpulse.streams.stages.base import StagePartition
 from fleetpulse.streams.stages.context import Counters
 from fleetpulse.streams.stages.schema_lookup import stall_reason
 
@@ -18,6 +19,7 @@ T = TypeVar("T")
 
 LOADING = "loading state, or out of touch with the broker"
 _SLICE_SECONDS = 0.01
+_CHUNK_ITEMS = 1000
 
 
 class LocalState:
@@ -35,16 +37,24 @@ class LocalState:
     @property
     def ready(self) -> bool:
         running = self.engine is not None and self.engine.ready
-        return running and not (self.obstacle or stall_reason())
+        return running and not self.in_the_way
+
+    @property
+    def in_the_way(self) -> str | None:
+        return self.obstacle or stall_reason()
 
     @property
     def why_not_ready(self) -> str:
-        return self.obstacle or stall_reason() or LOADING
+        return self.in_the_way or LOADING
 
     @property
     def partitions(self) -> list[Partition]:
         """Those of every stage."""
         return list(self.engine.partitions.values()) if self.engine else []
+
+    @property
+    def stages(self) -> list[StagePartition[Any]]:
+        return self.processors(StagePartition)
 
     @property
     def complete(self) -> bool:
@@ -69,3 +79,8 @@ async def in_slices(items: Iterable[T]) -> AsyncIterator[T]:
         if time.monotonic() > pause_at:
             await asyncio.sleep(0)
             pause_at = time.monotonic() + _SLICE_SECONDS
+
+
+def in_chunks(items: Sequence[T]) -> AsyncIterator[Sequence[T]]:
+    """The same, for work that costs less an item than a look at the clock does."""
+    return in_slices(items[n : n + _CHUNK_ITEMS] for n in range(0, len(items), _CHUNK_ITEMS))

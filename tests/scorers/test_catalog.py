@@ -21,7 +21,7 @@ TUNED = ScoringSettings(swarm_toxic=0.1, repeat_blocker_days=2, w_governance_sec
 def test_every_model_has_its_field_in_the_state_and_the_card():
     keys = {model.key for model in AGENT_MODELS.values()}
     assert keys <= set(AgentState.__struct_fields__)
-    assert keys | {"relevance", "concerns"} == set(AgentCard.__annotations__)
+    assert keys | {"relevance", "concerns", "daily"} == set(AgentCard.__annotations__)
     assert {model.key for model in TENANT_MODELS} <= set(TenantCard.__annotations__)
 
 

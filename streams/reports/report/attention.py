@@ -1,12 +1,12 @@
 """What needs attention, over all tenants. Cases are grouped, so a large fleet reads as quickly."""
 
 import shlex
-from collections import defaultdict
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
-from fleetpulse.scorers.catalog import CONCERNS, agent_concerns, tenant_concerns
-from fleetpulse.scorers.declaration import Case, Concern
+from fleetpulse.scorers.attention import Attention, Entry, Group, case_keys, case_of
+from fleetpulse.scorers.catalog import agent_concerns, tenant_concerns
+from fleetpulse.scorers.concerns import OpenConcern
+from fleetpulse.scorers.declaration import Concern
 from fleetpulse.streams.reports.document import Block, Finding, Line, Link, Section
 from fleetpulse.streams.reports.evidence import newest_run
 from fleetpulse.streams.reports.figures import some
@@ -14,59 +14,47 @@ from fleetpulse.streams.reports.snapshot import Snapshot
 
 _MAX_REASONS = 5
 
-
-class _Case(NamedTuple):
-    label: str
-    tenant: str
-    agent: str | None
-    severity: float
-    reason: str
-    run: Link | None
-
-    @classmethod
-    def of(cls, label: str, tenant: str, agent: str | None, case: Case) -> "_Case":
-        return cls(label, tenant, agent, case.severity, case.reason, newest_run(case.evidence))
+_Found = dict[tuple[str, str | None], list[OpenConcern]]
 
 
 def attention_section(snapshot: Snapshot) -> Section:
-    by_name = defaultdict(list)
-    for name, case in _cases(snapshot):
-        by_name[name].append(case)
-    findings: list[Block] = []
-    for concern in CONCERNS:
-        if cases := by_name.pop(concern.name, None):
-            findings.append(_finding(len(findings) + 1, concern, cases, snapshot))
+    tenants, view = snapshot.tenants, snapshot.view
+    found: _Found = {(name, None): tenant_concerns(card, view) for name, card in tenants.items()}
+    attention = Attention({name: case_keys(found[name, None]) for name in tenants})
+    for name, tenant in tenants.items():
+        for agent, card in tenant["agents"].items():
+            found[name, agent] = agent_concerns(card, view)
+            attention.add(name, agent, case_keys(found[name, agent]))
+    findings: list[Block] = [
+        _finding(rank, concern, group, found, snapshot)
+        for rank, (concern, group) in enumerate(attention.groups(), 1)
+    ]
     return Section(
         "Needs attention", findings or [Line("Nothing, on the evidence so far.", "good")]
     )
 
 
-def _cases(snapshot: Snapshot) -> Iterator[tuple[str, _Case]]:
-    """Each with the name of its concern."""
-    for name, tenant in snapshot.tenants.items():
-        for concern, case, _ in tenant_concerns(tenant, snapshot.view):
-            yield concern.name, _Case.of(f"tenant {name}", name, None, case)
-        prefix = f"{name}/" if len(snapshot.tenants) > 1 else ""
-        for agent, card in tenant["agents"].items():
-            for concern, case, _ in agent_concerns(card, snapshot.view):
-                yield concern.name, _Case.of(prefix + agent, name, agent, case)
-
-
 def _finding(
-    rank: int, concern: Concern[Any, Any], cases: list[_Case], snapshot: Snapshot
+    rank: int, concern: Concern[Any, Any], group: Group, found: _Found, snapshot: Snapshot
 ) -> Finding:
-    # A tenant's figure that comes from one agent alone would only repeat that agent's.
-    of_agents = {(case.tenant, case.reason) for case in cases if case.agent}
-    cases = [c for c in cases if c.agent or (c.tenant, c.reason) not in of_agents]
-    cases.sort(key=lambda case: (case.agent is not None, -case.severity))
-    reasons = [f"{case.label}: {case.reason}" for case in cases[:_MAX_REASONS]]
-    if rest := cases[_MAX_REASONS:]:
-        reasons.append(f"also {some([case.label for case in rest], 3)}")
-    worst = next((case.agent for case in cases if case.agent), None)
+    reasons, runs = [], []
+    for entry in group.entries[:_MAX_REASONS]:
+        if case := case_of(found, concern.name, entry):
+            reasons.append(f"{_label(entry, snapshot)}: {case.reason}")
+            if run := newest_run(case.evidence):
+                runs.append(Link(f"{_label(entry, snapshot)}, {run.text}", run.url))
+    if rest := group.entries[_MAX_REASONS:]:
+        reasons.append(f"also {some([_label(entry, snapshot) for entry in rest], 3)}")
+    worst = next((entry.agent for entry in group.entries if entry.agent), None)
     command = _explain_command(worst, snapshot) if worst and concern.explained else None
-    title = concern.title + (f" ({len(cases):,})" if len(cases) > 1 else "")
-    runs = (Link(f"{c.label}, {c.run.text}", c.run.url) for c in cases[:_MAX_REASONS] if c.run)
+    title = concern.title + (f" ({group.total:,})" if group.total > 1 else "")
     return Finding(rank, title, concern.urgency, reasons, concern.next_step, command, tuple(runs))
+
+
+def _label(entry: Entry, snapshot: Snapshot) -> str:
+    if entry.agent is None:
+        return f"tenant {entry.tenant}"
+    return f"{entry.tenant}/{entry.agent}" if len(snapshot.tenants) > 1 else entry.agent
 
 
 def _explain_command(agent: str, snapshot: Snapshot) -> str:

@@ -1,8 +1,10 @@
 """Reading a request's parameters. Each raises a 400 that says what is wrong."""
 
+from collections.abc import Collection
+
 from aiohttp import web
 
-from fleetpulse.schemas.refusal import quote
+from fleetpulse.schemas.refusal import quote, suggest
 from fleetpulse.streams.serve.http.common import bad_request
 
 _DEFAULT_LIMIT, _MAX_LIMIT = 100, 1000
@@ -14,8 +16,16 @@ def name(request: web.Request, key: str) -> str | None:
     return request.match_info.get(key) or request.query.get(key) or None
 
 
-def limit(request: web.Request) -> int:
-    return _number(request, "limit", _DEFAULT_LIMIT, range(1, _MAX_LIMIT + 1))
+def choice(request: web.Request, key: str, known: Collection[str]) -> str | None:
+    given = request.query.get(key, "").strip().lower()
+    if given and given not in known:
+        hint = suggest(given, known) or f"; there are {', '.join(known)}"
+        raise bad_request(f"There is no {key} {quote(given)}{hint}")
+    return given or None
+
+
+def limit(request: web.Request, default: int = _DEFAULT_LIMIT) -> int:
+    return _number(request, "limit", default, range(1, _MAX_LIMIT + 1))
 
 
 def offset(request: web.Request) -> int:

@@ -6,7 +6,16 @@ from aiohttp import web
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from fleetpulse.streams.kafka.topics import Topics
-from fleetpulse.streams.serve.http import actions, mutes, page, scores, traces, transitions
+from fleetpulse.streams.serve.http import (
+    actions,
+    concerns,
+    fleet_reads,
+    mutes,
+    page,
+    scores,
+    traces,
+    transitions,
+)
 from fleetpulse.streams.serve.http.answers import Answers
 from fleetpulse.streams.serve.http.common import LOCAL_STATE, READ_MODEL, json_response
 from fleetpulse.streams.serve.http.connections import HANDLER_ARGS
@@ -31,8 +40,8 @@ def make_app(local_state: LocalState) -> web.Application:
     app[LOCAL_STATE] = local_state
     app[TURNED_AWAY] = TurnedAway(local_state.counters.overflow)
     app[READ_MODEL] = ReadModel(local_state)
-    app[scores.QUEUES] = scores.queues()
-    app[transitions.TRANSITIONS], app[_SCRAPES] = Answers(), Answers()
+    app[fleet_reads.QUEUES] = fleet_reads.queues()
+    app[_SCRAPES] = Answers()
     app[mutes.WRITES] = mutes.writes()
     uptime = Uptime()
     app[INTAKE] = Intake(uptime, app[TURNED_AWAY])
@@ -41,7 +50,7 @@ def make_app(local_state: LocalState) -> web.Application:
     app.cleanup_ctx.append(uptime.watch)
     app.on_cleanup.append(_close)
     app.add_routes(routes)
-    for module in (actions, mutes, page, scores, traces, transitions):
+    for module in (actions, concerns, mutes, page, scores, traces, transitions):
         app.add_routes(module.routes)
     return app
 

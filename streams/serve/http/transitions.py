@@ -13,13 +13,10 @@ from fleetpulse.schemas.refusal import quote
 from fleetpulse.schemas.times import format_time, parse_time
 from fleetpulse.streams.serve.history.search import COLUMNS, Key, Order, Search
 from fleetpulse.streams.serve.http import query
-from fleetpulse.streams.serve.http.answers import Answers
 from fleetpulse.streams.serve.http.common import LOCAL_STATE, READ_MODEL, bad_request
+from fleetpulse.streams.serve.http.fleet_reads import QUEUES
 from fleetpulse.streams.serve.http.reads import Answer
-from fleetpulse.streams.serve.http.scores import QUEUES
 from fleetpulse.streams.stages.local_state import in_slices
-
-TRANSITIONS = web.AppKey("transitions", Answers)
 
 routes = web.RouteTableDef()
 

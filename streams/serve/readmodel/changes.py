@@ -8,11 +8,13 @@ from msgspec import json
 
 from fleetpulse.schemas.times import SECOND_MS
 from fleetpulse.scorers.agent import agent_card
+from fleetpulse.scorers.attention import case_keys
+from fleetpulse.scorers.catalog import tenant_concerns
 from fleetpulse.scorers.model import View
 from fleetpulse.scorers.relevance import Yardstick
-from fleetpulse.streams.serve.readmodel.local import read_tenant, relevance_card
+from fleetpulse.streams.serve.readmodel.local import read_tenant, relevance_card, row_of
 from fleetpulse.streams.serve.readmodel.recent import Entry, RecentTransitions
-from fleetpulse.streams.serve.readmodel.rows import Row
+from fleetpulse.streams.serve.readmodel.rows import TenantRow
 from fleetpulse.streams.serve.readmodel.store import Write, path
 from fleetpulse.streams.stages.agents import AgentPartition
 from fleetpulse.streams.stages.live_agent import LiveAgent
@@ -66,7 +68,7 @@ class AgentChanges:
             self._ageing.note(agent, state.w is not None and state.w.episode.below)
             card = dict(agent_card(state, part.view))
             del card["relevance"]
-            yield "agent", path(*agent.name), _text(Row.of(state, part.view)), _text(card)[1:]
+            yield "agent", path(*agent.name), _text(row_of(agent, part)), _text(card)[1:]
 
     def _new_transitions(self) -> list[Entry]:
         if self._recent is None or (entries := self._recent.entries) is self._published:
@@ -93,7 +95,8 @@ class TenantChanges:
             self._ageing.note(live, tenant.state.episode.below)
             agents, live.unpublished = live.unpublished, set()
             card = await read_tenant(tenant, methodcaller("card", view))
-            yield "tenant", path(name), _text(name), _text(card)
+            row = TenantRow(name, case_keys(tenant_concerns(card, view)))
+            yield "tenant", path(name), _text(row), _text(card)
 
             yardstick = await read_tenant(tenant, methodcaller("yardstick", view.today))
             if yardstick != self._yardsticks.get(name):  # which moves everyone's relevance

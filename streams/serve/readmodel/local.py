@@ -1,20 +1,24 @@
 """The fleet as far as this worker's own partitions hold it."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from copy import deepcopy
-from operator import methodcaller
 from typing import TypeVar
 
 from msgspec import Raw, json
 
-from fleetpulse.scorers.agent import agent_card
+from fleetpulse.scorers.agent import agent_card, concerns_now
+from fleetpulse.scorers.attention import case_keys
+from fleetpulse.scorers.concerns import OpenConcern
 from fleetpulse.scorers.model import View
 from fleetpulse.scorers.relevance import RelevanceCard, Yardstick
 from fleetpulse.scorers.tenant import Tenant
 from fleetpulse.scorers.tenant.cards import TenantCard
-from fleetpulse.streams.serve.readmodel.rows import Name, Row
+from fleetpulse.streams.serve.readmodel import freshness
+from fleetpulse.streams.serve.readmodel.rows import Name, Row, Subject, TenantRow
 from fleetpulse.streams.stages.agents import AgentPartition
+from fleetpulse.streams.stages.live_agent import LiveAgent
+from fleetpulse.streams.stages.live_tenant import LiveTenant
 from fleetpulse.streams.stages.local_state import LocalState, in_slices
 from fleetpulse.streams.stages.tenants import TenantPartition
 
@@ -42,12 +46,20 @@ def relevance_card(tenant: Tenant, agent: str, yardstick: Yardstick) -> Relevanc
     return yardstick.card(usage) if usage else None
 
 
+def row_of(agent: LiveAgent, part: AgentPartition) -> Row:
+    row: Row | None = part.derived.get(agent)
+    if row is None:
+        row = part.derived[agent] = Row.of(agent.state, part.view)
+    return row
+
+
 class LocalFleet:
-    def __init__(self, local_state: LocalState) -> None:
+    def __init__(self, local_state: LocalState, redis_works: bool = False) -> None:
         self.at, self.partial = local_state.clock, not local_state.complete
+        self.freshness = freshness.of_local(local_state, redis_works)
         self._agent_parts = local_state.processors(AgentPartition)
-        self._tenants: dict[str, tuple[Tenant, View]] = {
-            name: (live.tenant, part.view)
+        self._tenants: dict[str, tuple[LiveTenant, TenantPartition]] = {
+            name: (live, part)
             for part in local_state.processors(TenantPartition)
             for name, live in part.tenants.items()
         }
@@ -56,17 +68,20 @@ class LocalFleet:
     async def rows(self, tenant: str | None) -> list[Row]:
         """Of one tenant's agents or of all, in no order."""
         return [
-            Row.of(agent.state, part.view)
+            row_of(agent, part)
             for part in self._agent_parts
             async for agent in in_slices(list(part.agents.values()))
             if tenant in (None, agent.state.tenant)
         ]
 
+    async def tenant_rows(self, only: str | None) -> list[TenantRow]:
+        return [await self._tenant_row(name) async for name in in_slices(self._names(only))]
+
     async def agents(self, names: Sequence[Name]) -> dict[Name, Raw]:
         """The cards of those that exist, as JSON, in the order asked for."""
         cards = {}
         async for name in in_slices(names):
-            if part := next((part for part in self._agent_parts if name in part.agents), None):
+            if part := self._holder(name):
                 relevance = await self._relevance(*name)
                 card = agent_card(part.agents[name].state, part.view, relevance)
                 cards[name] = Raw(json.encode(card))
@@ -74,16 +89,40 @@ class LocalFleet:
 
     async def tenants(self, only: str | None) -> dict[str, TenantCard]:
         return {
-            name: await read_tenant(tenant, methodcaller("card", view))
-            async for name, (tenant, view) in in_slices(self._tenants.items())
-            if only in (None, name)
+            name: await self._read(name, Tenant.card) async for name in in_slices(self._names(only))
         }
+
+    async def concerns(self, subjects: Iterable[Subject]) -> dict[Subject, list[OpenConcern]]:
+        found: dict[Subject, list[OpenConcern]] = {}
+        async for tenant, agent in in_slices(subjects):
+            if agent is None:
+                found[tenant, None] = await self._read(tenant, Tenant.concerns)
+            elif part := self._holder((tenant, agent)):
+                found[tenant, agent] = concerns_now(part.agents[tenant, agent].state, part.view)
+        return found
+
+    def _names(self, only: str | None) -> list[str]:
+        return [name for name in self._tenants if only in (None, name)]
+
+    def _holder(self, name: Name) -> AgentPartition | None:
+        return next((part for part in self._agent_parts if name in part.agents), None)
+
+    async def _read(self, name: str, read: Callable[[Tenant, View], T]) -> T:
+        live, part = self._tenants[name]
+        view = part.view
+        return await read_tenant(live.tenant, lambda tenant: read(tenant, view))
+
+    async def _tenant_row(self, name: str) -> TenantRow:
+        live, part = self._tenants[name]
+        # Filled in place, since a change while it is read must drop it all the same.
+        kept: list[TenantRow] = part.derived.setdefault(live, [])
+        if not kept:
+            kept.append(TenantRow(name, case_keys(await self._read(name, Tenant.concerns))))
+        return kept[0]
 
     async def _relevance(self, name: str, agent: str) -> RelevanceCard | None:
         if name not in self._tenants:
             return None
-        tenant, view = self._tenants[name]
         if name not in self._yardsticks:
-            measure = methodcaller("yardstick", view.today)
-            self._yardsticks[name] = await read_tenant(tenant, measure)
-        return relevance_card(tenant, agent, self._yardsticks[name])
+            self._yardsticks[name] = await self._read(name, lambda t, view: t.yardstick(view.today))
+        return relevance_card(self._tenants[name][0].tenant, agent, self._yardsticks[name])

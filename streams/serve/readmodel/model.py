@@ -7,6 +7,7 @@ from typing import NoReturn, TypeVar
 
 from fleetpulse.scorers.model import Card, View
 from fleetpulse.streams.serve.history.history import History
+from fleetpulse.streams.serve.readmodel import freshness
 from fleetpulse.streams.serve.readmodel.local import LocalFleet
 from fleetpulse.streams.serve.readmodel.publisher import Publisher
 from fleetpulse.streams.serve.readmodel.recent import RecentTransitions
@@ -56,9 +57,10 @@ class ReadModel:
         if store and store.working and engine and not (local_state.complete and local_state.ready):
             partitions = engine.partition_count
             with suppress(RedisAway):
-                if (at := await store.clock(partitions)) is not None:
-                    view = View(at, local_state.settings)
-                    answer = await question(RedisFleet(store, partitions, view))
-                    if await store.clock(partitions) is not None:  # It was not emptied meanwhile.
+                if leases := await store.leases(partitions):
+                    view = View(min(each.clock for each in leases), local_state.settings)
+                    fresh = freshness.of_redis(local_state, leases)
+                    answer = await question(RedisFleet(store, partitions, view, fresh))
+                    if await store.leases(partitions):  # It was not emptied meanwhile.
                         return answer
-        return await question(LocalFleet(local_state))
+        return await question(LocalFleet(local_state, bool(store and store.working)))

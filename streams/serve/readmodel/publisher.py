@@ -13,7 +13,14 @@ from uuid import uuid4
 from fleetpulse.streams.engine.partition import Partition
 from fleetpulse.streams.serve.readmodel.changes import AgentChanges, Changes, TenantChanges
 from fleetpulse.streams.serve.readmodel.recent import RecentTransitions
-from fleetpulse.streams.serve.readmodel.store import Kind, PartitionWrites, RedisAway, Store, Write
+from fleetpulse.streams.serve.readmodel.store import (
+    LAYOUT,
+    Kind,
+    PartitionWrites,
+    RedisAway,
+    Store,
+    Write,
+)
 from fleetpulse.streams.serve.readmodel.throttle import CpuThrottle
 from fleetpulse.streams.stages.agents import AgentPartition
 from fleetpulse.streams.stages.local_state import LocalState
@@ -32,8 +39,12 @@ _AFTER_FAULT_SECONDS = 60
 class _Lease:
     """This worker's right to write for a partition, and how far it has got."""
 
-    def __init__(self, changes: Changes, token: str, first: AsyncIterator[Write]) -> None:
+    def __init__(
+        self, changes: Changes, token: str, first: AsyncIterator[Write], clock: int
+    ) -> None:
         self.token = token
+        self.copied = self._began_at = clock
+        """The partition's clock when the last whole pass began."""
         self.filling = True
         self._changes = changes
         self._pass: AsyncIterator[Write] | None = first
@@ -42,15 +53,16 @@ class _Lease:
     def busy(self) -> bool:
         return self._pass is not None
 
-    async def take(self, until: float) -> list[Write]:
+    async def take(self, until: float, clock: int) -> list[Write]:
         """Writes, up to the end of a pass or that time."""
-        self._pass = self._pass or self._changes.writes()
+        if self._pass is None:
+            self._pass, self._began_at = self._changes.writes(), clock
         writes = []
         async for write in self._pass:
             writes.append(write)
             if time.monotonic() > until:
                 return writes
-        self._pass, self.filling = None, False
+        self._pass, self.filling, self.copied = None, False, self._began_at
         return writes
 
 
@@ -89,9 +101,8 @@ class Publisher:
         for part, lease in self._leases.items():
             token, lease.token = lease.token, uuid4().hex
             places = keys.lease(kind, part.number), keys.index(kind, part.number)
-            batches.append(
-                PartitionWrites(*places, token, lease.token, str(part.clock), writes.get(part, []))
-            )
+            stamps = token, lease.token, str(part.clock), str(lease.copied)
+            batches.append(PartitionWrites(*places, *stamps, writes.get(part, [])))
         for part, taken in zip(list(self._leases), await self._store.write(batches), strict=True):
             if not taken:
                 del self._leases[part]
@@ -104,7 +115,8 @@ class Publisher:
                 token = uuid4().hex
                 stored = await self._store.claim(self._kind, part.number, changes.loaded_at, token)
                 if stored is not None:
-                    self._leases[part] = _Lease(changes, token, self._fill(changes, stored))
+                    first = self._fill(changes, stored)
+                    self._leases[part] = _Lease(changes, token, first, part.clock)
 
     def _changes_of(self, part: Partition) -> Changes | None:
         """None for a partition of the other stage."""
@@ -120,14 +132,14 @@ class Publisher:
             yield "drop", self._kind, path
         async for write in changes.writes():
             yield write
-        yield ("filled",)
+        yield "filled", LAYOUT
 
     async def _build(self) -> dict[Partition, list[Write]]:
         writes, until = {}, time.monotonic() + _BUILD_SECONDS
         with self._throttle.working(urgent=any(lease.filling for lease in self._leases.values())):
             for part in list(self._leases):
                 lease = self._leases[part] = self._leases.pop(part)  # to the back of the queue
-                writes[part] = await lease.take(until)
+                writes[part] = await lease.take(until, part.clock)
                 if time.monotonic() > until:
                     break
         return writes

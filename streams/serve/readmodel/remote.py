@@ -1,28 +1,30 @@
 """The whole fleet, as the workers have written it to Redis."""
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Collection, Sequence
 from typing import TypeVar
 
 from msgspec import Raw, json
 
-from fleetpulse.scorers.catalog import agent_concerns
+from fleetpulse.scorers.catalog import agent_concerns, tenant_concerns
+from fleetpulse.scorers.concerns import OpenConcern
 from fleetpulse.scorers.model import View
 from fleetpulse.scorers.tenant.cards import TenantCard
-from fleetpulse.streams.serve.readmodel.rows import Name, Row
+from fleetpulse.streams.serve.readmodel.freshness import Freshness
+from fleetpulse.streams.serve.readmodel.rows import Name, Row, Subject, TenantRow
 from fleetpulse.streams.serve.readmodel.store import Kind, Store
 
 N = TypeVar("N", bound=tuple[str, ...])
 
 _CARDS_A_TRIP = 250
 _decode_rows = json.Decoder(list[Row]).decode
-_decode_names = json.Decoder(list[str]).decode
+_decode_tenant_rows = json.Decoder(list[TenantRow]).decode
 
 
 class RedisFleet:
     partial = False
 
-    def __init__(self, store: Store, partitions: int, view: View) -> None:
-        self.at, self._view = view.now, view
+    def __init__(self, store: Store, partitions: int, view: View, freshness: Freshness) -> None:
+        self.at, self._view, self.freshness = view.now, view, freshness
         self._store, self._partitions = store, partitions
 
     async def rows(self, tenant: str | None) -> list[Row]:
@@ -33,15 +35,32 @@ class RedisFleet:
             if tenant in (None, row.tenant)
         ]
 
+    async def tenant_rows(self, only: str | None) -> list[TenantRow]:
+        return [
+            row
+            async for index in self._indexes("tenant")
+            for row in _decode_tenant_rows(index)
+            if only in (None, row.tenant)
+        ]
+
     async def agents(self, names: Sequence[Name]) -> dict[Name, Raw]:
         return {name: self._restated(card) async for name, card in self._cards("agent", names)}
 
     async def tenants(self, only: str | None) -> dict[str, TenantCard]:
-        if only is None:
-            names = [(n,) async for index in self._indexes("tenant") for n in _decode_names(index)]
-        else:
-            names = [(only,)]
+        names = (
+            [(row.tenant,) for row in await self.tenant_rows(None)] if only is None else [(only,)]
+        )
         return {name: json.decode(card) async for (name,), card in self._cards("tenant", names)}
+
+    async def concerns(self, subjects: Collection[Subject]) -> dict[Subject, list[OpenConcern]]:
+        tenants = [(tenant,) for tenant, agent in subjects if agent is None]
+        agents = [(tenant, agent) for tenant, agent in subjects if agent is not None]
+        found: dict[Subject, list[OpenConcern]] = {}
+        async for (tenant,), card in self._cards("tenant", tenants):
+            found[tenant, None] = tenant_concerns(json.decode(card), self._view)
+        async for name, card in self._cards("agent", agents):
+            found[name] = agent_concerns(json.decode(card), self._view)
+        return found
 
     def _restated(self, text: bytes) -> Raw:
         """A stored card's reasons have aged, and its concerns lack those of its relevance."""

@@ -2,16 +2,22 @@
 
 import heapq
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from msgspec import Struct
 
-from fleetpulse.scorers.agent import AgentState
+from fleetpulse.scorers.agent import AgentState, concerns_now
+from fleetpulse.scorers.attention import CaseKey, case_keys
+from fleetpulse.scorers.catalog import CONCERN_NAMED
 from fleetpulse.scorers.model import View
-from fleetpulse.streams.stages.local_state import in_slices
+from fleetpulse.streams.stages.local_state import in_chunks, in_slices
 
 Name = tuple[str, str]
 """A tenant and one of its agents."""
+Subject = tuple[str, str | None]
+"""The same, or a tenant itself."""
 Order = Callable[["Row"], tuple[object, ...]]
 
 _SORTED_AT_ONCE = 2000
@@ -27,6 +33,7 @@ class Row(Struct, array_like=True, frozen=True, gc=False):
     incident: bool = False
     """It is failing or overdue, or has a run that is stuck."""
     costly: bool = False
+    cases: tuple[CaseKey, ...] = ()
 
     @classmethod
     def of(cls, state: AgentState, view: View) -> "Row":
@@ -35,14 +42,32 @@ class Row(Struct, array_like=True, frozen=True, gc=False):
         stuck = bool(runs and (runs.hung or runs.looping()))
         incident = stuck or any(each and each.opened for each in (state.crashes, state.schedule))
         costly = bool(state.tokens and state.tokens.opened)
-        score, band, declining = (
-            (w["score"], w["band"], w["declining"]) if w else (None, "ok", False)
+        score, band = (w["score"], w["band"]) if w else (None, "ok")
+        declining = bool(w and w["declining"])
+        cases = case_keys(concerns_now(state, view))
+        return cls(
+            state.tenant, state.agent, dormant, score, band, declining, incident, costly, cases
         )
-        return cls(state.tenant, state.agent, dormant, score, band, declining, incident, costly)
 
     @property
     def name(self) -> Name:
         return self.tenant, self.agent
+
+
+class TenantRow(Struct, array_like=True, frozen=True, gc=False):
+    tenant: str
+    cases: tuple[CaseKey, ...]
+
+
+_COUNTED: dict[str, Callable[[Row], bool]] = {
+    "attention": lambda row: bool(row.cases),
+    "dormant": lambda row: row.dormant,
+    "low": lambda row: row.band != "ok",
+    "declining": lambda row: row.declining,
+    "incidents": lambda row: row.incident or row.costly,
+}
+FILTERS = (*CONCERN_NAMED, *_COUNTED)
+"""Every count has a filter of its name."""
 
 
 def worst_first(row: Row) -> tuple[object, ...]:
@@ -50,8 +75,9 @@ def worst_first(row: Row) -> tuple[object, ...]:
 
 
 def trouble_first(row: Row) -> tuple[object, ...]:
-    troubles = (row.dormant, row.incident, row.band == "governance", row.band == "low")
-    return (*troubles, row.declining or row.costly, True).index(True), *worst_first(row)
+    grave = (row.dormant, row.incident, row.band == "governance", row.band == "low")
+    rank = (*grave, row.declining or row.costly, bool(row.cases), True).index(True)
+    return rank, *worst_first(row)
 
 
 def by_name(row: Row) -> tuple[object, ...]:
@@ -72,25 +98,19 @@ async def ordered(rows: Sequence[Row], order: Order, stop: int | None = None) ->
     return first
 
 
-async def matching(rows: list[Row], text: str) -> list[Row]:
-    """Those whose `tenant/agent` holds the text, in any case."""
-    if not (text := text.casefold()):
-        return rows
-    return [r async for r in in_slices(rows) if text in f"{r.tenant}/{r.agent}".casefold()]
+async def having(rows: list[Row], name: str) -> list[Row]:
+    """Those that one of `FILTERS` counts."""
+    holds = _COUNTED.get(name) or (lambda row: any(key.concern == name for key in row.cases))
+    return [row async for some in in_chunks(rows) for row in some if holds(row)]
 
 
-async def counts(rows: Iterable[Row]) -> dict[str, int]:
-    agents = dormant = low = declining = incidents = 0
-    async for row in in_slices(rows):
-        agents += 1
-        dormant += row.dormant
-        low += row.band != "ok"
-        declining += row.declining
-        incidents += row.incident or row.costly
+async def counts(rows: list[Row]) -> dict[str, Any]:
+    found, concerns = Counter[str](), Counter[str]()
+    async for some in in_chunks(rows):
+        found.update({name: sum(map(holds, some)) for name, holds in _COUNTED.items()})
+        concerns.update(key.concern for row in some for key in row.cases if not key.number)
     return {
-        "agents": agents,
-        "dormant": dormant,
-        "low": low,
-        "declining": declining,
-        "incidents": incidents,
+        "agents": len(rows),
+        **{name: found[name] for name in _COUNTED},
+        "concerns": {name: concerns[name] for name in CONCERN_NAMED if name in concerns},
     }

@@ -36,9 +36,9 @@ function apply.relevance(batch, path, relevance)
   if card then put_agent(path, relevance, card:sub(card:find('\n', 1, true) + 1)) end
 end
 
-function apply.tenant(batch, path, name, card)
+function apply.tenant(batch, path, row, card)
   redis.call('SET', prefix .. 'tenant:' .. path, card)
-  redis.call('HSET', batch.index, path, name)
+  redis.call('HSET', batch.index, path, row)
 end
 
 function apply.drop(batch, kind, path)
@@ -51,14 +51,15 @@ function apply.transition(batch, emitted, transition)
   redis.call('ZREMRANGEBYRANK', prefix .. 'transitions', 0, -1 - ARGV[3])
 end
 
-function apply.filled(batch)
-  redis.call('HSET', batch.lease, 'filled', 1)
+function apply.filled(batch, layout)
+  redis.call('HSET', batch.lease, 'filled', layout)
 end
 
 for n, batch in ipairs(cmsgpack.unpack(ARGV[4])) do
   taken[n] = redis.call('HGET', batch.lease, 'turn') == batch.token and 1 or 0
   if taken[n] == 1 then
     redis.call('HSET', batch.lease, 'turn', batch.next_token, 'clock', batch.clock)
+    redis.call('HSET', batch.lease, 'copied', batch.copied)
     redis.call('PEXPIRE', batch.lease, ARGV[2])
     for _, write in ipairs(batch.writes) do apply[write[1]](batch, unpack(write, 2)) end
   end
@@ -66,15 +67,18 @@ end
 return taken
 """
 
-# KEYS: every lease. Gives the earliest of their clocks, or nothing unless all are filled.
-CLOCK = """
-local earliest = math.huge
-for _, lease in ipairs(KEYS) do
-  local filled, clock = unpack(redis.call('HMGET', lease, 'filled', 'clock'))
-  if not filled then return false end
-  earliest = math.min(earliest, tonumber(clock))
+# KEYS: every lease. ARGV: the layout. Gives nothing unless all are filled in that layout. Else for
+# each: its two clocks, and in milliseconds how long it has been held and how long it has left.
+LEASES = """
+local now, found = redis.call('TIME'), {}
+for n, lease in ipairs(KEYS) do
+  local filled, clock, copied, loaded =
+    unpack(redis.call('HMGET', lease, 'filled', 'clock', 'copied', 'loaded'))
+  if filled ~= ARGV[1] then return false end
+  local held = (now[1] + now[2] / 1e6 - loaded) * 1000
+  found[n] = {tonumber(clock), tonumber(copied), held, redis.call('PTTL', lease)}
 end
-return earliest
+return found
 """
 
 # KEYS: an index. Gives its values as one JSON array, which is far quicker to parse than a reply.

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 from urllib.parse import quote
 from uuid import uuid4
 
@@ -28,6 +28,8 @@ log = logging.getLogger("fleetpulse.worker")
 _TIMEOUT_SECONDS = 2
 _LEASE_MS = 30 * SECOND_MS  # outlasts a rebalance, so that answers stay whole through one
 _QUIET_SECONDS = 60
+LAYOUT = "2"
+"""Of the indexes. Those that another release has filled count as empty until they are rewritten."""
 
 Write = tuple[str, ...]
 """The name of an `apply` function in `scripts.WRITE`, and its arguments."""
@@ -64,7 +66,18 @@ class PartitionWrites(Struct):
     token: str
     next_token: str
     clock: str
+    copied: str
     writes: list[Write]
+
+
+class LeaseState(NamedTuple):
+    kind: Kind
+    clock: int
+    """How far its partition has been scored."""
+    copied: int
+    """How far all of its cards go."""
+    held_seconds: float
+    silent_seconds: float
 
 
 class Store:
@@ -82,7 +95,7 @@ class Store:
         )
         self._claim = redis.register_script(scripts.CLAIM)
         self._write = redis.register_script(scripts.WRITE)
-        self._clock = redis.register_script(scripts.CLOCK)
+        self._leases = redis.register_script(scripts.LEASES)
         self._index = redis.register_script(scripts.INDEX)
         self._process = uuid4().hex
         self._warned_at, self._owes_all_clear = -math.inf, False
@@ -115,15 +128,18 @@ class Store:
         self.working, self._owes_all_clear = True, False
         return [bool(each) for each in taken]
 
-    async def clock(self, partitions: int) -> int | None:
-        """How far the whole fleet's cards go; None unless all of them are there."""
-        leases = [self.keys.lease(kind, n) for kind in KINDS for n in range(partitions)]
+    async def leases(self, partitions: int) -> list[LeaseState]:
+        """Of every partition; none unless the whole fleet's cards are there."""
+        places = [(kind, n) for kind in KINDS for n in range(partitions)]
         with self._guarded():
-            clock: int | None = await self._clock(leases)
-        return clock
+            found = await self._leases([self.keys.lease(*each) for each in places], [LAYOUT])
+        return [
+            LeaseState(kind, clock, copied, held / SECOND_MS, (_LEASE_MS - left) / SECOND_MS)
+            for (kind, _), (clock, copied, held, left) in zip(places, found or (), strict=False)
+        ]
 
     async def index(self, kind: Kind, partition: int) -> bytes:
-        """A JSON array, of agents' rows or of tenants' names."""
+        """A JSON array, of agents' or tenants' rows."""
         with self._guarded():
             values: bytes = await self._index([self.keys.index(kind, partition)])
         return values

@@ -28,8 +28,8 @@ from fleetpulse.streams.serve.http.sink import SPANS
 from fleetpulse.streams.serve.readmodel import local
 from fleetpulse.streams.stages.local_state import LocalState
 from fleetpulse.streams.tools.local.ports import LOOPBACK, free_port
-from tests.streams.serve.http.test_scores import holding
 from tests.support.actions import T0, act
+from tests.support.api import holding
 from tests.support.exporting import exporting
 from tests.support.spans import as_json, run
 from tests.support.stages import Driver

@@ -1,46 +1,17 @@
-import asyncio
-from types import SimpleNamespace
+from unittest.mock import ANY
 from urllib.parse import quote, urlencode
 
 import pytest
-from aiohttp.test_utils import TestClient, TestServer
 from msgspec import json
-from yarl import URL
 
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.schemas.times import HOUR_MS
-from fleetpulse.streams.serve.http.server import make_app
 from fleetpulse.streams.serve.readmodel import local
-from fleetpulse.streams.stages.local_state import LocalState
 from tests.support.actions import T0, act, tasks
+from tests.support.api import get, holding, names
 from tests.support.stages import Driver
 
 ODD_NAMES = ["a/b", 'a"b', "%2F", "..", "<script>", "{x}", "a b+c?#", "é"]
-
-
-def holding(driver, partitions=1):
-    local_state = LocalState(driver.context.settings)
-    parts = [
-        SimpleNamespace(processor=p, clock=driver.now) for p in (driver.agents, driver.tenants)
-    ]
-    local_state.engine = SimpleNamespace(
-        partitions=dict(enumerate(parts)), partition_count=partitions, ready=True
-    )
-    return local_state
-
-
-def get(local_state, path):
-    async def request():
-        async with TestClient(TestServer(make_app(local_state))) as http:
-            url = URL(f"http://127.0.0.1:{http.port}{path}", encoded=True)
-            response = await http.session.get(url)
-            return response.status, await response.json()
-
-    return asyncio.run(request())
-
-
-def names(page):
-    return [card["agent"] for card in page["agents"]]
 
 
 @pytest.fixture
@@ -58,7 +29,13 @@ def driver():
 def test_the_routes_are_parts_of_the_scorecard(driver):
     local_state, cards = holding(driver), json.decode(json.encode(driver.cards()))
     scorecard = get(local_state, "/v1/scorecard")[1]
-    stamp = {"at": scorecard["at"], "partial": False}
+    stamp = {
+        "at": scorecard["at"],
+        "now": ANY,
+        "partial": False,
+        "partial_reason": None,
+        "stale": None,
+    }
     assert scorecard["tenants"] == cards
     assert get(local_state, "/v1/tenants/acme")[1] == stamp | cards["acme"]
     assert (
@@ -67,7 +44,11 @@ def test_the_routes_are_parts_of_the_scorecard(driver):
     narrowed = get(local_state, "/v1/scorecard?agent=bad")[1]["tenants"]
     assert [name for card in narrowed.values() for name in card["agents"]] == ["bad"]
     del cards["acme"]["agents"]
-    assert get(local_state, "/v1/tenants")[1]["tenants"][0] == {"tenant": "acme", **cards["acme"]}
+    assert get(local_state, "/v1/tenants")[1]["tenants"][0] == {
+        "tenant": "acme",
+        "agents_count": 4,
+        **cards["acme"],
+    }
 
 
 def test_order_paging_and_search(driver):
@@ -80,7 +61,15 @@ def test_order_paging_and_search(driver):
     ]
     first = get(local_state, "/v1/agents?limit=3")[1]
     assert (names(first), first["total"], first["next"]) == (["silent", "bad", "good"], 5, 3)
-    assert first["counts"] == {"agents": 5, "dormant": 1, "low": 1, "declining": 0, "incidents": 0}
+    assert first["counts"] == {
+        "agents": 5,
+        "dormant": 1,
+        "low": 1,
+        "declining": 0,
+        "incidents": 0,
+        "attention": 2,
+        "concerns": {"agent.dormant": 1, "w.low": 1},
+    }
     last = get(local_state, "/v1/agents?limit=2&offset=3")[1]
     assert (names(last), last["next"]) == (["guest", "a-new"], None)
     assert names(get(local_state, "/v1/agents?q=G")[1]) == ["good", "guest"]

@@ -11,6 +11,7 @@ from fleetpulse.schemas.settings import Settings
 from fleetpulse.schemas.settings.loading import SettingsError, load_settings
 from fleetpulse.schemas.times import DAY_MS, MINUTE_MS
 from fleetpulse.streams.serve.readmodel import publisher
+from fleetpulse.streams.serve.readmodel.freshness import Freshness
 from fleetpulse.streams.serve.readmodel.model import tenants_with_agents
 from fleetpulse.streams.serve.readmodel.recent import RecentTransitions
 from fleetpulse.streams.serve.readmodel.remote import RedisFleet
@@ -43,7 +44,8 @@ class Owner:
             self.run(each.publish())
 
     def agrees(self):
-        stored = self.run(tenants_with_agents(RedisFleet(self.store, 1, self.driver.agents.view)))
+        fleet = RedisFleet(self.store, 1, self.driver.agents.view, Freshness())
+        stored = self.run(tenants_with_agents(fleet))
         return json.decode(json.encode(stored)) == json.decode(json.encode(self.driver.cards()))
 
 
@@ -134,11 +136,13 @@ def test_the_fleet_is_whole_only_once_every_partition_is_filled(owner, monkeypat
     worker = owner()
     monkeypatch.setattr(publisher, "_BUILD_SECONDS", -1)  # one write a round
     worker.publish(*(act("task", agent=name, verdict="green") for name in "abc"))
-    assert worker.run(worker.store.clock(1)) is None
+    assert worker.run(worker.store.leases(1)) == []
     worker.publish()
     worker.publish()
-    assert worker.run(worker.store.clock(1)) == T0
-    assert worker.run(worker.store.clock(2)) is None
+    assert [(each.clock, each.copied) for each in worker.run(worker.store.leases(1))] == [
+        (T0, T0)
+    ] * 2
+    assert worker.run(worker.store.leases(2)) == []
 
 
 def test_a_redis_that_refuses_is_reported_once(owner, redis, caplog):
