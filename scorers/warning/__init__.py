@@ -12,6 +12,7 @@ from typing import Literal, TypedDict
 from msgspec import Struct, field
 
 from fleetpulse.schemas.settings.warning import WarningSettings
+from fleetpulse.schemas.times import format_time
 from fleetpulse.scorers.model import Context
 from fleetpulse.scorers.warning.baseline import DROP, Baseline
 from fleetpulse.scorers.warning.decline import Decline, Fall
@@ -30,6 +31,7 @@ _GUILTY = 300
 class WarningCard(TypedDict):
     declining: bool
     declining_channels: list[Fall]
+    declining_since: str | None
 
 
 class EarlyWarning(Struct, kw_only=True, omit_defaults=True, gc=False):
@@ -84,8 +86,12 @@ class EarlyWarning(Struct, kw_only=True, omit_defaults=True, gc=False):
             self._end_if_over(decline, None, time, ctx)
 
     def card(self) -> WarningCard:
-        channels = self.decline.levels(self.baselines) if self.decline else []
-        return {"declining": self.decline is not None, "declining_channels": channels}
+        decline = self.decline
+        return {
+            "declining": decline is not None,
+            "declining_channels": decline.levels(self.baselines) if decline else [],
+            "declining_since": format_time(decline.since) if decline and decline.since else None,
+        }
 
     def _follow(self, decline: Decline, name: str, x: float, settings: WarningSettings) -> None:
         """During a decline, a channel at fault may recover, and any other may join it."""

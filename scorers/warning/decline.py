@@ -42,12 +42,14 @@ class Decline(Struct, kw_only=True, omit_defaults=True, gc=False):
     faults: dict[str, Fault] = field(default_factory=dict)
     endings: dict[str, Ending] = field(default_factory=dict)
     """What became of the channels that are no longer at fault."""
+    since: int | None = None
+    """None in state from before this was kept."""
 
     @classmethod
     def open(
         cls, names: list[str], baselines: dict[str, Baseline], w: float, time: int, ctx: Context
     ) -> Self:
-        decline = cls(faults={name: Fault() for name in names})
+        decline = cls(faults={name: Fault() for name in names}, since=time)
         levels = decline.levels(baselines)
         falls = ", ".join(
             "{channel} fell from {usual:.2f} to {recent:.2f}".format_map(each) for each in levels

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Iterable, Sequence
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.streams.clock import now_ms
@@ -53,8 +53,10 @@ class LocalState:
         return list(self.engine.partitions.values()) if self.engine else []
 
     @property
-    def stages(self) -> list[StagePartition[Any]]:
-        return self.processors(StagePartition)
+    def clocks(self) -> list[tuple[int, float]]:
+        """Each partition's watermark, and when it was loaded, by `time.monotonic`."""
+        held = ((part.clock, part.processor) for part in self.partitions)
+        return [(clock, each.loaded_at) for clock, each in held if isinstance(each, StagePartition)]
 
     @property
     def complete(self) -> bool:

@@ -33,7 +33,7 @@ class Tab:
     def __init__(self, browser: Browser) -> None:
         self.requests: list[str] = []
         self.errors: list[str] = []
-        self.page = browser.new_page(viewport={"width": 1280, "height": 720})
+        self.page = browser.new_page(viewport={"width": 1280, "height": 720}, timezone_id="UTC")
         self.page.set_default_timeout(_TIMEOUT_MS)
         self.page.on("request", lambda request: self.requests.append(request.url))
         self.page.on("pageerror", lambda error: self.errors.append(str(error)))
@@ -45,3 +45,8 @@ class Tab:
 
     def close(self) -> None:
         self.page.context.close()
+
+
+def names(page):
+    """The agents of the list."""
+    return page.locator("#rows a")

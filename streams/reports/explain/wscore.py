@@ -67,7 +67,8 @@ def _standing(w: WCard, settings: ScoringSettings) -> Iterator[Block]:
             "bad",
         )
     if w["declining"]:
-        yield Line(f"It is declining: {falls(w['declining_channels'])}.", "warn")
+        since = f", since {minute(began)}" if (began := w.get("declining_since")) else ""
+        yield Line(f"It is declining{since}: {falls(w['declining_channels'])}.", "warn")
     if (days := min(len(w["daily"]), _SPARK_DAYS)) > 1:
         yield Line(f"The last {days} days: {sparkline(w['daily'], days)}")
 

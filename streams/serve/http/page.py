@@ -12,6 +12,8 @@ from string import Template
 
 from aiohttp import web
 
+from fleetpulse.schemas.events import TRANSITION_TYPES
+
 routes = web.RouteTableDef()
 
 _STYLES = ("theme.css", "layout.css", "parts.css")
@@ -22,11 +24,14 @@ _SCRIPTS = (
     "charts.js",
     "api.js",
     "place.js",
+    "mutes.js",
     "concerns.js",
+    "tenants.js",
     "fleet.js",
     "explanation.js",
     "agent.js",
     "transitions.js",
+    "health.js",
     "main.js",
 )
 
@@ -62,7 +67,9 @@ def _assemble() -> tuple[str, str]:
         "frame-ancestors 'none'",
         "require-trusted-types-for 'script'",  # the browser refuses to parse a string as HTML
     )
-    return Template(_read("index.html")).substitute(style=style, script=script), "; ".join(policy)
+    types = "".join(f"<option>{name}</option>" for name in sorted(TRANSITION_TYPES))
+    html = Template(_read("index.html")).substitute(style=style, script=script, types=types)
+    return html, "; ".join(policy)
 
 
 def _read(*names: str) -> str:

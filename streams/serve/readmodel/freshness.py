@@ -39,7 +39,7 @@ class Freshness(NamedTuple):
 
 def of_local(local_state: LocalState, redis_works: bool) -> Freshness:
     now, seconds = now_ms(), time.monotonic()
-    ages = (_age(now, each.view.now, seconds - each.loaded_at) for each in local_state.stages)
+    ages = (_age(now, clock, seconds - loaded_at) for clock, loaded_at in local_state.clocks)
     stale = _stale(local_state, max(ages, default=None), _BEHIND)
     return Freshness(
         stale, None if local_state.complete else _why_partial(local_state, redis_works)

@@ -1,4 +1,4 @@
-// Every chart runs from 0 to 1, so that rows compare and noise stays flat.
+// A chart of W runs from 0 to 1, so that rows compare and noise stays flat. Counts start at 0.
 
 const SPARKLINE_DAYS = 30;
 
@@ -66,3 +66,36 @@ const bar = (value, tone) =>
     svg("rect", { class: "track", width: "100%", height: "100%", rx: 4 }),
     svg("rect", { width: `${100 * (value ?? 0)}%`, height: "100%", rx: 4 }),
   );
+
+const BAR_DAYS = 30;
+const DAY_MS = 86_400_000;
+
+/** A stacked bar for each UTC day up to `at`. `tones` names the series, from the bottom up. */
+function dailyBars(what, series, tones, at) {
+  if (!series) return html("p", { class: "quiet" }, `None in the last ${BAR_DAYS} days.`);
+  const names = Object.keys(tones);
+  const sum = (values) => values.reduce((a, b) => a + b, 0);
+  const totals = series[names[0]].map((_, day) => sum(names.map((name) => series[name][day])));
+  const most = Math.max(...totals);
+  const days = Math.max(totals.length, 7);
+  const bars = totals.map((_, day) => {
+    const age = totals.length - 1 - day;
+    const date = new Date(new Date(at) - age * DAY_MS).toISOString().slice(0, 10);
+    let top = 100;
+    const parts = names.filter((name) => series[name][day]).map((name) => {
+      const height = (100 * series[name][day]) / most;
+      top -= height;
+      return svg("rect", { class: tones[name], x: days - 1 - age + 0.12, y: top, width: 0.76, height });
+    });
+    const figures = names.map((name) => `${count(series[name][day])} ${name}`).join(", ");
+    return svg("g", {}, svg("title", {}, `${date}: ${figures}`), parts);
+  });
+  const label = `${what} a day, over ${plural(totals.length, "day")}; today ${count(totals.at(-1))}`;
+  const key = (name) => html("li", {}, html("i", { class: tones[name] }), `${count(sum(series[name]))} ${name}`);
+  return [
+    small(`Up to ${count(most)} a day`),
+    svg("svg", { class: "days", viewBox: `0 0 ${days} 100`, preserveAspectRatio: "none", role: "img", "aria-label": label }, bars),
+    html("div", { class: "axis" }, small(`${days - 1} days ago`), small("today, UTC")),
+    html("ul", { class: "legend" }, names.map(key)),
+  ];
+}

@@ -6,6 +6,21 @@ const byId = (id) => document.getElementById(id);
 const present = (children) =>
   children.flat(Infinity).filter((child) => child != null && child !== false);
 
+const RIGHT_TO_LEFT = "[\\u0590-\\u061b\\u061d-\\u08ff\\ufb1d-\\ufdff\\ufe70-\\ufefc\\u{10800}-\\u{10fff}\\u{1e800}-\\u{1efff}]";
+const DIRECTION_MARK = /[\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069]/;
+const DIRECTED = new RegExp(
+  `(${DIRECTION_MARK.source}|${RIGHT_TO_LEFT}(?:[-_. \\u200c]*${RIGHT_TO_LEFT})*)`,
+  "u",
+);
+
+/** The worker's sentences hold names. A right-to-left one must not reorder what is around it. */
+function isolated(text) {
+  return text.split(DIRECTED).map((part, index) => {
+    if (index % 2 === 0) return part || null;
+    return fill(document.createElement("bdi"), { hidden: DIRECTION_MARK.test(part) ? "" : null }, [part]);
+  });
+}
+
 function fill(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
     if (value != null) element.setAttribute(name, value);
@@ -14,8 +29,10 @@ function fill(element, attributes, children) {
   return element;
 }
 
-const html = (tag, attributes = {}, ...children) =>
-  fill(document.createElement(tag), attributes, children);
+function html(tag, attributes = {}, ...children) {
+  const safe = (child) => (typeof child === "string" && tag !== "option" ? isolated(child) : child);
+  return fill(document.createElement(tag), attributes, present(children).map(safe));
+}
 
 const svg = (tag, attributes = {}, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);

@@ -16,18 +16,11 @@ const BLOCKS = {
     command && html("pre", {}, command),
   ],
 
-  table({ headings, rows }) {
-    const heading = ({ text, align }) => html("th", { scope: "col", class: align }, text);
-    const cell = ({ text, tone }, column) =>
-      html("td", { class: `${tone} ${headings[column].align}` }, text);
-    const table = html(
-      "table",
-      {},
-      html("thead", {}, html("tr", {}, headings.map(heading))),
-      html("tbody", {}, rows.map((row) => html("tr", {}, row.map(cell)))),
-    );
-    return html("div", { class: "scrolls" }, table);
-  },
+  table: ({ headings, rows }) =>
+    table(
+      headings.map(({ text, align }) => (align === "right" ? `>${text}` : text)),
+      rows.map((row) => row.map(({ text, tone }) => html("span", { class: tone }, text))),
+    ),
 
   section: ({ title, blocks }) =>
     html("details", {}, html("summary", {}, title), drawBlocks(blocks)),

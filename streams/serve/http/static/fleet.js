@@ -1,93 +1,89 @@
-// The fleet: what is wrong, and then the agents in the worker's order, which is worst first.
+// The fleet: what needs attention, and then the agents in the worker's order, which is worst first.
 
 const PAGE_SIZE = 25;
-const TENANT_CONCERNS = 5;
+const CASES_SHOWN = 3;
 const TYPING_PAUSE_MS = 200;
-const MANY_TENANTS = 100;
-const MANY_TENANTS_FRESH_MS = 60_000;
 
-let knownTenants = { tenants: [], until: 0 };
-
-/** Thousands of tenants' cards are too much to ask for at every poll. */
-async function loadTenants() {
-  if (Date.now() >= knownTenants.until) {
-    const { tenants } = await ask("tenants");
-    const until = tenants.length > MANY_TENANTS ? Date.now() + MANY_TENANTS_FRESH_MS : 0;
-    knownTenants = { tenants, until };
-  }
-  return knownTenants.tenants;
-}
-
-async function loadFleet({ tenant, q, page }) {
+async function loadFleet({ tenant, concern, q, page }) {
   const offset = (page - 1) * PAGE_SIZE;
-  const [list, tenants] = await Promise.all([
-    ask("agents", { limit: PAGE_SIZE, offset, q, tenant }),
-    loadTenants(),
+  const [list, attention, tenants] = await Promise.all([
+    ask("agents", { limit: PAGE_SIZE, offset, q, tenant, concern }),
+    ask("concerns", { limit: CASES_SHOWN, tenant }),
+    loadTenants(tenant),
   ]);
-  const empty = !list.total && !q && !tenant && !list.partial;
-  return { ...list, offset, tenants, view: empty ? "welcome" : "fleet" };
+  const chosen = attention.groups.find((group) => group.name === concern);
+  // The list below holds all the agents' cases of a concern, but none of the tenants' own.
+  if (chosen?.total > CASES_SHOWN && !chosen.cases.at(-1)?.agent) {
+    const { groups } = await ask("concerns", { limit: 100, tenant, concern });
+    Object.assign(chosen, groups[0]);
+  }
+  const empty = !tenants.length && !list.counts.agents && !q && !tenant && !list.partial && !list.stale;
+  return { ...list, offset, groups: attention.groups, tenants, view: empty ? "welcome" : "fleet" };
 }
 
-function showFleet({ agents, total, counts, offset, tenants }, place) {
-  if (offset && !agents.length) adjust({ page: Math.ceil(total / PAGE_SIZE) });
-  const alarm = (label, number, tone) => tile(label, count(number), number ? tone : "");
-  show(
-    byId("counts"),
-    tile("Agents", count(counts.agents)),
-    alarm("Incidents", counts.incidents, "bad"),
-    alarm("Dormant", counts.dormant, "bad"),
-    alarm("Low W", counts.low, "bad"),
-    alarm("Declining", counts.declining, "warn"),
-  );
-  showTenants(tenants, place.tenant);
+/** The controls follow the URL. With no answer for it, so do the rows: there are none. */
+function showFleet(answer, place, mutes) {
+  show(byId("fleet-title"), place.tenant ? named(place.tenant) : "Fleet");
+  showTenantChoice(place.tenant);
+  if (!typing && byId("search").value !== place.q) byId("search").value = place.q;
+  allow("previous", place.page > 1);
+  allow("next", answer?.next != null);
+  show(byId("list-title"), listTitle(answer?.groups ?? [], place));
+  if (!answer) {
+    for (const id of ["tenant-facts", "fleet-mute", "counts", "fleet-concerns", "rows", "tenants"]) show(byId(id));
+    show(byId("range"), "Not loaded.");
+    return;
+  }
+  const { agents, total, offset, tenants, groups } = answer;
+  if (offset && !agents.length) amend({ page: Math.ceil(total / PAGE_SIZE) });
   const mixed = tenants.length !== 1 && !place.tenant;
-  showTenantConcerns(tenants.filter((card) => !place.tenant || card.tenant === place.tenant), mixed);
-  show(byId("rows"), agents.map((card) => agentRow(card, mixed)));
+  const single = place.concern && place.concern !== "attention";
+  const shown = { ...answer, groups: groups.filter((group) => !single || group.name === place.concern) };
+  showTenants(tenants, place.tenant);
+  show(byId("counts"), filters(answer, place));
+  show(byId("fleet-concerns"), fleetAttention(shown, place, mixed), mutesPanel(mutes, place));
+  show(byId("rows"), agents.map((card) => agentRow(card, mixed, place.concern)));
   const range = `${count(offset + 1)}–${count(offset + agents.length)} of ${count(total)}`;
-  show(byId("range"), agents.length ? `${range}, worst first` : "No agent matches.");
-  // Not `disabled`, which would drop the focus on reaching the last page.
-  byId("previous").ariaDisabled = offset === 0;
-  byId("next").ariaDisabled = offset + agents.length >= total;
+  const none = answer.counts.agents ? "No agent matches." : "No agents yet.";
+  show(byId("range"), agents.length ? `${range}, worst first` : none);
 }
 
-function showTenants(tenants, chosen) {
-  const names = new Set([...tenants.map((card) => card.tenant), chosen].filter(Boolean));
-  const option = (value, text = value) => html("option", { value }, text);
-  show(byId("tenant"), option("", "All tenants"), [...names].sort().map((name) => option(name)));
-  if (byId("tenant").value !== chosen) byId("tenant").value = chosen;
-
-  const one = names.size === 1 ? tenants[0] : tenants.find((card) => card.tenant === chosen);
-  show(byId("tenant-facts"), one ? tenantFacts(one) : chosen || plural(names.size, "tenant"));
+function listTitle(groups, { tenant, concern, q }) {
+  if (!concern) return "Agents";
+  const title = groups.find((group) => group.name === concern)?.title ?? concern;
+  const which = concern === "attention" ? "Agents that need attention" : `Agents: ${shortTitle(title)}`;
+  return [which, " ", html("a", { class: "aside", href: href({ tenant, q }) }, "Show all")];
 }
 
-/** An outage or a failing tool belongs to no one row. */
-function showTenantConcerns(tenants, named) {
-  const all = tenants.flatMap(({ tenant, concerns = [] }) =>
-    concerns.map((concern) => ({ ...concern, tenant: named && tenant })),
-  );
-  const worst = all.toSorted((a, b) => (b.urgency === "bad") - (a.urgency === "bad"));
-  const more = all.length - TENANT_CONCERNS;
-  const items = [worst.slice(0, TENANT_CONCERNS).map(concernItem), more > 0 && small(`And ${count(more)} more.`)];
-  show(byId("fleet-concerns"), all.length > 0 && panel("Across the fleet", items));
+/** Each count is a link to the agents that it counts. */
+function filters({ counts, groups }, place) {
+  const filter = (concern, label, number, tone) =>
+    html(
+      "a",
+      {
+        class: `count ${tone}`,
+        href: href({ tenant: place.tenant, concern }),
+        "aria-current": concern === place.concern ? "true" : null,
+      },
+      html("b", {}, count(number)),
+      ` ${label}`,
+    );
+  const ofAgents = groups.filter(({ name }) => counts.concerns[name]);
+  return [
+    filter("", counts.agents === 1 ? "Agent" : "Agents", counts.agents, ""),
+    filter("attention", counts.attention === 1 ? "Needs attention" : "Need attention", counts.attention, ""),
+    ofAgents.map(({ name, title, urgency }) => filter(name, shortTitle(title), counts.concerns[name], toneOf(urgency))),
+  ];
 }
 
-function tenantFacts({ tenant, w, lifecycle }) {
-  const low = w?.band && w.band !== "ok" ? ` (${w.band})` : "";
-  return present([
-    tenant,
-    w?.score == null ? "W unknown" : `W ${score(w.score)}${low} over ${plural(w.agents, "agent")}`,
-    lifecycle?.phase && `phase: ${lifecycle.phase.replaceAll("_", " ")}`,
-  ]).join(" · ");
-}
-
-function agentRow(card, withTenant) {
-  const { tenant, agent, w, liveness } = card;
-  const link = html("a", { href: href({ tenant, agent }) }, agent);
+function agentRow(card, withTenant, concern) {
+  const { tenant, w, liveness, concerns } = card;
+  const reasons = concerns.filter(({ name }) => name === concern).map(({ reason }) => small(reason));
   return html(
     "tr",
     {},
-    html("th", { scope: "row" }, link, withTenant && small(tenant)),
-    html("td", {}, badges(card)),
+    html("th", { scope: "row" }, subjectLink(card, false), withTenant && small(named(tenant))),
+    html("td", {}, badges(card), reasons),
     html("td", {}, figure(card, "w")),
     html("td", { class: "optional" }, sparkline(w)),
     html("td", { class: "optional" }, figure(card, "calibration")),
@@ -95,19 +91,23 @@ function agentRow(card, withTenant) {
   );
 }
 
+/** The timer of a search that is not in the URL yet. */
+let typing = null;
+
 function wireFleet() {
   const search = byId("search");
-  let typing;
   search.addEventListener("input", () => {
     clearTimeout(typing);
-    typing = setTimeout(() => currentPlace().agent || adjust({ q: search.value }), TYPING_PAUSE_MS);
+    typing = setTimeout(() => {
+      typing = null;
+      const { agent, q } = currentPlace();
+      // One search is one step for Back, however many keys it took.
+      if (!agent) (q && search.value ? amend : go)({ q: search.value, page: 1 });
+    }, TYPING_PAUSE_MS);
   });
-  byId("tenant").addEventListener("change", ({ target }) => adjust({ tenant: target.value }));
-  for (const [id, step] of Object.entries({ previous: -1, next: 1 })) {
-    byId(id).addEventListener("click", ({ target }) => {
-      if (target.ariaDisabled !== "true") adjust({ page: currentPlace().page + step });
-    });
-  }
+  byId("tenant").addEventListener("change", ({ target }) => go({ tenant: target.value, page: 1, cursor: "" }));
+  onPress("previous", () => go({ page: currentPlace().page - 1 }));
+  onPress("next", () => go({ page: currentPlace().page + 1 }));
   addEventListener("keydown", (event) => {
     if (event.key !== "/" || event.target.matches("input") || !search.offsetParent) return;
     event.preventDefault();

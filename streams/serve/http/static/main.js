@@ -1,79 +1,106 @@
-// Polling, moving between views, and saying how far the figures can be trusted.
+// Polling, and moving between views.
 
 const POLL_MS = 3000;
-const PARTIAL =
-  "This is only part of the fleet: the worker is still loading, or other workers hold the rest " +
-  "and it cannot read them from Redis.";
+/** How long the rows of one place may stand under the controls of another. */
+const MOVE_MS = 1000;
+/** How long an answer may take before the figures no longer count as live. */
+const SLOW_MS = 10_000;
+const COMPLAINT_MS = 10_000;
 
-let nextPoll;
+let timers = [];
 let latestRefresh = 0;
-let answeredAt = null;
+/** The last answers, and the place that they are for. */
+let loaded = null;
 /** The view and the place on screen, which lag behind the URL until the answer is in. */
 let shown = {};
-/** Where the reader left the list. */
-let listScroll = 0;
+/** The last place that was drawn whole. */
+let arrivedAt = {};
+/** Which list the reader left, and where. */
+let leftList = { key: null, scroll: 0 };
+let complaint = { text: null, until: 0 };
 
 async function refresh() {
-  clearTimeout(nextPoll);
+  timers.forEach(clearTimeout);
   const turn = ++latestRefresh;
   const place = currentPlace();
+  timers = [setTimeout(() => draw(place, new Error("The worker is slow to answer.")), SLOW_MS)];
+  if (href(place) !== href(shown)) timers.push(setTimeout(() => draw(place, shown.failure), MOVE_MS));
   const load = place.agent ? loadAgent : loadFleet;
-  const outcome = await Promise.all([load(place), loadTransitions(place)]).catch((error) => error);
+  const outcome = await Promise.all([load(place), loadTransitions(place), ask("mutes")]).catch((error) => error);
   if (turn !== latestRefresh) return; // The reader has moved on.
+  timers.forEach(clearTimeout);
   if (outcome.status === 401) return askForToken();
-  nextPoll = setTimeout(() => document.hidden || refresh(), POLL_MS);
-  if (outcome instanceof Error) showFailure(outcome);
-  else showAnswer(place, ...outcome);
-}
-
-function showAnswer(place, answer, feed) {
-  answeredAt = new Date();
+  timers = [setTimeout(() => document.hidden || refresh(), POLL_MS)];
+  if (outcome.status === 400) return complain(outcome, POLL_MS);
+  if (outcome instanceof Error) return draw(place, outcome);
+  const [answer, feed, { mutes }] = outcome;
+  loaded = { place, answer, feed, mutes };
   lowW = answer.w_low;
-  if (answer.partial || feed.partial) showHealth("Partial", "warn", PARTIAL);
-  else showHealth("Live", "good");
-  if (shown.view === "fleet") listScroll = scrollY;
-  (place.agent ? showAgent : showFleet)(answer, place);
-  showTransitions(feed, place);
-  enter(answer.view, place);
+  clockLead = new Date(answer.now) - Date.now();
+  draw(place);
 }
 
-function showFailure(error) {
-  const age = answeredAt ? ` What you see is from ${answeredAt.toLocaleTimeString()}.` : "";
-  showHealth("Not live", "bad", `${error.message}${age} Trying again.`);
+function complain(error, ms = COMPLAINT_MS) {
+  complaint = { text: error.message, until: Date.now() + ms };
+  draw(currentPlace(), shown.failure);
 }
 
-function showHealth(word, tone, notice) {
-  show(byId("pulse"), word && badge(word, tone));
-  show(byId("notice"), notice && html("p", { class: `notice ${tone}` }, notice));
+/** Only what was loaded for this very place is drawn under its controls. */
+function draw(place, failure) {
+  const loadedFor = (key) => loaded && key(loaded.place) === key(place);
+  const answer = loadedFor(viewKey) ? loaded.answer : null;
+  showHealth(healthOf(loaded?.answer, failure), Date.now() < complaint.until && complaint.text);
+  if (shown.view === "fleet" && shown.whole) leftList = { key: viewKey(shown), scroll: scrollY };
+  (place.agent ? showAgent : showFleet)(answer, place, loaded?.mutes ?? []);
+  showTransitions(loadedFor(feedKey) ? loaded.feed : null, place);
+  const view = answer?.view ?? (place.agent ? "agent" : "fleet");
+  enter({ ...place, view, failure, whole: Boolean(answer) });
 }
 
-function enter(view, place = {}) {
-  const before = shown;
-  shown = { view, ...place };
+function enter(next) {
+  const { view, agent, whole } = (shown = next);
   for (const id of ["gate", "welcome", "fleet", "agent"]) byId(id).hidden = id !== view;
   byId("board").hidden = view !== "fleet" && view !== "agent";
-  document.title = place.agent ? `${place.agent} · fleetpulse` : "fleetpulse";
-  if (view === "fleet") {
-    byId("back").href = href(place);
-    if (document.activeElement !== byId("search")) byId("search").value = place.q;
+  document.title = agent ? `${agent} · fleetpulse` : "fleetpulse";
+  if (view === "fleet") byId("back").href = href(next);
+  if (!whole) return;
+  const before = arrivedAt;
+  arrivedAt = next;
+  if (before.view && viewKey(next) !== viewKey(before)) arrive(next, before);
+  if (before.view && next.cursor !== before.cursor) {
+    byId("feed").scrollTo(0, 0);
+    if (viewKey(next) === viewKey(before)) byId("feed-title").scrollIntoView({ block: "nearest" });
   }
-  const moved = view !== before.view || (view === "agent" && href(place) !== href(before));
-  if (moved && before.view) arrive(view, before);
 }
 
 /** Put focus and scroll where a page load, or Back, would have put them. */
-function arrive(view, before) {
-  const links = view === "fleet" ? [...byId("rows").querySelectorAll("a")] : [];
-  const origin = links.find((link) => link.hash === href(before));
-  (origin ?? byId(`${view}-title`))?.focus({ preventScroll: true });
-  scrollTo(0, view === "fleet" ? listScroll : 0);
+function arrive(place, before) {
+  const land = (element, y) => {
+    element?.focus({ preventScroll: true });
+    scrollTo(0, y);
+  };
+  if (place.view !== "fleet") {
+    land(byId(`${place.view}-title`), 0);
+  } else if (before.view !== "fleet") {
+    const links = ["rows", "fleet-concerns"].flatMap((id) => [...byId(id).querySelectorAll("a")]);
+    const returned = viewKey(place) === leftList.key;
+    const origin = returned && links.find((link) => link.hash === viewKey(before));
+    land(origin || byId("fleet-title"), returned ? leftList.scroll : 0);
+  } else if (byId("list").querySelector("[role=search]").contains(document.activeElement)) {
+    document.activeElement.scrollIntoView({ block: "nearest" });
+  } else if (place.tenant !== before.tenant || place.concern !== before.concern) {
+    land(byId("fleet-title"), 0);
+  } else if (place.page !== before.page) {
+    land(byId("list-title"), scrollY);
+    byId("list").scrollIntoView();
+  }
 }
 
 function askForToken() {
   show(byId("refusal"), storedToken() && "The worker refused that token.");
   forgetToken();
-  showHealth();
-  enter("gate");
+  showHealth({});
+  enter({ view: "gate" });
   byId("token").focus();
 }
 
@@ -99,5 +126,7 @@ addEventListener("hashchange", refresh);
 addEventListener("visibilitychange", () => document.hidden || shown.view === "gate" || refresh());
 history.scrollRestoration = "manual";
 wireFleet();
+wireTransitions();
+wireMutes(refresh, complain);
 showFirstAction();
 refresh();

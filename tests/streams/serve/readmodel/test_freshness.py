@@ -12,7 +12,7 @@ from tests.support.workers import now_ms
 def worker(seconds_behind, partitions=1, settings=None, **engine):
     driver = Driver(settings or Settings(), now_ms() - seconds_behind * 1000)
     local_state = holding(driver, partitions)
-    for stage in local_state.stages:
+    for stage in (driver.agents, driver.tenants):
         stage.loaded_at -= 3600
     vars(local_state.engine).update(engine)
     return local_state
