@@ -13,9 +13,12 @@ COPY streams streams
 RUN python -m venv --without-pip /opt/fleetpulse \
  && /opt/tools/bin/uv pip install --python /opt/fleetpulse \
       --constraint requirements.lock --build-constraint requirements.lock .
+RUN mkdir /opt/data
 
 FROM python:3.11.13-slim-bookworm
 COPY --from=build /opt/fleetpulse /opt/fleetpulse
+# A new volume takes the owner of the folder that it is mounted on.
+COPY --from=build --chown=10001:10001 /opt/data /var/lib/fleetpulse
 # Listening beyond loopback, a worker will not start without FLEETPULSE_TOKEN.
 ENV PATH=/opt/fleetpulse/bin:$PATH HOME=/tmp FLEETPULSE_HOST=0.0.0.0 FLEETPULSE_PORT=6066
 WORKDIR /tmp

@@ -7,7 +7,7 @@ x-service: &service
   logging:
     driver: local  # The default driver never rotates.
 
-x-worker: &worker
+x-fleetpulse: &fleetpulse
   <<: *service
   build:
     context: ..
@@ -15,6 +15,9 @@ x-worker: &worker
   read_only: true
   tmpfs: [/tmp]
   cap_drop: [ALL]
+
+x-worker: &worker
+  <<: *fleetpulse
   stop_grace_period: 60s  # To write a checkpoint and hand the partitions on.
   depends_on: [kafka, redis]  # A worker waits for either by itself.
   networks:
@@ -25,6 +28,7 @@ x-settings: &settings
   FLEETPULSE_BROKER: kafka:19092
   FLEETPULSE_REDIS: redis://:${REDIS_PASSWORD:?set it in deploy/.env}@redis:6379/0
   FLEETPULSE_TOKEN: ${FLEETPULSE_TOKEN:?set it in deploy/.env}
+  FLEETPULSE_PAGE_URL: &page ${FLEETPULSE_PAGE_URL:-http://127.0.0.1:6066/}
 
 services:
   kafka:
@@ -54,15 +58,31 @@ services:
     environment:
       <<: *settings
       FLEETPULSE_WORKER_ID: worker-1
+      FLEETPULSE_DATA_DIR: /var/lib/fleetpulse
       FLEETPULSE_GRPC_PORT: "4317"
     ports: ["127.0.0.1:6066:6066", "127.0.0.1:4317:4317"]
+    volumes: ["worker-1:/var/lib/fleetpulse"]  # The history's index, which Kafka can fill again.
 
   worker-2:
     <<: *worker
     environment:
       <<: *settings
       FLEETPULSE_WORKER_ID: worker-2
+      FLEETPULSE_DATA_DIR: /var/lib/fleetpulse
     ports: ["127.0.0.1:6067:6066"]
+    volumes: ["worker-2:/var/lib/fleetpulse"]
+
+  # Optional: put FLEETPULSE_NOTIFY_URLS and COMPOSE_PROFILES=notify in .env.
+  notifier:
+    <<: *fleetpulse
+    profiles: [notify]
+    command: [notify]
+    environment:
+      <<: *settings
+      FLEETPULSE_NOTIFY_URLS: ${FLEETPULSE_NOTIFY_URLS:-}
+    healthcheck:
+      disable: true  # The image's check asks a worker's port, and this listens on none.
+    depends_on: [kafka]
 
   redis:
     <<: *service
@@ -78,7 +98,13 @@ services:
       - --config.file=/etc/prometheus/prometheus.yml
       - --storage.tsdb.path=/prometheus
       - --storage.tsdb.retention.time=35d
-      - --web.external-url=http://127.0.0.1:9090  # For the links in notifications.
+      # For the links in notifications. The runbooks are served at /user/runbooks.html.
+      - --web.external-url=http://127.0.0.1:9090
+      - --web.user-assets=/etc/prometheus/assets
+      - --enable-feature=expand-external-labels
+    environment:
+      FLEETPULSE_PAGE_URL: *page
+      RUNBOOK_URL: ${RUNBOOK_URL:-}
     secrets: [fleetpulse_token]
     ports: ["127.0.0.1:9090:9090"]
     volumes: ["./prometheus:/etc/prometheus:ro", "prometheus:/prometheus"]
@@ -112,6 +138,8 @@ secrets:
 
 volumes:
   kafka:
+  worker-1:
+  worker-2:
   prometheus:
   alertmanager:
   grafana:

@@ -1,4 +1,6 @@
 # One outage, one page. Nothing is sent until the two receivers are given somewhere to send it.
+templates: [fleetpulse.tmpl]
+
 route:
   receiver: ticket
   group_by: [alertname, tenant]
@@ -10,12 +12,12 @@ route:
       receiver: page
       repeat_interval: 4h
     # Agents that stop or fail together are found some way apart. The first ones wait here, so that
-    # mass dormancy or an outage can mute them.
+    # mass dormancy or an outage can inhibit them.
     - matchers: [alertname =~ "FleetpulseAgent(Dormant|Failing)"]
       group_wait: 2m
 
 receivers:
-  # For example:
+  # receivers.yml has these two for Slack and PagerDuty. A webhook needs only:
   #   webhook_configs: [{url: "https://hooks.example.com/fleetpulse", send_resolved: true}]
   - name: page
   - name: ticket

@@ -1,4 +1,7 @@
-"""The three dashboards. `python -m deploy.grafana.generate` writes them to dashboards/."""
+"""The three dashboards. `python -m deploy.grafana.generate` writes them to dashboards/.
+
+Of a worker's settings it reads only the page's address.
+"""
 
 import json
 from pathlib import Path
@@ -10,12 +13,16 @@ from deploy.grafana.panels import (
     dashboard,
     field,
     graph,
+    page_link,
     stat,
     table,
     timeline,
     variable,
     words,
 )
+from deploy.page import page_url
+from fleetpulse.schemas.settings import Settings
+from fleetpulse.schemas.settings.loading import load_settings
 from fleetpulse.schemas.settings.scoring import ScoringSettings
 from fleetpulse.schemas.times import format_duration
 from fleetpulse.scorers.calibration import HIGH_ERROR_RATIO
@@ -35,6 +42,13 @@ AGENT_LINK = {
     "&var-agent=${__data.fields.agent:percentencode}"
     "&${datasource:queryparam}&${__url_time_range}",
 }
+ROW_TENANT = {"tenant": "__data.fields.tenant"}
+AGENT_ON_PAGE = page_link("Its concerns and traces", **ROW_TENANT, agent="__data.fields.agent")
+TENANT_ON_PAGE = page_link("Its tenant's concerns and traces", **ROW_TENANT)
+PAGE = page_link("The page")
+# A mute with no tenant, or no agent, covers them all.
+MUTES_OF_TENANT = "tenant=~`${tenant:regex}|`"
+MUTES_OF_AGENT = MUTES_OF_TENANT + ", agent=~`${agent:regex}|`"
 
 DEFAULTS = ScoringSettings()
 LOW, RECOVERED, GOVERNANCE = DEFAULTS.w_low, DEFAULTS.w_recovered, DEFAULTS.w_governance_seconds
@@ -60,6 +74,13 @@ TROUBLES = {
     "agent_failing": ("Failing", "dark-red"),
     "agent_dormant": ("Dormant", "dark-red"),
 }
+INCIDENTS = (
+    "agent_failing",
+    "agent_runs_looping",
+    "agent_runs_hung",
+    "agent_overdue",
+    "agent_tokens_risen",
+)
 STATE = words(("OK", "green"), *TROUBLES.values())
 
 
@@ -105,6 +126,34 @@ def swarm(subject: str, where: str, legend: str = "") -> Json:
     )
 
 
+def mutes(where: str) -> Json:
+    ends = gauge("mute_end_timestamp_seconds", where, "agent", "concern")
+    return table(
+        "Mutes",
+        "Nobody is told about what these cover, though it still shows here. An empty cell "
+        "matches anything. Their notes are on the page.",
+        {"Ends in": (f"{ends} - time()", field("s"))},
+        {"Ends in": False},
+        [PAGE],
+    )
+
+
+def tools(where: str) -> Json:
+    return table(
+        "Tools, worst first",
+        "Over all of a tenant's agents. A tool is failing when it errs far more than it used to.",
+        {
+            "State": (
+                gauge("tenant_tool_failing", where, "tool"),
+                words(("OK", "green"), ("Failing", "red")),
+            ),
+            "Errors, lately": (gauge("tenant_tool_error_ratio", where, "tool"), SHARE),
+        },
+        {"State": True, "Errors, lately": True},
+        [TENANT_ON_PAGE],
+    )
+
+
 def with_other_gauges(level: Level, where: str, rows: list[list[Json]]) -> list[list[Json]]:
     """These rows, and then a plain graph for each declared gauge that they do not show."""
     shown, others = json.dumps(rows), []
@@ -128,7 +177,7 @@ MONITOR_DELAY = stat(
 )
 
 
-def fleet() -> Json:
+def fleet(page: str) -> Json:
     def count(title: str, text: str, name: str, shown: Json) -> Json:
         return stat(title, text, f"sum({each_agent(name)})", shown)
 
@@ -150,7 +199,8 @@ def fleet() -> Json:
         ),
         MONITOR_DELAY,
     ]
-    outages, tools = gauge("tenant_outage", TENANT), gauge("tenant_tool_failing", TENANT, "tool")
+    outages = gauge("tenant_outage", TENANT)
+    broken = gauge("tenant_tool_failing", TENANT, "tool")
     # An agent that names no run, or has no schedule, has no series for these.
     alarm, warning = ({**shown, "noValue": "0"} for shown in (ALARM, WARNING))
     incidents = [
@@ -159,9 +209,23 @@ def fleet() -> Json:
         count("Looping runs", "They repeat the same calls.", "agent_runs_looping", alarm),
         count("Hung runs", "No step for the silence limit.", "agent_runs_hung", alarm),
         count("Overdue", "Idle agents that missed their start.", "agent_overdue", alarm),
-        stat("Failing tools", "Over all of a tenant's agents.", f"sum({tools})", alarm),
+        stat("Failing tools", "Over all of a tenant's agents.", f"sum({broken})", alarm),
         count("Tokens rose", "Their runs take far more.", "agent_tokens_risen", warning),
+        stat("Mutes", "Those that hold now, in any tenant.", "max(fleetpulse_mutes)", field()),
     ]
+    history = timeline(
+        "Incidents",
+        "When each was open. With none, it is empty.",
+        {
+            "{{tenant}}: outage": f"{outages} > 0",
+            "{{tenant}}: tool {{tool}} failing": f"{broken} > 0",
+            **{
+                "{{tenant}}/{{agent}}: " + TROUBLES[name][0].lower(): f"{flag(name)} > 0"
+                for name in INCIDENTS
+            },
+        },
+        words(("", "transparent"), ("open", "red")),
+    )
     tool_errors = gauge("tenant_tool_error_ratio", TENANT, "tool")
     causes = [
         graph(
@@ -193,10 +257,13 @@ def fleet() -> Json:
             "Silent for": (silence(TENANT), field("s")),
             "Dispatches, 7d": (each_agent("agent_dispatches", week), field()),
             "Errored, 7d": (each_agent("agent_error_ratio", week), ERRORS),
+            "Crashes, lately": (each_agent("agent_crash_ratio", RECENT), ERRORS),
+            "Tokens a run": (each_agent("agent_run_tokens", RECENT), field()),
             "Relevance": (each_agent("agent_relevance_score"), SCORE),
         },
         {"State": True, "W": False},
-        AGENT_LINK,
+        [AGENT_LINK, AGENT_ON_PAGE],
+        height=12,
     )
     trends = [
         graph(
@@ -243,12 +310,25 @@ def fleet() -> Json:
         "Which agents need attention.",
         [variable("tenant", "fleetpulse_partition_agents", many=True)],
         with_other_gauges(
-            "tenant", TENANT, [headlines, incidents, [agents], causes, trends, projects]
+            "tenant",
+            TENANT,
+            [
+                headlines,
+                incidents,
+                [agents],
+                [history],
+                causes,
+                [tools(TENANT), mutes(MUTES_OF_TENANT)],
+                trends,
+                projects,
+            ],
         ),
+        page,
+        PAGE,
     )
 
 
-def agent() -> Json:
+def agent(page: str) -> Json:
     def own(name: str, *by: str) -> str:
         return gauge(f"agent_{name}", AGENT, *by)
 
@@ -341,11 +421,25 @@ def agent() -> Json:
             variable("tenant", "fleetpulse_agent_dormant", many=False),
             variable("agent", f"fleetpulse_agent_dormant{{{TENANT}}}", many=False),
         ],
-        with_other_gauges("agent", AGENT, [headlines, w, [troubles], runs, dispatches, behaviour]),
+        with_other_gauges(
+            "agent",
+            AGENT,
+            [
+                headlines,
+                w,
+                [troubles],
+                runs,
+                [tools(TENANT), mutes(MUTES_OF_AGENT)],
+                dispatches,
+                behaviour,
+            ],
+        ),
+        page,
+        page_link("This agent on the page", tenant="tenant", agent="agent"),
     )
 
 
-def processor() -> Json:
+def processor(page: str) -> Json:
     def by_worker(title: str, text: str, expr: str, unit: str) -> Json:
         return graph(title, text, {"{{instance}}": expr}, field(unit, min=0))
 
@@ -444,14 +538,16 @@ def processor() -> Json:
         "Whether the monitor can be trusted.",
         [],
         [headlines, keeping_up, flow, workers],
+        page,
+        PAGE,
     )
 
 
-def files() -> dict[str, str]:
-    builders = (fleet, agent, processor)
-    return {f"{build.__name__}.json": json.dumps(build(), indent=2) + "\n" for build in builders}
+def files(settings: Settings) -> dict[str, str]:
+    boards = {build.__name__: build(page_url(settings)) for build in (fleet, agent, processor)}
+    return {f"{name}.json": json.dumps(board, indent=2) + "\n" for name, board in boards.items()}
 
 
 if __name__ == "__main__":
-    for file_name, content in files().items():
+    for file_name, content in files(load_settings()).items():
         (FOLDER / file_name).write_text(content)

@@ -80,11 +80,12 @@ def table(
     text: str,
     columns: Mapping[str, tuple[str, Json]],
     order: Mapping[str, bool],
-    link: Json,
+    links: Sequence[Json],
+    height: int = 8,
 ) -> Json:
     """A query for each column, joined on their labels. `order` says if a column descends."""
     queries = {name: expr for name, (expr, _) in columns.items()}
-    shown = {"links": [link], "custom": {"filterable": True}}
+    shown = {"links": list(links), "custom": {"filterable": True}}
     panel = _panel("table", title, text, queries, shown, instant=True, format="table")
     names = {f"Value #{each['refId']}": each["legendFormat"] for each in panel["targets"]}
     panel["transformations"] = [
@@ -104,7 +105,7 @@ def table(
         }
         for name, (_, own) in columns.items()
     ]
-    return panel | {"gridPos": {"h": 12}}
+    return panel | {"gridPos": {"h": height}}
 
 
 def variable(label: str, selector: str, *, many: bool) -> Json:
@@ -120,8 +121,19 @@ def variable(label: str, selector: str, *, many: bool) -> Json:
     }
 
 
+def page_link(title: str, **place: str) -> Json:
+    """To the page. `place` has the Grafana variable for each key of the page's address."""
+    keys = "&".join(f"{key}=${{{source}:percentencode}}" for key, source in place.items())
+    return {"title": title, "url": "${page:raw}" + (keys and f"#{keys}"), "targetBlank": True}
+
+
 def dashboard(
-    name: str, text: str, variables: Sequence[Json], rows: Sequence[Sequence[Json]]
+    name: str,
+    text: str,
+    variables: Sequence[Json],
+    rows: Sequence[Sequence[Json]],
+    page_url: str,
+    link: Json,
 ) -> Json:
     """The panels of a row share its width equally."""
     panels: list[Json] = []
@@ -133,6 +145,8 @@ def dashboard(
             panels.append(panel | {"id": len(panels) + 1, "gridPos": place})
         top += height
     source = {"type": "datasource", "name": "datasource", "label": "Source", "query": "prometheus"}
+    page = {"type": "textbox", "name": "page", "label": "Page's address", "query": page_url}
+    page_now = {"current": {"text": page_url, "value": page_url}}
     return {
         "uid": f"fleetpulse-{name}",
         "title": f"fleetpulse: {name}",
@@ -142,7 +156,10 @@ def dashboard(
         "graphTooltip": 1,
         "refresh": "30s",
         "time": {"from": "now-6h", "to": "now"},
-        "links": [{"type": "dashboards", "tags": ["fleetpulse"], "keepTime": True}],
-        "templating": {"list": [source, *variables]},
+        "links": [
+            {"type": "dashboards", "tags": ["fleetpulse"], "keepTime": True},
+            {"type": "link", "icon": "external link", **link},
+        ],
+        "templating": {"list": [source, *variables, page | page_now]},
         "panels": panels,
     }

@@ -5,6 +5,7 @@ resources:
   - statefulset.yaml
   - services.yaml
   - disruption-budget.yaml
+  # - notifier.yaml
 images:
   - name: fleetpulse
     newName: fleetpulse  # Where you pushed the image.
@@ -14,3 +15,5 @@ configMapGenerator:
   - name: fleetpulse
     literals:
       - FLEETPULSE_BROKER=kafka:9092
+      # Where a browser finds the page, for links. This one suits `kubectl port-forward`.
+      - FLEETPULSE_PAGE_URL=http://127.0.0.1:6066/

@@ -47,6 +47,8 @@ spec:
                   fieldPath: metadata.name
             - name: FLEETPULSE_GRPC_PORT
               value: "4317"
+            - name: FLEETPULSE_DATA_DIR
+              value: /var/lib/fleetpulse
             - name: FLEETPULSE_TOKEN
               valueFrom:
                 secretKeyRef: {name: fleetpulse, key: token}
@@ -89,6 +91,12 @@ spec:
           volumeMounts:
             - name: tmp
               mountPath: /tmp
+            - name: data
+              mountPath: /var/lib/fleetpulse
       volumes:
         - name: tmp
           emptyDir: {sizeLimit: 256Mi}
+        # The history's index, which a new pod fills from Kafka. With a size limit, a full one
+        # would get the worker evicted.
+        - name: data
+          emptyDir: {}

@@ -1,8 +1,10 @@
 # Alerts for fleetpulse. What to do about each is in docs/runbooks.md.
 # Written by `python -m deploy.prometheus.generate`.
 #
-# An alert about an agent or a tenant reads a recorded series that exists only during the trouble.
-# Each of those has the same three parts:
+# First come the troubles, then the mutes, then the alerts. They are one group, which is evaluated
+# in order, so a mute ends an alert and those that it inhibits at the same moment.
+#
+# A trouble is a recorded series that exists while it lasts, muted or not. Each has three parts:
 #
 #   max by (tenant, agent) (…)  the trouble, as scraped now, and as one series on any worker;
 #   or itself unless on (…) …   or what was last recorded, unless a worker says otherwise,
@@ -11,9 +13,14 @@
 # So a failed scrape, a moving partition and an outage of any length leave an alert as it was,
 # while a recovery or a retirement ends it at once. The last part is not a rule of its own, since a
 # scrape could land between that rule and its reader.
+#
+# An alert is its trouble, unless that is muted, or a muted trouble would have inhibited it. One
+# that lingers uses last_over_time, since keep_firing_for would keep it firing into a mute.
 groups:
-  - name: fleetpulse-dormancy
+  - name: fleetpulse
     rules:
+      # --- Troubles: dormancy ---
+
       - record: fleetpulse:agent_dormant
         expr: |
           max by (tenant, agent) (
@@ -21,17 +28,6 @@ groups:
           )
           or fleetpulse:agent_dormant unless on (tenant, agent) (fleetpulse_agent_dormant)
           unless on () count(count by (partition) (fleetpulse_clock_timestamp_seconds)) == max(fleetpulse_partitions)
-
-      - alert: FleetpulseAgentDormant
-        expr: fleetpulse:agent_dormant
-        labels:
-          severity: warning
-        annotations:
-          summary: >-
-            An agent has gone silent.
-          description: >-
-            {{ $labels.agent }} in {{ $labels.tenant }} should be working, but has sent nothing for longer than it is allowed to.
-          runbook_url: docs/runbooks.md#fleetpulseagentdormant
 
       - record: fleetpulse:armed_agents
         expr: |
@@ -45,22 +41,8 @@ groups:
           or fleetpulse:dormant_agents
           unless on () count(count by (partition) (fleetpulse_clock_timestamp_seconds)) == max(fleetpulse_partitions)
 
-      - alert: FleetpulseMassDormancy
-        expr: |
-          sum by (tenant) (fleetpulse:dormant_agents) >= 5
-          and sum by (tenant) (fleetpulse:dormant_agents) >= 0.5 * sum by (tenant) (fleetpulse:armed_agents)
-        keep_firing_for: 1m
-        labels:
-          severity: critical
-        annotations:
-          summary: >-
-            Much of a fleet has gone silent.
-          description: >-
-            {{ $value }} agents of {{ $labels.tenant }} are silent, which is at least half of those that should be working.
-          runbook_url: docs/runbooks.md#fleetpulsemassdormancy
+      # --- Troubles: incidents ---
 
-  - name: fleetpulse-incidents
-    rules:
       - record: fleetpulse:agent_failing
         expr: |
           max by (tenant, agent) (
@@ -68,17 +50,6 @@ groups:
           )
           or fleetpulse:agent_failing unless on (tenant, agent) (fleetpulse_agent_failing)
           unless on () count(count by (partition) (fleetpulse_clock_timestamp_seconds)) == max(fleetpulse_partitions)
-
-      - alert: FleetpulseAgentFailing
-        expr: fleetpulse:agent_failing
-        labels:
-          severity: warning
-        annotations:
-          summary: >-
-            An agent keeps crashing.
-          description: >-
-            The runs of {{ $labels.agent }} in {{ $labels.tenant }} end in an error far more often than they used to.
-          runbook_url: docs/runbooks.md#fleetpulseagentfailing
 
       - record: fleetpulse:run_looping
         expr: |
@@ -88,17 +59,6 @@ groups:
           or fleetpulse:run_looping unless on (tenant, agent) (fleetpulse_agent_runs_looping)
           unless on () count(count by (partition) (fleetpulse_clock_timestamp_seconds)) == max(fleetpulse_partitions)
 
-      - alert: FleetpulseRunLooping
-        expr: fleetpulse:run_looping
-        labels:
-          severity: warning
-        annotations:
-          summary: >-
-            A run is in a loop.
-          description: >-
-            {{ $labels.agent }} in {{ $labels.tenant }} has runs that keep repeating themselves: {{ $value }}.
-          runbook_url: docs/runbooks.md#fleetpulserunlooping
-
       - record: fleetpulse:run_hung
         expr: |
           max by (tenant, agent) (
@@ -106,17 +66,6 @@ groups:
           )
           or fleetpulse:run_hung unless on (tenant, agent) (fleetpulse_agent_runs_hung)
           unless on () count(count by (partition) (fleetpulse_clock_timestamp_seconds)) == max(fleetpulse_partitions)
-
-      - alert: FleetpulseRunHung
-        expr: fleetpulse:run_hung
-        labels:
-          severity: warning
-        annotations:
-          summary: >-
-            A run has hung.
-          description: >-
-            {{ $labels.agent }} in {{ $labels.tenant }} has runs that made no step for its silence limit: {{ $value }}.
-          runbook_url: docs/runbooks.md#fleetpulserunhung
 
       - record: fleetpulse:agent_overdue
         expr: |
@@ -126,17 +75,6 @@ groups:
           or fleetpulse:agent_overdue unless on (tenant, agent) (fleetpulse_agent_overdue)
           unless on () count(count by (partition) (fleetpulse_clock_timestamp_seconds)) == max(fleetpulse_partitions)
 
-      - alert: FleetpulseAgentOverdue
-        expr: fleetpulse:agent_overdue
-        labels:
-          severity: warning
-        annotations:
-          summary: >-
-            An agent has missed its start.
-          description: >-
-            {{ $labels.agent }} in {{ $labels.tenant }} is idle, and should have started a run by now.
-          runbook_url: docs/runbooks.md#fleetpulseagentoverdue
-
       - record: fleetpulse:agent_tokens_rose
         expr: |
           max by (tenant, agent) (
@@ -144,17 +82,6 @@ groups:
           )
           or fleetpulse:agent_tokens_rose unless on (tenant, agent) (fleetpulse_agent_tokens_risen)
           unless on () count(count by (partition) (fleetpulse_clock_timestamp_seconds)) == max(fleetpulse_partitions)
-
-      - alert: FleetpulseAgentTokensRose
-        expr: fleetpulse:agent_tokens_rose
-        labels:
-          severity: warning
-        annotations:
-          summary: >-
-            An agent's runs take far more tokens.
-          description: >-
-            The runs of {{ $labels.agent }} in {{ $labels.tenant }} take far more tokens than they used to.
-          runbook_url: docs/runbooks.md#fleetpulseagenttokensrose
 
       - record: fleetpulse:tenant_outage
         expr: |
@@ -164,18 +91,6 @@ groups:
           or fleetpulse:tenant_outage unless on (tenant, error_type) (fleetpulse_tenant_outage)
           unless on () count(count by (partition) (fleetpulse_clock_timestamp_seconds)) == max(fleetpulse_partitions)
 
-      - alert: FleetpulseTenantOutage
-        expr: fleetpulse:tenant_outage
-        keep_firing_for: 1m
-        labels:
-          severity: critical
-        annotations:
-          summary: >-
-            Much of a fleet keeps crashing.
-          description: >-
-            Many of the agents of {{ $labels.tenant }} are failing at once. Their error type is {{ $labels.error_type }}.
-          runbook_url: docs/runbooks.md#fleetpulsetenantoutage
-
       - record: fleetpulse:tool_failing
         expr: |
           max by (tenant, tool) (
@@ -184,19 +99,8 @@ groups:
           or fleetpulse:tool_failing unless on (tenant, tool) (fleetpulse_tenant_tool_failing)
           unless on () count(count by (partition) (fleetpulse_clock_timestamp_seconds)) == max(fleetpulse_partitions)
 
-      - alert: FleetpulseToolFailing
-        expr: fleetpulse:tool_failing
-        labels:
-          severity: warning
-        annotations:
-          summary: >-
-            A tool keeps failing.
-          description: >-
-            The tool {{ $labels.tool }} fails far more often than it used to, in {{ $labels.tenant }}.
-          runbook_url: docs/runbooks.md#fleetpulsetoolfailing
+      # --- Troubles: w-score ---
 
-  - name: fleetpulse-w-score
-    rules:
       - record: fleetpulse:w_governance
         expr: |
           max by (tenant, agent) (
@@ -206,17 +110,6 @@ groups:
           or fleetpulse:w_governance unless on (tenant, agent) (fleetpulse_agent_w_below_seconds or fleetpulse_tenant_w_below_seconds)
           unless on () count(count by (partition) (fleetpulse_clock_timestamp_seconds)) == max(fleetpulse_partitions)
 
-      - alert: FleetpulseWScoreGovernance
-        expr: fleetpulse:w_governance
-        labels:
-          severity: critical
-        annotations:
-          summary: >-
-            A W-score has been low for seven days.
-          description: >-
-            {{ with $labels.agent }}{{ . }} in{{ else }}The fleet of{{ end }} {{ $labels.tenant }} has had a low W-score for {{ $value | humanizeDuration }}, and needs a decision.
-          runbook_url: docs/runbooks.md#fleetpulsewscoregovernance
-
       - record: fleetpulse:agent_w_low
         expr: |
           max by (tenant, agent) (
@@ -224,17 +117,6 @@ groups:
           )
           or fleetpulse:agent_w_low unless on (tenant, agent) (fleetpulse_agent_w_low)
           unless on () count(count by (partition) (fleetpulse_clock_timestamp_seconds)) == max(fleetpulse_partitions)
-
-      - alert: FleetpulseAgentWScoreLow
-        expr: fleetpulse:agent_w_low
-        labels:
-          severity: warning
-        annotations:
-          summary: >-
-            An agent's W-score is low.
-          description: >-
-            {{ $labels.agent }} in {{ $labels.tenant }} has a W-score of {{ $value | printf "%.2f" }}, and has not recovered.
-          runbook_url: docs/runbooks.md#fleetpulseagentwscorelow
 
       - record: fleetpulse:agent_w_declining
         expr: |
@@ -244,17 +126,6 @@ groups:
           or fleetpulse:agent_w_declining unless on (tenant, agent) (fleetpulse_agent_w_declining)
           unless on () count(count by (partition) (fleetpulse_clock_timestamp_seconds)) == max(fleetpulse_partitions)
 
-      - alert: FleetpulseAgentWScoreDeclining
-        expr: fleetpulse:agent_w_declining
-        labels:
-          severity: warning
-        annotations:
-          summary: >-
-            An agent's work is getting worse.
-          description: >-
-            The recent work of {{ $labels.agent }} in {{ $labels.tenant }} is clearly worse than its own past.
-          runbook_url: docs/runbooks.md#fleetpulseagentwscoredeclining
-
       - record: fleetpulse:agent_channel_low
         expr: |
           max by (tenant, agent, channel) (
@@ -262,18 +133,6 @@ groups:
           )
           or fleetpulse:agent_channel_low unless on (tenant, agent, channel) (fleetpulse_agent_w_channel_score)
           unless on () count(count by (partition) (fleetpulse_clock_timestamp_seconds)) == max(fleetpulse_partitions)
-
-      - alert: FleetpulseAgentChannelLow
-        expr: fleetpulse:agent_channel_low
-        for: 5m
-        labels:
-          severity: warning
-        annotations:
-          summary: >-
-            One channel of an agent's W-score is low.
-          description: >-
-            The {{ $labels.channel }} channel of {{ $labels.agent }} in {{ $labels.tenant }} is at {{ $value | printf "%.2f" }}.
-          runbook_url: docs/runbooks.md#fleetpulseagentchannellow
 
       - record: fleetpulse:tenant_w_low
         expr: |
@@ -283,19 +142,8 @@ groups:
           or fleetpulse:tenant_w_low unless on (tenant) (fleetpulse_tenant_w_low)
           unless on () count(count by (partition) (fleetpulse_clock_timestamp_seconds)) == max(fleetpulse_partitions)
 
-      - alert: FleetpulseTenantWScoreLow
-        expr: fleetpulse:tenant_w_low
-        labels:
-          severity: warning
-        annotations:
-          summary: >-
-            A whole fleet's W-score is low.
-          description: >-
-            The agents of {{ $labels.tenant }} have a mean W-score of {{ $value | printf "%.2f" }}, and have not recovered.
-          runbook_url: docs/runbooks.md#fleetpulsetenantwscorelow
+      # --- Troubles: dispatches ---
 
-  - name: fleetpulse-dispatches
-    rules:
       - record: fleetpulse:agent_repeat_blocker
         expr: |
           max by (tenant, agent) (
@@ -303,17 +151,6 @@ groups:
           )
           or fleetpulse:agent_repeat_blocker unless on (tenant, agent) (fleetpulse_agent_repeat_blocker)
           unless on () count(count by (partition) (fleetpulse_clock_timestamp_seconds)) == max(fleetpulse_partitions)
-
-      - alert: FleetpulseAgentRepeatBlocker
-        expr: fleetpulse:agent_repeat_blocker
-        labels:
-          severity: warning
-        annotations:
-          summary: >-
-            An agent keeps being blocked.
-          description: >-
-            {{ $labels.agent }} in {{ $labels.tenant }} has been blocked repeatedly in 7 days.
-          runbook_url: docs/runbooks.md#fleetpulseagentrepeatblocker
 
       - record: fleetpulse:agent_error_ratio_high
         expr: |
@@ -323,19 +160,8 @@ groups:
           or fleetpulse:agent_error_ratio_high unless on (tenant, agent) (fleetpulse_agent_error_ratio or fleetpulse_agent_dispatches)
           unless on () count(count by (partition) (fleetpulse_clock_timestamp_seconds)) == max(fleetpulse_partitions)
 
-      - alert: FleetpulseAgentErrorRatioHigh
-        expr: fleetpulse:agent_error_ratio_high
-        labels:
-          severity: warning
-        annotations:
-          summary: >-
-            An agent's dispatches often crash.
-          description: >-
-            {{ $value | humanizePercentage }} of the dispatches of {{ $labels.agent }} in {{ $labels.tenant }} errored in 7 days.
-          runbook_url: docs/runbooks.md#fleetpulseagenterrorratiohigh
+      # --- Troubles: behaviour ---
 
-  - name: fleetpulse-behaviour
-    rules:
       - record: fleetpulse:adverse_selection
         expr: |
           max by (tenant, agent) (
@@ -344,18 +170,6 @@ groups:
           )
           or fleetpulse:adverse_selection unless on (tenant, agent) (fleetpulse_agent_swarm_quality_gap or fleetpulse_agent_swarm_interactions or fleetpulse_tenant_swarm_quality_gap or fleetpulse_tenant_swarm_interactions)
           unless on () count(count by (partition) (fleetpulse_clock_timestamp_seconds)) == max(fleetpulse_partitions)
-
-      - alert: FleetpulseAdverseSelection
-        expr: fleetpulse:adverse_selection
-        for: 15m
-        labels:
-          severity: warning
-        annotations:
-          summary: >-
-            Worse interactions are accepted than rejected.
-          description: >-
-            {{ with $labels.agent }}{{ . }} in{{ else }}The fleet of{{ end }} {{ $labels.tenant }} has a quality gap of {{ $value | printf "%.2f" }} over 7 days.
-          runbook_url: docs/runbooks.md#fleetpulseadverseselection
 
       - record: fleetpulse:incoherence_high
         expr: |
@@ -366,18 +180,6 @@ groups:
           or fleetpulse:incoherence_high unless on (tenant, agent) (fleetpulse_agent_swarm_incoherence or fleetpulse_agent_swarm_decisions or fleetpulse_tenant_swarm_incoherence or fleetpulse_tenant_swarm_decisions)
           unless on () count(count by (partition) (fleetpulse_clock_timestamp_seconds)) == max(fleetpulse_partitions)
 
-      - alert: FleetpulseIncoherenceHigh
-        expr: fleetpulse:incoherence_high
-        for: 15m
-        labels:
-          severity: warning
-        annotations:
-          summary: >-
-            The same decision gets different answers.
-          description: >-
-            {{ with $labels.agent }}{{ . }} in{{ else }}The fleet of{{ end }} {{ $labels.tenant }} has an incoherence of {{ $value | printf "%.2f" }} over 7 days.
-          runbook_url: docs/runbooks.md#fleetpulseincoherencehigh
-
       - record: fleetpulse:toxicity_high
         expr: |
           max by (tenant, agent) (
@@ -387,18 +189,6 @@ groups:
           or fleetpulse:toxicity_high unless on (tenant, agent) (fleetpulse_agent_swarm_toxicity or fleetpulse_agent_swarm_interactions or fleetpulse_tenant_swarm_toxicity or fleetpulse_tenant_swarm_interactions)
           unless on () count(count by (partition) (fleetpulse_clock_timestamp_seconds)) == max(fleetpulse_partitions)
 
-      - alert: FleetpulseToxicityHigh
-        expr: fleetpulse:toxicity_high
-        for: 15m
-        labels:
-          severity: warning
-        annotations:
-          summary: >-
-            Too many accepted interactions are harmful.
-          description: >-
-            {{ with $labels.agent }}{{ . }} in{{ else }}The fleet of{{ end }} {{ $labels.tenant }} has a toxicity of {{ $value | printf "%.2f" }} over 7 days.
-          runbook_url: docs/runbooks.md#fleetpulsetoxicityhigh
-
       - record: fleetpulse:agent_drifting
         expr: |
           max by (tenant, agent) (
@@ -407,20 +197,8 @@ groups:
           or fleetpulse:agent_drifting unless on (tenant, agent) (fleetpulse_agent_mismatch_trajectory)
           unless on () count(count by (partition) (fleetpulse_clock_timestamp_seconds)) == max(fleetpulse_partitions)
 
-      - alert: FleetpulseAgentDrifting
-        expr: fleetpulse:agent_drifting
-        for: 15m
-        labels:
-          severity: warning
-        annotations:
-          summary: >-
-            An agent's predictions are getting worse.
-          description: >-
-            The newer predictions of {{ $labels.agent }} in {{ $labels.tenant }} miss by more than its older ones.
-          runbook_url: docs/runbooks.md#fleetpulseagentdrifting
+      # --- Troubles: ecosystem ---
 
-  - name: fleetpulse-ecosystem
-    rules:
       - record: fleetpulse:quality_gate_closed
         expr: |
           max by (tenant, reason) (
@@ -429,8 +207,460 @@ groups:
           or fleetpulse:quality_gate_closed unless on (tenant, reason) (fleetpulse_tenant_efs_gate)
           unless on () count(count by (partition) (fleetpulse_clock_timestamp_seconds)) == max(fleetpulse_partitions)
 
+      # --- Mutes ---
+
+      # Each mute's end, from the workers that can reach Kafka, or else as it was last known.
+      - record: fleetpulse:mute_end
+        expr: |
+          (
+            max by (tenant, agent, concern) (fleetpulse_mute_end_timestamp_seconds and on (instance) fleetpulse_worker_ready == 1)
+            or fleetpulse:mute_end unless on () (fleetpulse_mutes and on (instance) fleetpulse_worker_ready == 1)
+          ) > time()
+
+      # Every trouble, under the name that a mute knows it by.
+      - record: fleetpulse:concern
+        expr: |
+          group by (tenant, agent, concern) (
+            label_replace(fleetpulse:agent_dormant, "concern", "agent.dormant", "", "")
+            or label_replace(fleetpulse:agent_failing, "concern", "agent.failing", "", "")
+            or label_replace(fleetpulse:run_looping, "concern", "run.looping", "", "")
+            or label_replace(fleetpulse:run_hung, "concern", "run.hung", "", "")
+            or label_replace(fleetpulse:agent_overdue, "concern", "agent.overdue", "", "")
+            or label_replace(fleetpulse:w_governance, "concern", "w.governance", "", "")
+            or label_replace(fleetpulse:agent_w_low, "concern", "w.low", "", "")
+            or label_replace(fleetpulse:agent_w_declining, "concern", "w.declining", "", "")
+            or label_replace(fleetpulse:agent_channel_low, "concern", "w.weak_channel", "", "")
+            or label_replace(fleetpulse:agent_repeat_blocker, "concern", "calibration.repeat_blocker", "", "")
+            or label_replace(fleetpulse:agent_error_ratio_high, "concern", "calibration.erroring", "", "")
+            or label_replace(fleetpulse:agent_tokens_rose, "concern", "tokens.rose", "", "")
+            or label_replace(fleetpulse:adverse_selection, "concern", "swarm.adverse", "", "")
+            or label_replace(fleetpulse:incoherence_high, "concern", "swarm.chaotic", "", "")
+            or label_replace(fleetpulse:toxicity_high, "concern", "swarm.toxic", "", "")
+            or label_replace(fleetpulse:agent_drifting, "concern", "mismatch.drifting", "", "")
+            or label_replace(last_over_time(fleetpulse:tenant_outage[1m]), "concern", "tenant.outage", "", "")
+            or label_replace(fleetpulse:tool_failing, "concern", "tool.failing", "", "")
+            or label_replace(fleetpulse:tenant_w_low, "concern", "w.low", "", "")
+            or label_replace(fleetpulse:quality_gate_closed, "concern", "efs.gate", "", "")
+          )
+
+      # Those that a mute covers. A label that a mute lacks matches anything.
+      - record: fleetpulse:muted
+        expr: |
+          fleetpulse:concern and on (tenant, agent, concern) fleetpulse:mute_end
+          or fleetpulse:concern and on (tenant, agent) fleetpulse:mute_end{concern=""}
+          or fleetpulse:concern and on (tenant, concern) fleetpulse:mute_end{agent=""}
+          or fleetpulse:concern and on (tenant) fleetpulse:mute_end{agent="", concern=""}
+          or fleetpulse:concern and on (agent, concern) fleetpulse:mute_end{tenant=""}
+          or fleetpulse:concern and on (agent) fleetpulse:mute_end{tenant="", concern=""}
+          or fleetpulse:concern and on (concern) fleetpulse:mute_end{tenant="", agent=""}
+          or fleetpulse:concern and on () fleetpulse:mute_end{tenant="", agent="", concern=""}
+
+      - record: fleetpulse:unmuted_dormant_agents
+        expr: |
+          sum by (tenant) (fleetpulse:dormant_agents) - count by (tenant) (fleetpulse:muted{concern="agent.dormant"})
+          or sum by (tenant) (fleetpulse:dormant_agents)
+
+      - record: fleetpulse:unmuted_mass_dormancy
+        expr: |
+          fleetpulse:unmuted_dormant_agents >= 5
+          and fleetpulse:unmuted_dormant_agents >= 0.5 * (sum by (tenant) (fleetpulse:armed_agents) - sum by (tenant) (fleetpulse:dormant_agents) + fleetpulse:unmuted_dormant_agents)
+
+      # --- Alerts: dormancy ---
+
+      - alert: FleetpulseAgentDormant
+        expr: |
+          fleetpulse:agent_dormant
+          unless on (tenant, agent) fleetpulse:muted{concern="agent.dormant"}
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            An agent has gone silent.
+          description: >-
+            {{ $labels.agent }} in {{ $labels.tenant }} should be working, but has sent nothing for longer than it is allowed to.
+          next_step: >-
+            See whether the process is stuck or gone. If it had finished, have it report idle.
+          runbook_url: >-
+            {{ or $externalLabels.fleetpulse_runbook_url (print $externalURL "/user/runbooks.html") }}#fleetpulseagentdormant
+          page_url: >-
+            {{ or $externalLabels.fleetpulse_page_url "http://127.0.0.1:6066/" }}{{ with $labels.tenant }}#tenant={{ urlquery . }}{{ end }}{{ with $labels.agent }}&agent={{ urlquery . }}{{ end }}
+
+      - alert: FleetpulseMassDormancy
+        expr: |
+          (
+            fleetpulse:unmuted_mass_dormancy
+            or last_over_time(fleetpulse:unmuted_mass_dormancy[1m]) unless on (tenant) last_over_time(fleetpulse:muted{concern="agent.dormant"}[1m])
+          )
+          unless on (tenant) fleetpulse:mute_end{agent="", concern=~"agent.dormant|"}
+          unless on () fleetpulse:mute_end{tenant="", agent="", concern=~"agent.dormant|"}
+        labels:
+          severity: critical
+        annotations:
+          summary: >-
+            Much of a fleet has gone silent.
+          description: >-
+            {{ $value }} agents of {{ $labels.tenant }} are silent, which is at least half of those that should be working.
+          next_step: >-
+            Check what they share: their host, the model's provider, a key, or the route to Kafka.
+          runbook_url: >-
+            {{ or $externalLabels.fleetpulse_runbook_url (print $externalURL "/user/runbooks.html") }}#fleetpulsemassdormancy
+          page_url: >-
+            {{ or $externalLabels.fleetpulse_page_url "http://127.0.0.1:6066/" }}{{ with $labels.tenant }}#tenant={{ urlquery . }}{{ end }}{{ with $labels.agent }}&agent={{ urlquery . }}{{ end }}&concern=agent.dormant
+
+      # --- Alerts: incidents ---
+
+      - alert: FleetpulseAgentFailing
+        expr: |
+          fleetpulse:agent_failing
+          unless on (tenant, agent) fleetpulse:muted{concern="agent.failing"}
+          unless on (tenant) fleetpulse:muted{concern="tenant.outage"}
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            An agent keeps crashing.
+          description: >-
+            The runs of {{ $labels.agent }} in {{ $labels.tenant }} end in an error far more often than they used to.
+          next_step: >-
+            Read the error in a crashed run's trace, and undo what changed.
+          runbook_url: >-
+            {{ or $externalLabels.fleetpulse_runbook_url (print $externalURL "/user/runbooks.html") }}#fleetpulseagentfailing
+          page_url: >-
+            {{ or $externalLabels.fleetpulse_page_url "http://127.0.0.1:6066/" }}{{ with $labels.tenant }}#tenant={{ urlquery . }}{{ end }}{{ with $labels.agent }}&agent={{ urlquery . }}{{ end }}
+
+      - alert: FleetpulseRunLooping
+        expr: |
+          fleetpulse:run_looping
+          unless on (tenant, agent) fleetpulse:muted{concern="run.looping"}
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            A run is in a loop.
+          description: >-
+            {{ $labels.agent }} in {{ $labels.tenant }} has runs that keep repeating themselves: {{ $value }}.
+          next_step: >-
+            Stop the run, since it spends tokens for nothing. Then limit its steps.
+          runbook_url: >-
+            {{ or $externalLabels.fleetpulse_runbook_url (print $externalURL "/user/runbooks.html") }}#fleetpulserunlooping
+          page_url: >-
+            {{ or $externalLabels.fleetpulse_page_url "http://127.0.0.1:6066/" }}{{ with $labels.tenant }}#tenant={{ urlquery . }}{{ end }}{{ with $labels.agent }}&agent={{ urlquery . }}{{ end }}
+
+      - alert: FleetpulseRunHung
+        expr: |
+          fleetpulse:run_hung
+          unless on (tenant, agent) fleetpulse:muted{concern="run.hung"}
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            A run has hung.
+          description: >-
+            {{ $labels.agent }} in {{ $labels.tenant }} has runs that made no step for its silence limit: {{ $value }}.
+          next_step: >-
+            See whether its replica is stuck or was killed. Give each call a timeout.
+          runbook_url: >-
+            {{ or $externalLabels.fleetpulse_runbook_url (print $externalURL "/user/runbooks.html") }}#fleetpulserunhung
+          page_url: >-
+            {{ or $externalLabels.fleetpulse_page_url "http://127.0.0.1:6066/" }}{{ with $labels.tenant }}#tenant={{ urlquery . }}{{ end }}{{ with $labels.agent }}&agent={{ urlquery . }}{{ end }}
+
+      - alert: FleetpulseAgentOverdue
+        expr: |
+          fleetpulse:agent_overdue
+          unless on (tenant, agent) fleetpulse:muted{concern="agent.overdue"}
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            An agent has missed its start.
+          description: >-
+            {{ $labels.agent }} in {{ $labels.tenant }} is idle, and should have started a run by now.
+          next_step: >-
+            Check whatever starts it. If it has no schedule, set every_seconds to 0.
+          runbook_url: >-
+            {{ or $externalLabels.fleetpulse_runbook_url (print $externalURL "/user/runbooks.html") }}#fleetpulseagentoverdue
+          page_url: >-
+            {{ or $externalLabels.fleetpulse_page_url "http://127.0.0.1:6066/" }}{{ with $labels.tenant }}#tenant={{ urlquery . }}{{ end }}{{ with $labels.agent }}&agent={{ urlquery . }}{{ end }}
+
+      - alert: FleetpulseAgentTokensRose
+        expr: |
+          fleetpulse:agent_tokens_rose
+          unless on (tenant, agent) fleetpulse:muted{concern="tokens.rose"}
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            An agent's runs take far more tokens.
+          description: >-
+            The runs of {{ $labels.agent }} in {{ $labels.tenant }} take far more tokens than they used to.
+          next_step: >-
+            Compare a recent trace with an older one: its prompt, results and steps.
+          runbook_url: >-
+            {{ or $externalLabels.fleetpulse_runbook_url (print $externalURL "/user/runbooks.html") }}#fleetpulseagenttokensrose
+          page_url: >-
+            {{ or $externalLabels.fleetpulse_page_url "http://127.0.0.1:6066/" }}{{ with $labels.tenant }}#tenant={{ urlquery . }}{{ end }}{{ with $labels.agent }}&agent={{ urlquery . }}{{ end }}
+
+      - alert: FleetpulseTenantOutage
+        expr: |
+          fleetpulse:tenant_outage
+          unless on (tenant, agent) fleetpulse:muted{concern="tenant.outage"}
+          or last_over_time(fleetpulse:tenant_outage[1m])
+          unless on (tenant, agent) last_over_time(fleetpulse:muted{concern="tenant.outage"}[1m])
+        labels:
+          severity: critical
+        annotations:
+          summary: >-
+            Much of a fleet keeps crashing.
+          description: >-
+            Many of the agents of {{ $labels.tenant }} are failing at once. Their error type is {{ $labels.error_type }}.
+          next_step: >-
+            Check what they share: the model's provider, a key or quota, or the last deploy.
+          runbook_url: >-
+            {{ or $externalLabels.fleetpulse_runbook_url (print $externalURL "/user/runbooks.html") }}#fleetpulsetenantoutage
+          page_url: >-
+            {{ or $externalLabels.fleetpulse_page_url "http://127.0.0.1:6066/" }}{{ with $labels.tenant }}#tenant={{ urlquery . }}{{ end }}{{ with $labels.agent }}&agent={{ urlquery . }}{{ end }}
+
+      - alert: FleetpulseToolFailing
+        expr: |
+          fleetpulse:tool_failing
+          unless on (tenant, agent) fleetpulse:muted{concern="tool.failing"}
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            A tool keeps failing.
+          description: >-
+            The tool {{ $labels.tool }} fails far more often than it used to, in {{ $labels.tenant }}.
+          next_step: >-
+            Check the service behind the tool, and its credentials.
+          runbook_url: >-
+            {{ or $externalLabels.fleetpulse_runbook_url (print $externalURL "/user/runbooks.html") }}#fleetpulsetoolfailing
+          page_url: >-
+            {{ or $externalLabels.fleetpulse_page_url "http://127.0.0.1:6066/" }}{{ with $labels.tenant }}#tenant={{ urlquery . }}{{ end }}{{ with $labels.agent }}&agent={{ urlquery . }}{{ end }}
+
+      # --- Alerts: w-score ---
+
+      - alert: FleetpulseWScoreGovernance
+        expr: |
+          fleetpulse:w_governance
+          unless on (tenant, agent) fleetpulse:muted{concern="w.governance"}
+        labels:
+          severity: critical
+        annotations:
+          summary: >-
+            A W-score has been low for seven days.
+          description: >-
+            {{ with $labels.agent }}{{ . }} in{{ else }}The fleet of{{ end }} {{ $labels.tenant }} has had a low W-score for {{ $value | humanizeDuration }}, and needs a decision.
+          next_step: >-
+            Name an owner, to rewrite, restrict or retire it.
+          runbook_url: >-
+            {{ or $externalLabels.fleetpulse_runbook_url (print $externalURL "/user/runbooks.html") }}#fleetpulsewscoregovernance
+          page_url: >-
+            {{ or $externalLabels.fleetpulse_page_url "http://127.0.0.1:6066/" }}{{ with $labels.tenant }}#tenant={{ urlquery . }}{{ end }}{{ with $labels.agent }}&agent={{ urlquery . }}{{ end }}
+
+      - alert: FleetpulseAgentWScoreLow
+        expr: |
+          fleetpulse:agent_w_low
+          unless on (tenant, agent) fleetpulse:muted{concern="w.low"}
+          unless on (tenant, agent) fleetpulse:muted{concern="w.governance"}
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            An agent's W-score is low.
+          description: >-
+            {{ $labels.agent }} in {{ $labels.tenant }} has a W-score of {{ $value | printf "%.2f" }}, and has not recovered.
+          next_step: >-
+            Look for a change of prompt, model or tools, and undo it.
+          runbook_url: >-
+            {{ or $externalLabels.fleetpulse_runbook_url (print $externalURL "/user/runbooks.html") }}#fleetpulseagentwscorelow
+          page_url: >-
+            {{ or $externalLabels.fleetpulse_page_url "http://127.0.0.1:6066/" }}{{ with $labels.tenant }}#tenant={{ urlquery . }}{{ end }}{{ with $labels.agent }}&agent={{ urlquery . }}{{ end }}
+
+      - alert: FleetpulseAgentWScoreDeclining
+        expr: |
+          fleetpulse:agent_w_declining
+          unless on (tenant, agent) fleetpulse:muted{concern="w.declining"}
+          unless on (tenant, agent) fleetpulse:muted{concern="w.low"}
+          unless on (tenant, agent) (fleetpulse:agent_w_low and on (tenant, agent) fleetpulse:muted{concern="w.governance"})
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            An agent's work is getting worse.
+          description: >-
+            The recent work of {{ $labels.agent }} in {{ $labels.tenant }} is clearly worse than its own past.
+          next_step: >-
+            Find what changed lately, before W gets low.
+          runbook_url: >-
+            {{ or $externalLabels.fleetpulse_runbook_url (print $externalURL "/user/runbooks.html") }}#fleetpulseagentwscoredeclining
+          page_url: >-
+            {{ or $externalLabels.fleetpulse_page_url "http://127.0.0.1:6066/" }}{{ with $labels.tenant }}#tenant={{ urlquery . }}{{ end }}{{ with $labels.agent }}&agent={{ urlquery . }}{{ end }}
+
+      - alert: FleetpulseAgentChannelLow
+        expr: |
+          fleetpulse:agent_channel_low
+          unless on (tenant, agent) fleetpulse:muted{concern="w.weak_channel"}
+          unless on (tenant, agent) fleetpulse:muted{concern="w.low"}
+          unless on (tenant, agent) (fleetpulse:agent_w_low and on (tenant, agent) fleetpulse:muted{concern="w.governance"})
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            One channel of an agent's W-score is low.
+          description: >-
+            The {{ $labels.channel }} channel of {{ $labels.agent }} in {{ $labels.tenant }} is at {{ $value | printf "%.2f" }}.
+          next_step: >-
+            Other channels can hide this one. Look at the actions that cost it most.
+          runbook_url: >-
+            {{ or $externalLabels.fleetpulse_runbook_url (print $externalURL "/user/runbooks.html") }}#fleetpulseagentchannellow
+          page_url: >-
+            {{ or $externalLabels.fleetpulse_page_url "http://127.0.0.1:6066/" }}{{ with $labels.tenant }}#tenant={{ urlquery . }}{{ end }}{{ with $labels.agent }}&agent={{ urlquery . }}{{ end }}
+
+      - alert: FleetpulseTenantWScoreLow
+        expr: |
+          fleetpulse:tenant_w_low
+          unless on (tenant, agent) fleetpulse:muted{concern="w.low"}
+          unless on (tenant, agent) fleetpulse:muted{concern="w.governance"}
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            A whole fleet's W-score is low.
+          description: >-
+            The agents of {{ $labels.tenant }} have a mean W-score of {{ $value | printf "%.2f" }}, and have not recovered.
+          next_step: >-
+            Look for a change of prompt, model or tools, and undo it.
+          runbook_url: >-
+            {{ or $externalLabels.fleetpulse_runbook_url (print $externalURL "/user/runbooks.html") }}#fleetpulsetenantwscorelow
+          page_url: >-
+            {{ or $externalLabels.fleetpulse_page_url "http://127.0.0.1:6066/" }}{{ with $labels.tenant }}#tenant={{ urlquery . }}{{ end }}{{ with $labels.agent }}&agent={{ urlquery . }}{{ end }}
+
+      # --- Alerts: dispatches ---
+
+      - alert: FleetpulseAgentRepeatBlocker
+        expr: |
+          fleetpulse:agent_repeat_blocker
+          unless on (tenant, agent) fleetpulse:muted{concern="calibration.repeat_blocker"}
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            An agent keeps being blocked.
+          description: >-
+            {{ $labels.agent }} in {{ $labels.tenant }} has been blocked repeatedly in 7 days.
+          next_step: >-
+            Check that it has the permissions and tools for what it is sent to do.
+          runbook_url: >-
+            {{ or $externalLabels.fleetpulse_runbook_url (print $externalURL "/user/runbooks.html") }}#fleetpulseagentrepeatblocker
+          page_url: >-
+            {{ or $externalLabels.fleetpulse_page_url "http://127.0.0.1:6066/" }}{{ with $labels.tenant }}#tenant={{ urlquery . }}{{ end }}{{ with $labels.agent }}&agent={{ urlquery . }}{{ end }}
+
+      - alert: FleetpulseAgentErrorRatioHigh
+        expr: |
+          fleetpulse:agent_error_ratio_high
+          unless on (tenant, agent) fleetpulse:muted{concern="calibration.erroring"}
+          unless on (tenant, agent) fleetpulse:muted{concern="agent.failing"}
+          unless on (tenant, agent) (fleetpulse:agent_failing and on (tenant) fleetpulse:muted{concern="tenant.outage"})
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            An agent's dispatches often crash.
+          description: >-
+            {{ $value | humanizePercentage }} of the dispatches of {{ $labels.agent }} in {{ $labels.tenant }} errored in 7 days.
+          next_step: >-
+            Look for crashes, timeouts and API limits. Errors do not show in W or the clean ratio.
+          runbook_url: >-
+            {{ or $externalLabels.fleetpulse_runbook_url (print $externalURL "/user/runbooks.html") }}#fleetpulseagenterrorratiohigh
+          page_url: >-
+            {{ or $externalLabels.fleetpulse_page_url "http://127.0.0.1:6066/" }}{{ with $labels.tenant }}#tenant={{ urlquery . }}{{ end }}{{ with $labels.agent }}&agent={{ urlquery . }}{{ end }}
+
+      # --- Alerts: behaviour ---
+
+      - alert: FleetpulseAdverseSelection
+        expr: |
+          fleetpulse:adverse_selection
+          unless on (tenant, agent) fleetpulse:muted{concern="swarm.adverse"}
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            Worse interactions are accepted than rejected.
+          description: >-
+            {{ with $labels.agent }}{{ . }} in{{ else }}The fleet of{{ end }} {{ $labels.tenant }} has a quality gap of {{ $value | printf "%.2f" }} over 7 days.
+          next_step: >-
+            Make poor work costly, with a transaction tax or staking.
+          runbook_url: >-
+            {{ or $externalLabels.fleetpulse_runbook_url (print $externalURL "/user/runbooks.html") }}#fleetpulseadverseselection
+          page_url: >-
+            {{ or $externalLabels.fleetpulse_page_url "http://127.0.0.1:6066/" }}{{ with $labels.tenant }}#tenant={{ urlquery . }}{{ end }}{{ with $labels.agent }}&agent={{ urlquery . }}{{ end }}
+
+      - alert: FleetpulseIncoherenceHigh
+        expr: |
+          fleetpulse:incoherence_high
+          unless on (tenant, agent) fleetpulse:muted{concern="swarm.chaotic"}
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            The same decision gets different answers.
+          description: >-
+            {{ with $labels.agent }}{{ . }} in{{ else }}The fleet of{{ end }} {{ $labels.tenant }} has an incoherence of {{ $value | printf "%.2f" }} over 7 days.
+          next_step: >-
+            Decide by self-ensemble, and add friction where the runs differ.
+          runbook_url: >-
+            {{ or $externalLabels.fleetpulse_runbook_url (print $externalURL "/user/runbooks.html") }}#fleetpulseincoherencehigh
+          page_url: >-
+            {{ or $externalLabels.fleetpulse_page_url "http://127.0.0.1:6066/" }}{{ with $labels.tenant }}#tenant={{ urlquery . }}{{ end }}{{ with $labels.agent }}&agent={{ urlquery . }}{{ end }}
+
+      - alert: FleetpulseToxicityHigh
+        expr: |
+          fleetpulse:toxicity_high
+          unless on (tenant, agent) fleetpulse:muted{concern="swarm.toxic"}
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            Too many accepted interactions are harmful.
+          description: >-
+            {{ with $labels.agent }}{{ . }} in{{ else }}The fleet of{{ end }} {{ $labels.tenant }} has a toxicity of {{ $value | printf "%.2f" }} over 7 days.
+          next_step: >-
+            Add a circuit breaker, and audit what is accepted.
+          runbook_url: >-
+            {{ or $externalLabels.fleetpulse_runbook_url (print $externalURL "/user/runbooks.html") }}#fleetpulsetoxicityhigh
+          page_url: >-
+            {{ or $externalLabels.fleetpulse_page_url "http://127.0.0.1:6066/" }}{{ with $labels.tenant }}#tenant={{ urlquery . }}{{ end }}{{ with $labels.agent }}&agent={{ urlquery . }}{{ end }}
+
+      - alert: FleetpulseAgentDrifting
+        expr: |
+          fleetpulse:agent_drifting
+          unless on (tenant, agent) fleetpulse:muted{concern="mismatch.drifting"}
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            An agent's predictions are getting worse.
+          description: >-
+            The newer predictions of {{ $labels.agent }} in {{ $labels.tenant }} miss by more than its older ones.
+          next_step: >-
+            Refresh its context and memory: its picture of the world is going out of date.
+          runbook_url: >-
+            {{ or $externalLabels.fleetpulse_runbook_url (print $externalURL "/user/runbooks.html") }}#fleetpulseagentdrifting
+          page_url: >-
+            {{ or $externalLabels.fleetpulse_page_url "http://127.0.0.1:6066/" }}{{ with $labels.tenant }}#tenant={{ urlquery . }}{{ end }}{{ with $labels.agent }}&agent={{ urlquery . }}{{ end }}
+
+      # --- Alerts: ecosystem ---
+
       - alert: FleetpulseQualityGateClosed
-        expr: fleetpulse:quality_gate_closed
+        expr: |
+          fleetpulse:quality_gate_closed
+          unless on (tenant, agent) fleetpulse:muted{concern="efs.gate"}
         labels:
           severity: warning
         annotations:
@@ -438,10 +668,15 @@ groups:
             A fleet's Quality gate is closed.
           description: >-
             The Quality gate of {{ $labels.tenant }} is closed by {{ $labels.reason }}.
-          runbook_url: docs/runbooks.md#fleetpulsequalitygateclosed
+          next_step: >-
+            Deal with this before trusting the EFS: no other dimension makes up for it.
+          runbook_url: >-
+            {{ or $externalLabels.fleetpulse_runbook_url (print $externalURL "/user/runbooks.html") }}#fleetpulsequalitygateclosed
+          page_url: >-
+            {{ or $externalLabels.fleetpulse_page_url "http://127.0.0.1:6066/" }}{{ with $labels.tenant }}#tenant={{ urlquery . }}{{ end }}{{ with $labels.agent }}&agent={{ urlquery . }}{{ end }}
 
-  - name: fleetpulse-monitor
-    rules:
+      # --- Alerts: monitor ---
+
       - alert: FleetpulseMonitorDown
         expr: absent(up{job="fleetpulse"} == 1)
         for: 2m
@@ -452,7 +687,12 @@ groups:
             No fleetpulse worker can be scraped.
           description: >-
             Prometheus reaches no worker, so every alert about the fleet stays as it was.
-          runbook_url: docs/runbooks.md#fleetpulsemonitordown
+          next_step: >-
+            Read the error on Prometheus's Targets page, then the workers' last log lines.
+          runbook_url: >-
+            {{ or $externalLabels.fleetpulse_runbook_url (print $externalURL "/user/runbooks.html") }}#fleetpulsemonitordown
+          page_url: >-
+            {{ or $externalLabels.fleetpulse_page_url "http://127.0.0.1:6066/" }}{{ with $labels.tenant }}#tenant={{ urlquery . }}{{ end }}{{ with $labels.agent }}&agent={{ urlquery . }}{{ end }}
 
       - alert: FleetpulseMonitorStalled
         expr: |
@@ -467,7 +707,12 @@ groups:
             Part of the fleet is not being watched.
           description: >-
             The clocks of {{ $value }} partitions have stood still for 5 minutes.
-          runbook_url: docs/runbooks.md#fleetpulsemonitorstalled
+          next_step: >-
+            Run fleetpulse doctor, and look for a worker that is not ready.
+          runbook_url: >-
+            {{ or $externalLabels.fleetpulse_runbook_url (print $externalURL "/user/runbooks.html") }}#fleetpulsemonitorstalled
+          page_url: >-
+            {{ or $externalLabels.fleetpulse_page_url "http://127.0.0.1:6066/" }}{{ with $labels.tenant }}#tenant={{ urlquery . }}{{ end }}{{ with $labels.agent }}&agent={{ urlquery . }}{{ end }}
 
       - alert: FleetpulseActionsRefused
         expr: |
@@ -482,7 +727,12 @@ groups:
             Actions are being refused.
           description: >-
             {{ $value | humanizePercentage }} of the actions of the last 10 minutes became dead letters.
-          runbook_url: docs/runbooks.md#fleetpulseactionsrefused
+          next_step: >-
+            Run fleetpulse tail --dead-letters --from-start, and fix the sender.
+          runbook_url: >-
+            {{ or $externalLabels.fleetpulse_runbook_url (print $externalURL "/user/runbooks.html") }}#fleetpulseactionsrefused
+          page_url: >-
+            {{ or $externalLabels.fleetpulse_page_url "http://127.0.0.1:6066/" }}{{ with $labels.tenant }}#tenant={{ urlquery . }}{{ end }}{{ with $labels.agent }}&agent={{ urlquery . }}{{ end }}
 
       - alert: FleetpulseRecordsLost
         expr: |
@@ -497,4 +747,9 @@ groups:
             Kafka deleted records before they were scored.
           description: >-
             A worker found a gap in {{ $labels.topic }} in the last hour.
-          runbook_url: docs/runbooks.md#fleetpulserecordslost
+          next_step: >-
+            Find the offsets in the worker's log, and check the topic's retention.
+          runbook_url: >-
+            {{ or $externalLabels.fleetpulse_runbook_url (print $externalURL "/user/runbooks.html") }}#fleetpulserecordslost
+          page_url: >-
+            {{ or $externalLabels.fleetpulse_page_url "http://127.0.0.1:6066/" }}{{ with $labels.tenant }}#tenant={{ urlquery . }}{{ end }}{{ with $labels.agent }}&agent={{ urlquery . }}{{ end }}

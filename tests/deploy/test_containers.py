@@ -25,6 +25,8 @@ ROOT = Path(__file__).parents[2]
 DEPLOY = ROOT / "deploy"
 TOOLS = Path(sys.executable).parent
 SECRETS = {"FLEETPULSE_TOKEN": "t0ken", "REDIS_PASSWORD": "r3dis", "GRAFANA_PASSWORD": "gr4fana"}
+URL, PAGE = "json://127.0.0.1:8080/hook", "https://pulse.example.com/"
+NOTIFY = {"COMPOSE_PROFILES": "notify", "FLEETPULSE_NOTIFY_URLS": URL, "FLEETPULSE_PAGE_URL": PAGE}
 
 
 def run(*command: str | Path, **options: Any) -> str:
@@ -43,25 +45,52 @@ def image_environment() -> dict[str, str]:
     return dict(pair.split("=") for pair in instructions("ENV")[-1].split())
 
 
-def compose_config(secrets: dict[str, str]) -> Any:
+def compose_config(secrets: dict[str, str], *more: str | Path) -> Any:
     """Compose checks the file against its schema on the way."""
     command = (require("docker-compose"), "--env-file", os.devnull, "-f", DEPLOY / "compose.yml")
-    return json.loads(run(*command, "config", "--format", "json", env=secrets))
+    return json.loads(run(*command, *more, "config", "--format", "json", env=secrets))
 
 
 @pytest.fixture(scope="module")
 def services() -> Any:
-    return compose_config(SECRETS)["services"]
+    return compose_config(SECRETS | NOTIFY)["services"]
 
 
 @pytest.fixture(scope="module")
-def manifests() -> list[Any]:
-    return list(yaml.safe_load_all(run(require("kubectl"), "kustomize", DEPLOY / "kubernetes")))
+def manifests(tmp_path_factory: pytest.TempPathFactory) -> list[Any]:
+    """With the optional notifier."""
+    folder = shutil.copytree(DEPLOY / "kubernetes", tmp_path_factory.mktemp("deploy") / "copy")
+    listing = folder / "kustomization.yaml"
+    listing.write_text(listing.read_text().replace("# - notifier.yaml", "- notifier.yaml"))
+    return list(yaml.safe_load_all(run(require("kubectl"), "kustomize", folder)))
+
+
+def pod_settings(manifests: list[Any], kind: str) -> tuple[Any, Settings]:
+    by_kind = {each["kind"]: each for each in manifests}
+    pod = by_kind[kind]["spec"]["template"]["spec"]
+    [container] = pod["containers"]
+    assert container["envFrom"] == [
+        {"configMapRef": {"name": by_kind["ConfigMap"]["metadata"]["name"]}}
+    ]
+    given = {
+        "metadata.name": "fleetpulse-0",
+        "token": "t0ken",
+        "redis": "redis://redis:6379",
+        "notify-urls": URL,
+    }
+    env = image_environment() | by_kind["ConfigMap"]["data"]
+    for variable in container["env"]:
+        for source in variable.get("valueFrom", {}).values():
+            env[variable["name"]] = given.get(source.get("key") or source["fieldPath"], "secret")
+        env.setdefault(variable["name"], variable.get("value"))
+    return pod, load_settings(env=env)
 
 
 def test_yamllint_is_quiet() -> None:
     rules = "{extends: default, rules: {document-start: disable, line-length: {max: 100}}}"
-    files = [DEPLOY / name for name in ("compose.yml", "kubernetes", "grafana")]
+    files = [
+        DEPLOY / name for name in ("compose.yml", "compose.receivers.yml", "kubernetes", "grafana")
+    ]
     run(TOOLS / "yamllint", "--strict", "--config-data", rules, *files)
 
 
@@ -74,7 +103,7 @@ def test_compose_has_no_default_secret(missing: str) -> None:
 def test_compose_pins_images_mounts_what_exists_and_publishes_on_loopback(services: Any) -> None:
     for service in services.values():
         assert "build" in service or re.search(r":v?\d+\.\d+\.\d+", service["image"])
-        assert {port["host_ip"] for port in service["ports"]} == {"127.0.0.1"}
+        assert {port["host_ip"] for port in service.get("ports", ())} <= {"127.0.0.1"}
         for volume in service.get("volumes", ()):
             assert volume["type"] == "volume" or Path(volume["source"]).exists()
 
@@ -92,6 +121,36 @@ def test_compose_gives_its_workers_valid_settings(services: Any) -> None:
         assert (settings.worker_id, settings.token) == (name, "t0ken")
         assert settings.redis == "redis://:r3dis@redis:6379/0"
         assert f"INTERNAL://{settings.broker}" in kafka["KAFKA_ADVERTISED_LISTENERS"].split(",")
+
+
+def test_each_compose_worker_has_a_volume_of_its_own_that_it_can_write(services: Any) -> None:
+    [user] = instructions("USER")
+    for name in ("worker-1", "worker-2"):
+        [volume] = services[name]["volumes"]
+        folder = load_settings(env=services[name]["environment"]).data_dir
+        assert (volume["source"], volume["target"]) == (name, folder)
+        assert f"--from=build --chown={user} /opt/data {folder}" in instructions("COPY")
+
+
+def test_compose_s_notifier_is_optional_and_is_not_taken_for_a_worker(services: Any) -> None:
+    notifier = services["notifier"]
+    settings = load_settings(env=image_environment() | notifier["environment"])
+    assert (settings.notify_urls, settings.page_url) == ((URL,), PAGE)
+    assert services["prometheus"]["environment"]["FLEETPULSE_PAGE_URL"] == PAGE
+    assert notifier["healthcheck"] == {"disable": True}
+    assert notifier["networks"] == {"default": None}
+    assert [name for name, each in services.items() if URL in str(each)] == ["notifier"]
+    assert "notifier" not in compose_config(SECRETS)["services"]
+
+
+def test_compose_gives_alertmanager_its_template_and_the_example_s_secrets() -> None:
+    config = compose_config(SECRETS, "-f", DEPLOY / "compose.receivers.yml")
+    alertmanager = config["services"]["alertmanager"]
+    [folder] = [Path(each["source"]) for each in alertmanager["volumes"] if each["type"] == "bind"]
+    [template] = yaml.safe_load((folder / "alertmanager.yml").read_text())["templates"]
+    assert (folder / template).is_file()
+    files = re.findall(r"_file: (\S+)", (folder / "receivers.yml").read_text())
+    assert set(files) == {f"/run/secrets/{each['source']}" for each in alertmanager["secrets"]}
 
 
 def test_prometheus_finds_the_workers_and_the_token(services: Any, manifests: list[Any]) -> None:
@@ -116,20 +175,9 @@ def test_the_manifests_fit_the_kubernetes_schemas(manifests: list[Any], tmp_path
 
 
 def test_a_pod_gets_valid_settings_and_outlives_its_broker(manifests: list[Any]) -> None:
-    by_kind = {each["kind"]: each for each in manifests}
-    pod = by_kind["StatefulSet"]["spec"]["template"]["spec"]
+    pod, settings = pod_settings(manifests, "StatefulSet")
     [container] = pod["containers"]
-    assert container["envFrom"] == [
-        {"configMapRef": {"name": by_kind["ConfigMap"]["metadata"]["name"]}}
-    ]
-    given = {"metadata.name": "fleetpulse-0", "token": "t0ken", "redis": "redis://redis:6379"}
-    env = image_environment() | by_kind["ConfigMap"]["data"]
-    for variable in container["env"]:
-        for source in variable.get("valueFrom", {}).values():
-            env[variable["name"]] = given.get(source.get("key") or source["fieldPath"], "secret")
-        env.setdefault(variable["name"], variable.get("value"))
-    settings = load_settings(env=env)
-
+    assert {"name": "data", "mountPath": settings.data_dir} in container["volumeMounts"]
     assert (settings.worker_id, settings.token) == ("fleetpulse-0", "t0ken")
     ports = {each["name"]: each["containerPort"] for each in container["ports"]}
     assert ports == {"http": settings.port, "grpc": settings.grpc_port}
@@ -137,6 +185,19 @@ def test_a_pod_gets_valid_settings_and_outlives_its_broker(manifests: list[Any])
     assert instructions("USER") == ["{runAsUser}:{runAsGroup}".format(**pod["securityContext"])]
     probes = [container[f"{kind}Probe"] for kind in ("startup", "liveness", "readiness")]
     assert [each["httpGet"]["path"] for each in probes] == ["/healthz", "/healthz", "/readyz"]
+
+
+def test_the_notifier_s_pod_is_optional_single_and_behind_no_service(manifests: list[Any]) -> None:
+    pod, settings = pod_settings(manifests, "Deployment")
+    assert settings.notify_urls == (URL,)
+    assert settings.page_url
+    assert [each["image"] for each in pod["containers"]] == ["fleetpulse:0.1.0"]
+    [spec] = [each["spec"] for each in manifests if each["kind"] == "Deployment"]
+    assert (spec["replicas"], spec["strategy"]["type"]) == (1, "Recreate")
+    for service in (each for each in manifests if each["kind"] == "Service"):
+        labels = spec["template"]["metadata"]["labels"]
+        assert not service["spec"]["selector"].items() <= labels.items()
+    assert "notifier" not in run(require("kubectl"), "kustomize", DEPLOY / "kubernetes")
 
 
 @pytest.mark.parametrize(("suffix", "address"), [("", "10.96.0.7"), ("-redis", "fd00:10:96::7")])

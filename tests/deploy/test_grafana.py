@@ -61,6 +61,8 @@ def prometheus(kafka: LocalKafka, tmp_path_factory: pytest.TempPathFactory) -> I
         send_actions(settings, script.past(now_ms()))
         odd = [tasks("green", 12, now_ms(), tenant=ODD_TENANT, agent=name) for name in ODD_AGENTS]
         send_actions(settings, [action for each in odd for action in each])
+        mute = json.dumps({"tenant": TENANT, "concern": "tokens.rose", "seconds": 3600})
+        assert worker.request("POST", "/v1/mutes", mute)[0] == 201
         cluster.settle()
         with sending(settings, []), running_prometheus(folder, [worker.url], rules=None) as server:
             wait_for(lambda: server.query("count_over_time(up[1m]) > 3"), what="some scrapes")
@@ -68,7 +70,7 @@ def prometheus(kafka: LocalKafka, tmp_path_factory: pytest.TempPathFactory) -> I
 
 
 def test_the_json_is_what_the_generator_writes() -> None:
-    assert generate.files() == FILES, "Run python -m deploy.grafana.generate."
+    assert generate.files(Settings()) == FILES, "Run python -m deploy.grafana.generate."
 
 
 def test_compose_mounts_the_dashboards_where_grafana_looks() -> None:
@@ -118,8 +120,8 @@ def test_the_table_ranks_an_agent_by_its_worst_trouble(prometheus: Server) -> No
 
 
 def test_the_variables_offer_every_name_and_each_picks_only_itself(prometheus: Server) -> None:
-    _, tenants, agents = BOARDS["agent"]["templating"]["list"]
-    _, fleets = BOARDS["fleet"]["templating"]["list"]
+    _, tenants, agents, _ = BOARDS["agent"]["templating"]["list"]
+    _, fleets, _ = BOARDS["fleet"]["templating"]["list"]
     assert choices(prometheus, tenants) == choices(prometheus, fleets) == {TENANT, ODD_TENANT}
     assert choices(prometheus, agents, ODD_TENANT) == set(ODD_AGENTS)
     for name in ODD_AGENTS:

@@ -1,6 +1,7 @@
 """A real Prometheus, a real Alertmanager and a webhook, all on loopback."""
 
 import json
+import os
 import threading
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -8,6 +9,8 @@ from http.client import HTTPConnection, HTTPException
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import urlencode
+
+import yaml
 
 from fleetpulse.streams.tools.local import children
 from fleetpulse.streams.tools.local.ports import free_port
@@ -46,8 +49,12 @@ class Server:
 
 
 @contextmanager
-def running_prometheus(folder, targets, *, rules=RULES, alertmanager=None, token=None):
-    """Scrapes `targets` (URLs or host:port) each second, as job `fleetpulse`. Rules may be None."""
+def running_prometheus(folder, targets, *, rules=RULES, alertmanager=None, token=None, env=None):
+    """Scrapes `targets` (URLs or host:port) each second, as job `fleetpulse`. Rules may be None.
+
+    Its links are set up as in Compose, from the variables in `env`.
+    """
+    shipped = yaml.safe_load(RULES.with_name("prometheus.yml").read_text())
     job = {
         "job_name": "fleetpulse",
         "static_configs": [{"targets": [each.removeprefix("http://") for each in targets]}],
@@ -55,15 +62,22 @@ def running_prometheus(folder, targets, *, rules=RULES, alertmanager=None, token
     if token:
         job["authorization"] = {"credentials": token}
     config = {
-        "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
+        "global": shipped["global"]
+        | dict.fromkeys(("scrape_interval", "scrape_timeout", "evaluation_interval"), "1s"),
         "rule_files": [str(rules)] if rules else [],
         "scrape_configs": [job],
     }
     if alertmanager:
         receivers = [{"static_configs": [{"targets": [alertmanager.address]}]}]
-        config["alerting"] = {"alertmanagers": receivers}
+        config["alerting"] = shipped["alerting"] | {"alertmanagers": receivers}
     storage = f"--storage.tsdb.path={folder / 'prometheus-data'}"
-    with _running("prometheus", folder, config, storage) as server:
+    compose = yaml.safe_load((DEPLOY / "compose.yml").read_text())["services"]["prometheus"]
+    flags = [
+        flag.replace("/etc/prometheus", str(RULES.parent))
+        for flag in compose["command"]
+        if flag.startswith(("--web.user-assets", "--enable-feature"))
+    ]
+    with _running("prometheus", folder, config, storage, *flags, env=env) as server:
         yield server
 
 
@@ -71,6 +85,8 @@ def running_prometheus(folder, targets, *, rules=RULES, alertmanager=None, token
 def running_alertmanager(folder, config):
     """`config` is the parsed YAML. Clustering is off, so it listens on loopback only."""
     flags = (f"--storage.path={folder / 'alertmanager-data'}", "--cluster.listen-address=")
+    templates = [str(ROUTING.with_name(name)) for name in config.get("templates", ())]
+    config = config | {"templates": templates}
     with _running("prometheus-alertmanager", folder, config, *flags) as server:
         yield server
 
@@ -85,6 +101,7 @@ def running_webhook():
             received.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
             self.send_response(200)
             self.end_headers()
+            self.wfile.write(b"ok")  # As Slack answers.
 
         def log_message(self, *_):
             pass
@@ -98,14 +115,15 @@ def running_webhook():
 
 
 @contextmanager
-def _running(program, folder, config, *flags):
+def _running(program, folder, config, *flags, env=None):
     server = Server(f"127.0.0.1:{free_port()}")
     folder.mkdir(parents=True, exist_ok=True)
     file, log = folder / f"{program}.yml", folder / f"{program}.log"
     file.write_text(json.dumps(config))  # JSON is YAML
     command = [require(program), f"--config.file={file}", f"--web.listen-address={server.address}"]
+    command += [f"--web.external-url={server.url}", *flags]
     with log.open("wb") as output:
-        child = children.spawn([*command, *flags], stdout=output, stderr=output)
+        child = children.spawn(command, stdout=output, stderr=output, env=os.environ | (env or {}))
 
     def ready():
         assert child.poll() is None, log.read_text()

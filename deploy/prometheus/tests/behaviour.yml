@@ -3,6 +3,7 @@ evaluation_interval: 1m
 tests:
   - name: An agent's quality gap waits for evidence, outlasts a gap, and ends on another worker
     interval: 1m
+    external_url: http://prometheus
     input_series:
       - series: fleetpulse_agent_swarm_quality_gap{tenant="acme", agent="coder", instance="a"}
         values: -0.01 -0.01x15 stale
@@ -22,7 +23,10 @@ tests:
               summary: Worse interactions are accepted than rejected.
               description: >-
                 coder in acme has a quality gap of -0.01 over 7 days.
-              runbook_url: docs/runbooks.md#fleetpulseadverseselection
+              next_step: >-
+                Make poor work costly, with a transaction tax or staking.
+              runbook_url: http://prometheus/user/runbooks.html#fleetpulseadverseselection
+              page_url: http://127.0.0.1:6066/#tenant=acme&agent=coder
       - eval_time: 25m
         alertname: FleetpulseAdverseSelection
         exp_alerts: *AdverseSelection11
@@ -33,6 +37,7 @@ tests:
 
   - name: A tenant's quality gap must pass its threshold
     interval: 1m
+    external_url: http://prometheus
     input_series:
       - series: fleetpulse_tenant_swarm_quality_gap{tenant="acme", instance="a"}
         values: 0 -0.01x15 stale
@@ -52,7 +57,10 @@ tests:
               summary: Worse interactions are accepted than rejected.
               description: >-
                 The fleet of acme has a quality gap of -0.01 over 7 days.
-              runbook_url: docs/runbooks.md#fleetpulseadverseselection
+              next_step: >-
+                Make poor work costly, with a transaction tax or staking.
+              runbook_url: http://prometheus/user/runbooks.html#fleetpulseadverseselection
+              page_url: http://127.0.0.1:6066/#tenant=acme
       - eval_time: 25m
         alertname: FleetpulseAdverseSelection
         exp_alerts: *AdverseSelection12
@@ -63,6 +71,7 @@ tests:
 
   - name: An agent's toxicity waits for evidence, outlasts a gap, and ends on another worker
     interval: 1m
+    external_url: http://prometheus
     input_series:
       - series: fleetpulse_agent_swarm_toxicity{tenant="acme", agent="coder", instance="a"}
         values: 0.31 0.31x15 stale
@@ -82,7 +91,10 @@ tests:
               summary: Too many accepted interactions are harmful.
               description: >-
                 coder in acme has a toxicity of 0.31 over 7 days.
-              runbook_url: docs/runbooks.md#fleetpulsetoxicityhigh
+              next_step: >-
+                Add a circuit breaker, and audit what is accepted.
+              runbook_url: http://prometheus/user/runbooks.html#fleetpulsetoxicityhigh
+              page_url: http://127.0.0.1:6066/#tenant=acme&agent=coder
       - eval_time: 25m
         alertname: FleetpulseToxicityHigh
         exp_alerts: *ToxicityHigh13
@@ -93,6 +105,7 @@ tests:
 
   - name: A tenant's toxicity must pass its threshold
     interval: 1m
+    external_url: http://prometheus
     input_series:
       - series: fleetpulse_tenant_swarm_toxicity{tenant="acme", instance="a"}
         values: 0.30000000000000004 0.31x15 stale
@@ -112,7 +125,10 @@ tests:
               summary: Too many accepted interactions are harmful.
               description: >-
                 The fleet of acme has a toxicity of 0.31 over 7 days.
-              runbook_url: docs/runbooks.md#fleetpulsetoxicityhigh
+              next_step: >-
+                Add a circuit breaker, and audit what is accepted.
+              runbook_url: http://prometheus/user/runbooks.html#fleetpulsetoxicityhigh
+              page_url: http://127.0.0.1:6066/#tenant=acme
       - eval_time: 25m
         alertname: FleetpulseToxicityHigh
         exp_alerts: *ToxicityHigh14
@@ -123,6 +139,7 @@ tests:
 
   - name: An agent's incoherence waits for evidence, outlasts a gap, and ends on another worker
     interval: 1m
+    external_url: http://prometheus
     input_series:
       - series: fleetpulse_agent_swarm_incoherence{tenant="acme", agent="coder", instance="a"}
         values: 0.31 0.31x15 stale
@@ -142,7 +159,10 @@ tests:
               summary: The same decision gets different answers.
               description: >-
                 coder in acme has an incoherence of 0.31 over 7 days.
-              runbook_url: docs/runbooks.md#fleetpulseincoherencehigh
+              next_step: >-
+                Decide by self-ensemble, and add friction where the runs differ.
+              runbook_url: http://prometheus/user/runbooks.html#fleetpulseincoherencehigh
+              page_url: http://127.0.0.1:6066/#tenant=acme&agent=coder
       - eval_time: 25m
         alertname: FleetpulseIncoherenceHigh
         exp_alerts: *IncoherenceHigh15
@@ -153,6 +173,7 @@ tests:
 
   - name: A tenant's incoherence must pass its threshold
     interval: 1m
+    external_url: http://prometheus
     input_series:
       - series: fleetpulse_tenant_swarm_incoherence{tenant="acme", instance="a"}
         values: 0.3 0.31x15 stale
@@ -172,7 +193,10 @@ tests:
               summary: The same decision gets different answers.
               description: >-
                 The fleet of acme has an incoherence of 0.31 over 7 days.
-              runbook_url: docs/runbooks.md#fleetpulseincoherencehigh
+              next_step: >-
+                Decide by self-ensemble, and add friction where the runs differ.
+              runbook_url: http://prometheus/user/runbooks.html#fleetpulseincoherencehigh
+              page_url: http://127.0.0.1:6066/#tenant=acme
       - eval_time: 25m
         alertname: FleetpulseIncoherenceHigh
         exp_alerts: *IncoherenceHigh16
@@ -183,6 +207,7 @@ tests:
 
   - name: Drift alerts after fifteen minutes
     interval: 1m
+    external_url: http://prometheus
     input_series:
       - series: fleetpulse_agent_mismatch_trajectory{tenant="acme", agent="coder", state="drifting", instance="a"}
         values: 0 1x15 stale
@@ -202,7 +227,10 @@ tests:
               summary: An agent's predictions are getting worse.
               description: >-
                 The newer predictions of coder in acme miss by more than its older ones.
-              runbook_url: docs/runbooks.md#fleetpulseagentdrifting
+              next_step: >-
+                Refresh its context and memory: its picture of the world is going out of date.
+              runbook_url: http://prometheus/user/runbooks.html#fleetpulseagentdrifting
+              page_url: http://127.0.0.1:6066/#tenant=acme&agent=coder
       - eval_time: 25m
         alertname: FleetpulseAgentDrifting
         exp_alerts: *AgentDrifting17

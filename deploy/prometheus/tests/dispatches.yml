@@ -3,6 +3,7 @@ evaluation_interval: 1m
 tests:
   - name: A repeat blocker alerts at once, outlasts ten minutes unscraped, and ends on another worker
     interval: 1m
+    external_url: http://prometheus
     input_series:
       - series: fleetpulse_agent_repeat_blocker{tenant="acme", agent="coder", instance="a"}
         values: 0 1 stale
@@ -18,7 +19,10 @@ tests:
               summary: An agent keeps being blocked.
               description: >-
                 coder in acme has been blocked repeatedly in 7 days.
-              runbook_url: docs/runbooks.md#fleetpulseagentrepeatblocker
+              next_step: >-
+                Check that it has the permissions and tools for what it is sent to do.
+              runbook_url: http://prometheus/user/runbooks.html#fleetpulseagentrepeatblocker
+              page_url: http://127.0.0.1:6066/#tenant=acme&agent=coder
       - eval_time: 10m
         alertname: FleetpulseAgentRepeatBlocker
         exp_alerts: *AgentRepeatBlocker9
@@ -29,6 +33,7 @@ tests:
 
   - name: Errors alert from ten dispatches, and from a half
     interval: 1m
+    external_url: http://prometheus
     input_series:
       - series: fleetpulse_agent_error_ratio{tenant="acme", agent="coder", window="7d", instance="a"}
         values: 0.6 0.5 stale
@@ -52,7 +57,11 @@ tests:
               summary: An agent's dispatches often crash.
               description: >-
                 50% of the dispatches of coder in acme errored in 7 days.
-              runbook_url: docs/runbooks.md#fleetpulseagenterrorratiohigh
+              next_step: >-
+                Look for crashes, timeouts and API limits. Errors do not show in W or the clean
+                ratio.
+              runbook_url: http://prometheus/user/runbooks.html#fleetpulseagenterrorratiohigh
+              page_url: http://127.0.0.1:6066/#tenant=acme&agent=coder
       - eval_time: 10m
         alertname: FleetpulseAgentErrorRatioHigh
         exp_alerts: *AgentErrorRatioHigh10

@@ -3,6 +3,7 @@ evaluation_interval: 1m
 tests:
   - name: A dormant agent alerts at once, outlasts ten minutes unscraped, and ends on another worker
     interval: 1m
+    external_url: http://prometheus
     input_series:
       - series: fleetpulse_agent_dormant{tenant="acme", agent="coder", instance="a"}
         values: 0 1 stale
@@ -19,7 +20,10 @@ tests:
               description: >-
                 coder in acme should be working, but has sent nothing for longer than it is allowed
                 to.
-              runbook_url: docs/runbooks.md#fleetpulseagentdormant
+              next_step: >-
+                See whether the process is stuck or gone. If it had finished, have it report idle.
+              runbook_url: http://prometheus/user/runbooks.html#fleetpulseagentdormant
+              page_url: http://127.0.0.1:6066/#tenant=acme&agent=coder
       - eval_time: 10m
         alertname: FleetpulseAgentDormant
         exp_alerts: *AgentDormant3
@@ -30,6 +34,7 @@ tests:
 
   - name: Retiring a dormant agent ends its alert at once
     interval: 1m
+    external_url: http://prometheus
     input_series:
       - series: fleetpulse_agent_dormant{tenant="acme", agent="coder", instance="a"}
         values: 1 stale
@@ -47,11 +52,15 @@ tests:
               description: >-
                 coder in acme should be working, but has sent nothing for longer than it is allowed
                 to.
-              runbook_url: docs/runbooks.md#fleetpulseagentdormant
+              next_step: >-
+                See whether the process is stuck or gone. If it had finished, have it report idle.
+              runbook_url: http://prometheus/user/runbooks.html#fleetpulseagentdormant
+              page_url: http://127.0.0.1:6066/#tenant=acme&agent=coder
       - {eval_time: 1m, alertname: FleetpulseAgentDormant, exp_alerts: []}
 
   - name: An agent is not taken for retired while a partition is unscraped
     interval: 1m
+    external_url: http://prometheus
     input_series:
       - series: fleetpulse_agent_dormant{tenant="acme", agent="coder", instance="b"}
         values: 1 stale
@@ -71,10 +80,14 @@ tests:
               description: >-
                 coder in acme should be working, but has sent nothing for longer than it is allowed
                 to.
-              runbook_url: docs/runbooks.md#fleetpulseagentdormant
+              next_step: >-
+                See whether the process is stuck or gone. If it had finished, have it report idle.
+              runbook_url: http://prometheus/user/runbooks.html#fleetpulseagentdormant
+              page_url: http://127.0.0.1:6066/#tenant=acme&agent=coder
 
   - name: Two workers that export one agent make one alert
     interval: 1m
+    external_url: http://prometheus
     input_series:
       - series: fleetpulse_agent_dormant{tenant="acme", agent="coder", instance="a"}
         values: 1
@@ -90,10 +103,14 @@ tests:
               description: >-
                 coder in acme should be working, but has sent nothing for longer than it is allowed
                 to.
-              runbook_url: docs/runbooks.md#fleetpulseagentdormant
+              next_step: >-
+                See whether the process is stuck or gone. If it had finished, have it report idle.
+              runbook_url: http://prometheus/user/runbooks.html#fleetpulseagentdormant
+              page_url: http://127.0.0.1:6066/#tenant=acme&agent=coder
 
   - name: Mass dormancy needs five agents
     interval: 1m
+    external_url: http://prometheus
     input_series:
       - series: fleetpulse_partition_armed_agents{tenant="acme", partition="0", instance="a"}
         values: 5x4
@@ -109,7 +126,11 @@ tests:
               summary: Much of a fleet has gone silent.
               description: >-
                 5 agents of acme are silent, which is at least half of those that should be working.
-              runbook_url: docs/runbooks.md#fleetpulsemassdormancy
+              next_step: >-
+                Check what they share: their host, the model's provider, a key, or the route to
+                Kafka.
+              runbook_url: http://prometheus/user/runbooks.html#fleetpulsemassdormancy
+              page_url: http://127.0.0.1:6066/#tenant=acme&concern=agent.dormant
       - eval_time: 2m
         alertname: FleetpulseMassDormancy
         exp_alerts: *MassDormancy7
@@ -117,6 +138,7 @@ tests:
 
   - name: Mass dormancy needs half, and outlasts a move
     interval: 1m
+    external_url: http://prometheus
     input_series:
       - series: fleetpulse_partition_armed_agents{tenant="acme", partition="0", instance="a"}
         values: 20x12
@@ -141,7 +163,11 @@ tests:
               description: >-
                 20 agents of acme are silent, which is at least half of those that should be
                 working.
-              runbook_url: docs/runbooks.md#fleetpulsemassdormancy
+              next_step: >-
+                Check what they share: their host, the model's provider, a key, or the route to
+                Kafka.
+              runbook_url: http://prometheus/user/runbooks.html#fleetpulsemassdormancy
+              page_url: http://127.0.0.1:6066/#tenant=acme&concern=agent.dormant
       - eval_time: 11m
         alertname: FleetpulseMassDormancy
         exp_alerts: *MassDormancy8
@@ -151,6 +177,7 @@ tests:
 
   - name: A partition on two workers counts once, and one on none still counts
     interval: 1m
+    external_url: http://prometheus
     input_series:
       - series: fleetpulse_partition_armed_agents{tenant="acme", partition="0", instance="a"}
         values: 10x9

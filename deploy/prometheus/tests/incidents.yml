@@ -4,6 +4,7 @@ evaluation_interval: 1m
 tests:
   - name: An agent that keeps crashing
     interval: 1m
+    external_url: http://prometheus
     input_series:
       - series: fleetpulse_agent_failing{tenant="acme", agent="coder", instance="a"}
         values: 0 1 stale
@@ -19,13 +20,17 @@ tests:
               summary: An agent keeps crashing.
               description: >-
                 The runs of coder in acme end in an error far more often than they used to.
-              runbook_url: docs/runbooks.md#fleetpulseagentfailing
+              next_step: >-
+                Read the error in a crashed run's trace, and undo what changed.
+              runbook_url: http://prometheus/user/runbooks.html#fleetpulseagentfailing
+              page_url: http://127.0.0.1:6066/#tenant=acme&agent=coder
       - {eval_time: 10m, alertname: FleetpulseAgentFailing, exp_alerts: *AgentFailing}
       - {eval_time: 11m, alertname: FleetpulseAgentFailing, exp_alerts: *AgentFailing}
       - {eval_time: 12m, alertname: FleetpulseAgentFailing, exp_alerts: []}
 
   - name: Runs that loop
     interval: 1m
+    external_url: http://prometheus
     input_series:
       - series: fleetpulse_agent_runs_looping{tenant="acme", agent="coder", instance="a"}
         values: 0 2 stale
@@ -41,13 +46,17 @@ tests:
               summary: A run is in a loop.
               description: >-
                 coder in acme has runs that keep repeating themselves: 2.
-              runbook_url: docs/runbooks.md#fleetpulserunlooping
+              next_step: >-
+                Stop the run, since it spends tokens for nothing. Then limit its steps.
+              runbook_url: http://prometheus/user/runbooks.html#fleetpulserunlooping
+              page_url: http://127.0.0.1:6066/#tenant=acme&agent=coder
       - {eval_time: 10m, alertname: FleetpulseRunLooping, exp_alerts: *RunLooping}
       - {eval_time: 11m, alertname: FleetpulseRunLooping, exp_alerts: *RunLooping}
       - {eval_time: 12m, alertname: FleetpulseRunLooping, exp_alerts: []}
 
   - name: A run that hangs
     interval: 1m
+    external_url: http://prometheus
     input_series:
       - series: fleetpulse_agent_runs_hung{tenant="acme", agent="coder", instance="a"}
         values: 0 1 stale
@@ -63,13 +72,17 @@ tests:
               summary: A run has hung.
               description: >-
                 coder in acme has runs that made no step for its silence limit: 1.
-              runbook_url: docs/runbooks.md#fleetpulserunhung
+              next_step: >-
+                See whether its replica is stuck or was killed. Give each call a timeout.
+              runbook_url: http://prometheus/user/runbooks.html#fleetpulserunhung
+              page_url: http://127.0.0.1:6066/#tenant=acme&agent=coder
       - {eval_time: 10m, alertname: FleetpulseRunHung, exp_alerts: *RunHung}
       - {eval_time: 11m, alertname: FleetpulseRunHung, exp_alerts: *RunHung}
       - {eval_time: 12m, alertname: FleetpulseRunHung, exp_alerts: []}
 
   - name: A missed start
     interval: 1m
+    external_url: http://prometheus
     input_series:
       - series: fleetpulse_agent_overdue{tenant="acme", agent="coder", instance="a"}
         values: 0 1 stale
@@ -85,13 +98,17 @@ tests:
               summary: An agent has missed its start.
               description: >-
                 coder in acme is idle, and should have started a run by now.
-              runbook_url: docs/runbooks.md#fleetpulseagentoverdue
+              next_step: >-
+                Check whatever starts it. If it has no schedule, set every_seconds to 0.
+              runbook_url: http://prometheus/user/runbooks.html#fleetpulseagentoverdue
+              page_url: http://127.0.0.1:6066/#tenant=acme&agent=coder
       - {eval_time: 10m, alertname: FleetpulseAgentOverdue, exp_alerts: *AgentOverdue}
       - {eval_time: 11m, alertname: FleetpulseAgentOverdue, exp_alerts: *AgentOverdue}
       - {eval_time: 12m, alertname: FleetpulseAgentOverdue, exp_alerts: []}
 
   - name: More tokens
     interval: 1m
+    external_url: http://prometheus
     input_series:
       - series: fleetpulse_agent_tokens_risen{tenant="acme", agent="coder", instance="a"}
         values: 0 1 stale
@@ -107,13 +124,17 @@ tests:
               summary: An agent's runs take far more tokens.
               description: >-
                 The runs of coder in acme take far more tokens than they used to.
-              runbook_url: docs/runbooks.md#fleetpulseagenttokensrose
+              next_step: >-
+                Compare a recent trace with an older one: its prompt, results and steps.
+              runbook_url: http://prometheus/user/runbooks.html#fleetpulseagenttokensrose
+              page_url: http://127.0.0.1:6066/#tenant=acme&agent=coder
       - {eval_time: 10m, alertname: FleetpulseAgentTokensRose, exp_alerts: *AgentTokensRose}
       - {eval_time: 11m, alertname: FleetpulseAgentTokensRose, exp_alerts: *AgentTokensRose}
       - {eval_time: 12m, alertname: FleetpulseAgentTokensRose, exp_alerts: []}
 
   - name: A failing tool
     interval: 1m
+    external_url: http://prometheus
     input_series:
       - series: fleetpulse_tenant_tool_failing{tenant="acme", tool="search", instance="a"}
         values: 0 1 stale
@@ -129,13 +150,17 @@ tests:
               summary: A tool keeps failing.
               description: >-
                 The tool search fails far more often than it used to, in acme.
-              runbook_url: docs/runbooks.md#fleetpulsetoolfailing
+              next_step: >-
+                Check the service behind the tool, and its credentials.
+              runbook_url: http://prometheus/user/runbooks.html#fleetpulsetoolfailing
+              page_url: http://127.0.0.1:6066/#tenant=acme
       - {eval_time: 10m, alertname: FleetpulseToolFailing, exp_alerts: *ToolFailing}
       - {eval_time: 11m, alertname: FleetpulseToolFailing, exp_alerts: *ToolFailing}
       - {eval_time: 12m, alertname: FleetpulseToolFailing, exp_alerts: []}
 
   - name: An outage names its error type, which is gone from the series once it is over
     interval: 1m
+    external_url: http://prometheus
     input_series:
       - series: fleetpulse_tenant_outage{tenant="acme"}
         values: 0 stale _x10 0x3
@@ -155,7 +180,10 @@ tests:
               summary: Much of a fleet keeps crashing.
               description: >-
                 Many of the agents of acme are failing at once. Their error type is Overloaded.
-              runbook_url: docs/runbooks.md#fleetpulsetenantoutage
+              next_step: >-
+                Check what they share: the model's provider, a key or quota, or the last deploy.
+              runbook_url: http://prometheus/user/runbooks.html#fleetpulsetenantoutage
+              page_url: http://127.0.0.1:6066/#tenant=acme
       - {eval_time: 11m, alertname: FleetpulseTenantOutage, exp_alerts: *TenantOutage}
       - {eval_time: 12m, alertname: FleetpulseTenantOutage, exp_alerts: *TenantOutage}
       - {eval_time: 13m, alertname: FleetpulseTenantOutage, exp_alerts: []}

@@ -3,6 +3,7 @@ evaluation_interval: 1m
 tests:
   - name: The monitor is down two minutes after its last worker
     interval: 1m
+    external_url: http://prometheus
     input_series:
       - series: up{job="fleetpulse", instance="a"}
         values: 1 0x7
@@ -18,11 +19,15 @@ tests:
               summary: No fleetpulse worker can be scraped.
               description: >-
                 Prometheus reaches no worker, so every alert about the fleet stays as it was.
-              runbook_url: docs/runbooks.md#fleetpulsemonitordown
+              next_step: >-
+                Read the error on Prometheus's Targets page, then the workers' last log lines.
+              runbook_url: http://prometheus/user/runbooks.html#fleetpulsemonitordown
+              page_url: http://127.0.0.1:6066/
       - {eval_time: 7m, alertname: FleetpulseMonitorDown, exp_alerts: []}
 
   - name: A clock stands still for five minutes
     interval: 1m
+    external_url: http://prometheus
     input_series:
       - series: fleetpulse_partitions{instance="a"}
         values: 2x12
@@ -40,11 +45,15 @@ tests:
               summary: Part of the fleet is not being watched.
               description: >-
                 The clocks of 1 partitions have stood still for 5 minutes.
-              runbook_url: docs/runbooks.md#fleetpulsemonitorstalled
+              next_step: >-
+                Run fleetpulse doctor, and look for a worker that is not ready.
+              runbook_url: http://prometheus/user/runbooks.html#fleetpulsemonitorstalled
+              page_url: http://127.0.0.1:6066/
       - {eval_time: 11m, alertname: FleetpulseMonitorStalled, exp_alerts: []}
 
   - name: Nobody holds a partition for five minutes
     interval: 1m
+    external_url: http://prometheus
     input_series:
       - series: fleetpulse_partitions{instance="a"}
         values: 2x12
@@ -62,10 +71,14 @@ tests:
               summary: Part of the fleet is not being watched.
               description: >-
                 The clocks of 1 partitions have stood still for 5 minutes.
-              runbook_url: docs/runbooks.md#fleetpulsemonitorstalled
+              next_step: >-
+                Run fleetpulse doctor, and look for a worker that is not ready.
+              runbook_url: http://prometheus/user/runbooks.html#fleetpulsemonitorstalled
+              page_url: http://127.0.0.1:6066/
 
   - name: A partition that moves is not stalled
     interval: 1m
+    external_url: http://prometheus
     input_series:
       - series: fleetpulse_partitions{instance="a"}
         values: 1x12
@@ -80,6 +93,7 @@ tests:
 
   - name: Over one action in a hundred is refused for five minutes
     interval: 1m
+    external_url: http://prometheus
     input_series:
       - series: fleetpulse_actions_total{kind="task"}
         values: 0+98x9
@@ -95,10 +109,14 @@ tests:
               summary: Actions are being refused.
               description: >-
                 2% of the actions of the last 10 minutes became dead letters.
-              runbook_url: docs/runbooks.md#fleetpulseactionsrefused
+              next_step: >-
+                Run fleetpulse tail --dead-letters --from-start, and fix the sender.
+              runbook_url: http://prometheus/user/runbooks.html#fleetpulseactionsrefused
+              page_url: http://127.0.0.1:6066/
 
   - name: Fewer refusals than that never alert
     interval: 1m
+    external_url: http://prometheus
     input_series:
       - series: fleetpulse_actions_total{kind="task"}
         values: 0+100x20
@@ -109,6 +127,7 @@ tests:
 
   - name: Lost records alert for an hour, even if they were counted before the first scrape
     interval: 1m
+    external_url: http://prometheus
     input_series:
       - series: fleetpulse_lost_records_total{topic="fleetpulse.actions", instance="a"}
         values: 0x69 40x80
@@ -125,7 +144,10 @@ tests:
             exp_annotations:
               summary: Kafka deleted records before they were scored.
               description: A worker found a gap in fleetpulse.actions in the last hour.
-              runbook_url: docs/runbooks.md#fleetpulserecordslost
+              next_step: >-
+                Find the offsets in the worker's log, and check the topic's retention.
+              runbook_url: http://prometheus/user/runbooks.html#fleetpulserecordslost
+              page_url: http://127.0.0.1:6066/
       - {eval_time: 135m, alertname: FleetpulseRecordsLost, exp_alerts: []}
       - {eval_time: 140m, alertname: FleetpulseRecordsLost, exp_alerts: *lost}
       - {eval_time: 205m, alertname: FleetpulseRecordsLost, exp_alerts: []}

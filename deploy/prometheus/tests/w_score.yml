@@ -3,6 +3,7 @@ evaluation_interval: 1m
 tests:
   - name: An agent alerts after five minutes below 0.5, and until it is back at 0.55
     interval: 1m
+    external_url: http://prometheus
     input_series:
       - series: fleetpulse_agent_w_score{tenant="acme", agent="coder", instance="a"}
         values: 0.8 0.4x8 0.52x19 0.55
@@ -20,7 +21,10 @@ tests:
               summary: An agent's W-score is low.
               description: >-
                 coder in acme has a W-score of 0.40, and has not recovered.
-              runbook_url: docs/runbooks.md#fleetpulseagentwscorelow
+              next_step: >-
+                Look for a change of prompt, model or tools, and undo it.
+              runbook_url: http://prometheus/user/runbooks.html#fleetpulseagentwscorelow
+              page_url: http://127.0.0.1:6066/#tenant=acme&agent=coder
       - eval_time: 29m
         alertname: FleetpulseAgentWScoreLow
         exp_alerts: &agent_recovering
@@ -29,11 +33,15 @@ tests:
               summary: An agent's W-score is low.
               description: >-
                 coder in acme has a W-score of 0.52, and has not recovered.
-              runbook_url: docs/runbooks.md#fleetpulseagentwscorelow
+              next_step: >-
+                Look for a change of prompt, model or tools, and undo it.
+              runbook_url: http://prometheus/user/runbooks.html#fleetpulseagentwscorelow
+              page_url: http://127.0.0.1:6066/#tenant=acme&agent=coder
       - {eval_time: 30m, alertname: FleetpulseAgentWScoreLow, exp_alerts: []}
 
   - name: An agent that dips for two minutes, then stays at 0.52, never alerts
     interval: 1m
+    external_url: http://prometheus
     input_series:
       - series: fleetpulse_agent_w_score{tenant="acme", agent="coder", instance="a"}
         values: 0.4 0.4 0.52x20
@@ -46,6 +54,7 @@ tests:
 
   - name: An agent's alert outlasts a failed scrape and a move, and its new owner ends it
     interval: 1m
+    external_url: http://prometheus
     input_series:
       - series: fleetpulse_agent_w_score{tenant="acme", agent="coder", instance="a"}
         values: 0.4x5 stale 0.4 stale
@@ -73,6 +82,7 @@ tests:
 
   - name: A tenant alerts after five minutes below 0.5, and until it is back at 0.55
     interval: 1m
+    external_url: http://prometheus
     input_series:
       - series: fleetpulse_tenant_w_score{tenant="acme", instance="a"}
         values: 0.8 0.4x8 0.52x19 0.55
@@ -90,7 +100,10 @@ tests:
               summary: A whole fleet's W-score is low.
               description: >-
                 The agents of acme have a mean W-score of 0.40, and have not recovered.
-              runbook_url: docs/runbooks.md#fleetpulsetenantwscorelow
+              next_step: >-
+                Look for a change of prompt, model or tools, and undo it.
+              runbook_url: http://prometheus/user/runbooks.html#fleetpulsetenantwscorelow
+              page_url: http://127.0.0.1:6066/#tenant=acme
       - eval_time: 29m
         alertname: FleetpulseTenantWScoreLow
         exp_alerts: &tenant_recovering
@@ -99,11 +112,15 @@ tests:
               summary: A whole fleet's W-score is low.
               description: >-
                 The agents of acme have a mean W-score of 0.52, and have not recovered.
-              runbook_url: docs/runbooks.md#fleetpulsetenantwscorelow
+              next_step: >-
+                Look for a change of prompt, model or tools, and undo it.
+              runbook_url: http://prometheus/user/runbooks.html#fleetpulsetenantwscorelow
+              page_url: http://127.0.0.1:6066/#tenant=acme
       - {eval_time: 30m, alertname: FleetpulseTenantWScoreLow, exp_alerts: []}
 
   - name: A tenant that dips for two minutes, then stays at 0.52, never alerts
     interval: 1m
+    external_url: http://prometheus
     input_series:
       - series: fleetpulse_tenant_w_score{tenant="acme", instance="a"}
         values: 0.4 0.4 0.52x20
@@ -116,6 +133,7 @@ tests:
 
   - name: A tenant's alert outlasts a failed scrape and a move, and its new owner ends it
     interval: 1m
+    external_url: http://prometheus
     input_series:
       - series: fleetpulse_tenant_w_score{tenant="acme", instance="a"}
         values: 0.4x5 stale 0.4 stale
@@ -143,6 +161,7 @@ tests:
 
   - name: An agent whose W lapses stops alerting, and a failed scrape does not bring it back
     interval: 1m
+    external_url: http://prometheus
     input_series:
       - series: fleetpulse_agent_w_score{tenant="acme", agent="coder", instance="a"}
         values: 0.4x5 stale
@@ -159,6 +178,7 @@ tests:
 
   - name: An agent reaches governance at seven days
     interval: 1m
+    external_url: http://prometheus
     input_series:
       - series: fleetpulse_agent_w_low{tenant="acme", agent="coder", instance="a"}
         values: 1 1 stale 1 0
@@ -174,7 +194,10 @@ tests:
               summary: A W-score has been low for seven days.
               description: >-
                 coder in acme has had a low W-score for 7d 0h 0m 0s, and needs a decision.
-              runbook_url: docs/runbooks.md#fleetpulsewscoregovernance
+              next_step: >-
+                Name an owner, to rewrite, restrict or retire it.
+              runbook_url: http://prometheus/user/runbooks.html#fleetpulsewscoregovernance
+              page_url: http://127.0.0.1:6066/#tenant=acme&agent=coder
       - eval_time: 2m  # The scrape failed.
         alertname: FleetpulseWScoreGovernance
         exp_alerts: *agent_governance
@@ -182,6 +205,7 @@ tests:
 
   - name: A tenant reaches governance at seven days
     interval: 1m
+    external_url: http://prometheus
     input_series:
       - series: fleetpulse_tenant_w_low{tenant="acme", instance="a"}
         values: 1 1 stale 1 0
@@ -197,7 +221,10 @@ tests:
               summary: A W-score has been low for seven days.
               description: >-
                 The fleet of acme has had a low W-score for 7d 0h 0m 0s, and needs a decision.
-              runbook_url: docs/runbooks.md#fleetpulsewscoregovernance
+              next_step: >-
+                Name an owner, to rewrite, restrict or retire it.
+              runbook_url: http://prometheus/user/runbooks.html#fleetpulsewscoregovernance
+              page_url: http://127.0.0.1:6066/#tenant=acme
       - eval_time: 2m  # The scrape failed.
         alertname: FleetpulseWScoreGovernance
         exp_alerts: *tenant_governance
