@@ -1,6 +1,7 @@
 """Every kind of client on a strict broker, each with only the ACLs that the docs give it."""
 
 import json
+import subprocess
 from contextlib import closing
 from dataclasses import asdict, replace
 
@@ -12,12 +13,18 @@ from fleetpulse.streams.kafka.reading import read_dead_letters, read_transitions
 from fleetpulse.streams.kafka.sending import send_actions
 from fleetpulse.streams.kafka.topic_configs import read_configs
 from fleetpulse.streams.kafka.topics import partition_counts
+from fleetpulse.streams.notify.watchdog import Watchdog
+from fleetpulse.streams.tools.local import children
+from fleetpulse.streams.tools.local.notifier import NOTIFY_COMMAND
+from fleetpulse.streams.tools.local.stack import worker_environment
 from tests.support.brokers.oauth import SECRET
 from tests.support.brokers.strict import documented
 from tests.support.obstacles import findings, wait_until_stopped_by
+from tests.support.processes import FLEETPULSE
 from tests.support.records import produce
 from tests.support.spans import as_json, run
 from tests.support.waiting import wait_for
+from tests.support.webhook import Webhook
 from tests.support.workers import Cluster, now_ms
 
 WORKER = ("A worker", "A worker with `otlp_topic`")
@@ -80,12 +87,29 @@ def tour(strict, prefix, folder):
         assert first(read_dead_letters(tail, from_start=True)).truncated
         assert first(transitions("healer", **_changed(user("healer", CONSUMER)))).id in committed
 
+        _notify_and_mute(user("notify", "`notify`"), user("mute", "`mute`"), worker, folder)
+
         assert set(findings(worker.settings)) <= {"dead letters", "java"}
         assert worker.stop() == 0
         worker.start()
         wait_for(lambda: total() == 4, what="the restored state")
         assert SECRET not in worker.log()
         assert "Traceback" not in worker.log()
+
+
+def _notify_and_mute(notifying, muting, worker, folder):
+    with Webhook() as hook, (folder / "notify.log").open("wb") as log:
+        settings = replace(notifying, notify_urls=(hook.url,), notify_wait_seconds=0)
+        environment = worker_environment(settings)
+        notifier = children.spawn(NOTIFY_COMMAND, stdout=log, stderr=log, env=environment)
+        try:
+            command = [*FLEETPULSE, "mute", "--agent", "other"]
+            subprocess.run(command, env=worker_environment(muting), check=True, cwd=folder)
+            wait_for(lambda: "other" in worker.get("/v1/mutes"), what="the mute")
+            wait_for(lambda: "Dormant" in str(hook.titles), what="a message")
+        finally:
+            children.kill(notifier)
+    assert Watchdog(notifying)._trouble() is None
 
 
 def _changed(settings):
