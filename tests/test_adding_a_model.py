@@ -114,6 +114,8 @@ def test_a_worker_exports_it_prometheus_fires_and_the_page_shows_it(tree, cluste
 
     with chromium() as browser, closing(Tab(browser)) as tab:
         tab.page.goto(f"{worker.url}/#tenant=acme&agent=builder")
-        expect(tab.page.locator(".tile", has_text="Flagged")).to_have_text("Flagged3of 5 writes")
+        expect(tab.page.locator(".tile:has(dt:text-is('Flagged'))")).to_have_text(
+            "Flagged3of 5 writes"
+        )
         expect(tab.page.locator("#agent-body")).to_contain_text("Flagged writes: 3 of 5 writes")
         assert tab.errors == []
