@@ -117,5 +117,7 @@ def test_a_worker_exports_it_prometheus_fires_and_the_page_shows_it(tree, cluste
         expect(tab.page.locator(".tile:has(dt:text-is('Flagged'))")).to_have_text(
             "Flagged3of 5 writes"
         )
-        expect(tab.page.locator("#agent-body")).to_contain_text("Flagged writes: 3 of 5 writes")
+        expect(tab.page.locator(".concern :is(h3, li p)")).to_have_text(
+            ["Flagged writes", "3 of 5 writes"]
+        )
         assert tab.errors == []
