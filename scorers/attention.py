@@ -4,7 +4,7 @@ Cases are grouped by concern and ordered by their keys, so only those shown need
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 from zlib import crc32
@@ -15,6 +15,9 @@ from fleetpulse.scorers.catalog import CONCERN_NAMED
 from fleetpulse.scorers.concerns import OpenConcern
 from fleetpulse.scorers.declaration import Case, Concern
 
+Who = tuple[str, str | None]
+"""A tenant and one of its agents, or None for the tenant itself."""
+OpenConcerns = dict[Who, list[OpenConcern]]
 IsMuted = Callable[[str, str | None, str], bool]
 """Of a tenant, its agent or None, and a concern's name."""
 
@@ -58,10 +61,8 @@ def case_keys(found: Sequence[OpenConcern]) -> tuple[CaseKey, ...]:
     return tuple(keys)
 
 
-def case_of(
-    found: Mapping[tuple[str, str | None], Iterable[OpenConcern]], concern: str, entry: Entry
-) -> Case | None:
-    """From the concerns of each tenant and agent. None if it has closed since its key was made."""
+def case_of(found: OpenConcerns, concern: str, entry: Entry) -> Case | None:
+    """None if it has closed since its key was made."""
     held = found.get((entry.tenant, entry.agent), ())
     cases = [each.case for each in held if each.concern.name == concern]
     return cases[entry.number] if entry.number < len(cases) else None

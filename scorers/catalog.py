@@ -1,7 +1,7 @@
 """Every model's declaration, for those who read them all."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from fleetpulse.scorers.agent import AGENT_MODELS, AgentCard, concerns_of
 from fleetpulse.scorers.concerns import OpenConcern, from_card, open_concerns, urgency
@@ -29,6 +29,10 @@ CONCERNS = sorted(
 CONCERN_NAMED: dict[str, Concern[Any, Any]] = {
     name: next(each for each in CONCERNS if each.name == name)
     for name in (each.name for each in CONCERNS)
+}
+CONCERNS_OF: dict[Level, set[str]] = {
+    level: {concern.name for of, model in MODELS if of == level for concern in model.concerns}
+    for level in get_args(Level)
 }
 ALERTS: dict[str, Alert] = {
     alert.name: alert for alert in (*(each.alert for each in CONCERNS), MASS_DORMANCY) if alert

@@ -4,7 +4,7 @@ from fleetpulse.schemas.coercion import as_name
 from fleetpulse.schemas.mutes import Mute, Mutes, Scope
 from fleetpulse.schemas.refusal import quote, suggest
 from fleetpulse.schemas.times import DAY_MS, SECOND_MS
-from fleetpulse.scorers.catalog import CONCERN_NAMED, CONCERNS, MODELS
+from fleetpulse.scorers.catalog import CONCERN_NAMED, CONCERNS, CONCERNS_OF
 
 MAX_DAYS = 90
 MAX_NOTE_CHARS = 500
@@ -13,7 +13,6 @@ MAX_MUTES = 1000
 
 _NAMES = {name: name for name in CONCERN_NAMED}
 _ALERT_NAMES = {each.alert.name.lower(): each.name for each in CONCERNS if each.alert}
-_OF_AGENTS = {c.name for level, model in MODELS if level == "agent" for c in model.concerns}
 
 
 def scope_of(tenant: str | None, agent: str | None, concern: str | None) -> Scope:
@@ -25,7 +24,7 @@ def scope_of(tenant: str | None, agent: str | None, concern: str | None) -> Scop
         if concern is None:
             hint = suggest(given, _NAMES) or f"; there are {', '.join(sorted(_NAMES))}"
             raise ValueError(f"there is no concern {quote(given)}{hint}")
-        if agent is not None and concern not in _OF_AGENTS:
+        if agent is not None and concern not in CONCERNS_OF["agent"]:
             raise ValueError(f"{concern} is a tenant's concern, so leave the agent out")
     return Scope(
         None if tenant is None else as_name("tenant", tenant),

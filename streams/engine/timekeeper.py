@@ -13,7 +13,7 @@ log = logging.getLogger("fleetpulse.worker")
 
 BREAK_SECONDS = 2.0
 """A wait for Kafka, or a pause of the event loop, that is longer than this is a break."""
-_DISCONNECTED_SECONDS = 5
+DISCONNECTED_SECONDS = 5
 _DRIFT_SECONDS = 600
 _QUICK_SECONDS = TOLERANCE_MS / SECOND_MS / 2
 
@@ -37,7 +37,7 @@ class Timekeeper:
     @property
     def connected(self) -> bool:
         at = self._replied_at
-        return at is not None and self.clock.seconds() - at < _DISCONNECTED_SECONDS
+        return at is not None and self.clock.seconds() - at < DISCONNECTED_SECONDS
 
     @property
     def was_set(self) -> bool:
@@ -46,7 +46,7 @@ class Timekeeper:
     def trusted(self) -> bool:
         """False from a freeze or a step of the wall clock, until a commit has told the time."""
         now = self.clock.seconds()
-        if (pause := now - self._checked_at) > _DISCONNECTED_SECONDS:
+        if (pause := now - self._checked_at) > DISCONNECTED_SECONDS:
             self.woke_at = self._doubted_at = now
         elif pause > BREAK_SECONDS and self._doubted_at is None:  # It took no posts meanwhile.
             now_ms = self.clock.now_ms()

@@ -4,14 +4,10 @@ from msgspec import Struct
 
 from fleetpulse.schemas.events import Transition
 from fleetpulse.scorers.calibration import REPEAT_BLOCKER
-from fleetpulse.scorers.catalog import CONCERNS, MODELS
+from fleetpulse.scorers.catalog import CONCERN_NAMED, CONCERNS_OF
 
-ALERTING = {each.name: each for each in reversed(CONCERNS) if each.alert}
-_NAMES = {
-    level: {c.name for of, model in MODELS if of == level for c in model.concerns}
-    for level in ("agent", "tenant")
-}
-POOLED = _NAMES["agent"] & _NAMES["tenant"]
+ALERTING = {name: concern for name, concern in CONCERN_NAMED.items() if concern.alert}
+POOLED = CONCERNS_OF["agent"] & CONCERNS_OF["tenant"]
 """A tenant has these by its agents' figures."""
 _LABELLED = ("swarm.regime", "mismatch.trajectory")
 

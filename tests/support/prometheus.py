@@ -2,11 +2,9 @@
 
 import json
 import os
-import threading
 from contextlib import contextmanager
 from dataclasses import dataclass
 from http.client import HTTPConnection, HTTPException
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -16,6 +14,7 @@ from fleetpulse.streams.tools.local import children
 from fleetpulse.streams.tools.local.ports import free_port
 from tests.support.programs import require
 from tests.support.waiting import wait_for
+from tests.support.webhook import Webhook
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 RULES = DEPLOY / "prometheus" / "rules.yml"
@@ -94,24 +93,8 @@ def running_alertmanager(folder, config):
 @contextmanager
 def running_webhook():
     """Its URL, and a list that grows by each JSON body that is posted to it."""
-    received = []
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            received.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            self.send_response(200)
-            self.end_headers()
-            self.wfile.write(b"ok")  # As Slack answers.
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}/", received
-        finally:
-            server.shutdown()
+    with Webhook() as hook:
+        yield f"http://{hook.address}/", hook.messages
 
 
 @contextmanager

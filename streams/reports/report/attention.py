@@ -3,9 +3,8 @@
 import shlex
 from typing import Any
 
-from fleetpulse.scorers.attention import Attention, Entry, Group, case_keys, case_of
+from fleetpulse.scorers.attention import Attention, Entry, Group, OpenConcerns, case_keys, case_of
 from fleetpulse.scorers.catalog import agent_concerns, tenant_concerns
-from fleetpulse.scorers.concerns import OpenConcern
 from fleetpulse.scorers.declaration import Concern
 from fleetpulse.streams.reports.document import Block, Finding, Line, Link, Section
 from fleetpulse.streams.reports.evidence import newest_run
@@ -14,12 +13,12 @@ from fleetpulse.streams.reports.snapshot import Snapshot
 
 _MAX_REASONS = 5
 
-_Found = dict[tuple[str, str | None], list[OpenConcern]]
-
 
 def attention_section(snapshot: Snapshot) -> Section:
     tenants, view = snapshot.tenants, snapshot.view
-    found: _Found = {(name, None): tenant_concerns(card, view) for name, card in tenants.items()}
+    found: OpenConcerns = {
+        (name, None): tenant_concerns(card, view) for name, card in tenants.items()
+    }
     attention = Attention({name: case_keys(found[name, None]) for name in tenants})
     for name, tenant in tenants.items():
         for agent, card in tenant["agents"].items():
@@ -35,7 +34,7 @@ def attention_section(snapshot: Snapshot) -> Section:
 
 
 def _finding(
-    rank: int, concern: Concern[Any, Any], group: Group, found: _Found, snapshot: Snapshot
+    rank: int, concern: Concern[Any, Any], group: Group, found: OpenConcerns, snapshot: Snapshot
 ) -> Finding:
     reasons, runs = [], []
     for entry in group.entries[:_MAX_REASONS]:

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple, TypedDict
 
 from fleetpulse.schemas.times import SECOND_MS
 from fleetpulse.streams.clock import now_ms
+from fleetpulse.streams.engine.timekeeper import DISCONNECTED_SECONDS
 from fleetpulse.streams.serve.readmodel.store import LeaseState
 from fleetpulse.streams.stages.local_state import LocalState
 
@@ -69,7 +70,7 @@ def _stale(local_state: LocalState, age: float | None, why_behind: str) -> Stale
     if age is None:
         holds = cause != "lag"
     else:
-        holds = age > (_FIRST_WATERMARK_SECONDS if cause == "kafka" else LAG_SECONDS)
+        holds = age > (DISCONNECTED_SECONDS if cause == "kafka" else LAG_SECONDS)
     return Stale(cause=cause, reason=reason, age_seconds=age) if holds else None
 
 

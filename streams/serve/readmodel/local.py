@@ -8,14 +8,13 @@ from typing import TypeVar
 from msgspec import Raw, json
 
 from fleetpulse.scorers.agent import agent_card, concerns_now
-from fleetpulse.scorers.attention import case_keys
-from fleetpulse.scorers.concerns import OpenConcern
+from fleetpulse.scorers.attention import OpenConcerns, Who, case_keys
 from fleetpulse.scorers.model import View
 from fleetpulse.scorers.relevance import RelevanceCard, Yardstick
 from fleetpulse.scorers.tenant import Tenant
 from fleetpulse.scorers.tenant.cards import TenantCard
 from fleetpulse.streams.serve.readmodel import freshness
-from fleetpulse.streams.serve.readmodel.rows import Name, Row, Subject, TenantRow
+from fleetpulse.streams.serve.readmodel.rows import Name, Row, TenantRow
 from fleetpulse.streams.stages.agents import AgentPartition
 from fleetpulse.streams.stages.live_agent import LiveAgent
 from fleetpulse.streams.stages.live_tenant import LiveTenant
@@ -54,7 +53,7 @@ def row_of(agent: LiveAgent, part: AgentPartition) -> Row:
 
 
 class LocalFleet:
-    def __init__(self, local_state: LocalState, redis_works: bool = False) -> None:
+    def __init__(self, local_state: LocalState, redis_works: bool) -> None:
         self.at, self.partial = local_state.clock, not local_state.complete
         self.freshness = freshness.of_local(local_state, redis_works)
         self._agent_parts = local_state.processors(AgentPartition)
@@ -92,8 +91,8 @@ class LocalFleet:
             name: await self._read(name, Tenant.card) async for name in in_slices(self._names(only))
         }
 
-    async def concerns(self, subjects: Iterable[Subject]) -> dict[Subject, list[OpenConcern]]:
-        found: dict[Subject, list[OpenConcern]] = {}
+    async def concerns(self, subjects: Iterable[Who]) -> OpenConcerns:
+        found: OpenConcerns = {}
         async for tenant, agent in in_slices(subjects):
             if agent is None:
                 found[tenant, None] = await self._read(tenant, Tenant.concerns)

@@ -5,12 +5,12 @@ from typing import TypeVar
 
 from msgspec import Raw, json
 
+from fleetpulse.scorers.attention import OpenConcerns, Who
 from fleetpulse.scorers.catalog import agent_concerns, tenant_concerns
-from fleetpulse.scorers.concerns import OpenConcern
 from fleetpulse.scorers.model import View
 from fleetpulse.scorers.tenant.cards import TenantCard
 from fleetpulse.streams.serve.readmodel.freshness import Freshness
-from fleetpulse.streams.serve.readmodel.rows import Name, Row, Subject, TenantRow
+from fleetpulse.streams.serve.readmodel.rows import Name, Row, TenantRow
 from fleetpulse.streams.serve.readmodel.store import Kind, Store
 
 N = TypeVar("N", bound=tuple[str, ...])
@@ -52,10 +52,10 @@ class RedisFleet:
         )
         return {name: json.decode(card) async for (name,), card in self._cards("tenant", names)}
 
-    async def concerns(self, subjects: Collection[Subject]) -> dict[Subject, list[OpenConcern]]:
+    async def concerns(self, subjects: Collection[Who]) -> OpenConcerns:
         tenants = [(tenant,) for tenant, agent in subjects if agent is None]
         agents = [(tenant, agent) for tenant, agent in subjects if agent is not None]
-        found: dict[Subject, list[OpenConcern]] = {}
+        found: OpenConcerns = {}
         async for (tenant,), card in self._cards("tenant", tenants):
             found[tenant, None] = tenant_concerns(json.decode(card), self._view)
         async for name, card in self._cards("agent", agents):

@@ -16,8 +16,6 @@ from fleetpulse.streams.stages.local_state import in_chunks, in_slices
 
 Name = tuple[str, str]
 """A tenant and one of its agents."""
-Subject = tuple[str, str | None]
-"""The same, or a tenant itself."""
 Order = Callable[["Row"], tuple[object, ...]]
 
 _SORTED_AT_ONCE = 2000

@@ -58,8 +58,8 @@ end
 for n, batch in ipairs(cmsgpack.unpack(ARGV[4])) do
   taken[n] = redis.call('HGET', batch.lease, 'turn') == batch.token and 1 or 0
   if taken[n] == 1 then
-    redis.call('HSET', batch.lease, 'turn', batch.next_token, 'clock', batch.clock)
-    redis.call('HSET', batch.lease, 'copied', batch.copied)
+    redis.call('HSET', batch.lease, 'turn', batch.next_token, 'clock', batch.clock,
+      'copied', batch.copied)
     redis.call('PEXPIRE', batch.lease, ARGV[2])
     for _, write in ipairs(batch.writes) do apply[write[1]](batch, unpack(write, 2)) end
   end

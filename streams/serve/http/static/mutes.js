@@ -3,15 +3,16 @@
 /** Rows are patched in place, so a button carries its scope and the page has one listener. */
 function scopeButton(action, text, { tenant, agent, concern }) {
   const scope = { tenant, agent, concern };
-  const label = `${text} ${present([scopeText(scope)]).join("")}`;
+  const label = `${text} ${scopeText(scope)}`;
   return html("button", { class: "slight", [`data-${action}`]: JSON.stringify(scope), "aria-label": label }, text);
 }
 
 const muteButton = (scope) => scopeButton("mute", "Mute", scope);
 
 function scopeText({ tenant, agent, concern }) {
-  const where = tenant ? ["tenant ", tenant] : "every tenant";
-  return [concern && `${concern} for `, agent && [agent, " in "], where];
+  const where = tenant ? `tenant ${tenant}` : "every tenant";
+  const subject = agent ? `${agent} in ${where}` : where;
+  return concern ? `${concern} for ${subject}` : subject;
 }
 
 const mutedUntil = ({ until, note }) => ["Muted until ", clock(until), note && [": ", note]];
@@ -27,7 +28,7 @@ function mutesPanel(mutes, place) {
 
 function offerMute({ tenant, agent, concern }) {
   const scopes = [{ tenant, agent, concern }, { tenant, agent }, concern && { tenant, concern }, { tenant }];
-  const choices = new Map(present(scopes).map((scope) => [present([scopeText(scope)]).join(""), scope]));
+  const choices = new Map(present(scopes).map((scope) => [scopeText(scope), scope]));
   const options = [...choices].map(([text, scope]) => html("option", { value: JSON.stringify(scope) }, text));
   byId("mute-scope").replaceChildren(...options);
   byId("mute-form").reset();
