@@ -14,7 +14,9 @@ const plural = (number, one, many = `${one}s`) => `${count(number)} ${number ===
 const small = (...children) => html("small", {}, children);
 /** A long name breaks after its punctuation before it breaks inside a word. */
 const named = (name) => name.split(/(?<=[_./:])/).map((part, n) => [n > 0 && html("wbr"), part]);
-const percent = (share) => (share == null ? unknown() : `${Math.round(100 * share)}%`);
+/** As in the worker's own text, 299 of 300 is not 100%. */
+const percent = (share) =>
+  share == null ? unknown() : `${Math.round(100 * (share === 1 ? 1 : Math.min(share, 0.99)))}%`;
 const unknown = () => html("span", { class: "unknown" }, "unknown");
 
 /** Rounded down, as in the worker's own text: 0.497 must not read "0.50" beside "low". */

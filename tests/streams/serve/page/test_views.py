@@ -248,6 +248,20 @@ def test_tenants_have_an_overview_and_one_with_no_agents_is_there(page, worker):
     assert sorted(page.locator("#tenants tbody th").all_inner_texts()) == sorted(acme["tools"])
 
 
+def test_a_share_just_under_one_is_not_100_percent(page, worker):
+    def nearly_all(route):
+        answer = route.fetch().json()
+        tools = next(each for each in answer["tenants"] if each["tenant"] == "shop")["tools"]
+        tools["search"] |= {"recent": 299 / 300, "usual": 1}
+        route.fulfill(json=answer)
+
+    wait_for(lambda: ask(worker, "tenants/shop")["tools"], what="the tenant's tools")
+    page.route("**/v1/tenants?*", nearly_all)
+    page.goto(f"{worker.url}/#tenant=shop")
+    expect(page.locator("#tenants tbody td")).to_have_text(["21", "0", "99%", "100%"])
+    page.unroute_all(behavior="ignoreErrors")
+
+
 def test_the_history_keeps_a_quiet_tenants_night_and_filters_by_time_and_type(page, worker):
     def minute(time):
         return f"{datetime.fromtimestamp(time / 1000, UTC):%Y-%m-%dT%H:%M}"
