@@ -87,14 +87,16 @@ def _step(rng: Random, calls_left: int, faulty: bool, envelope: dict[str, Any]) 
 
 def _action(rng: Random, faulty: bool, envelope: dict[str, Any]) -> AgentAction:
     draw = rng.random()
-    if draw < 0.25:
+    if draw < 0.15:
         return kinds.Heartbeat(**envelope)
     if draw < 0.45:
+        return _step(rng, calls_left=draw < 0.35, faulty=faulty, envelope=envelope)
+    if draw < 0.60:
         score = rng.randrange(40, 100) / 100
         return kinds.Decision(score=-score if faulty else score, **envelope)
-    if draw < 0.65:
+    if draw < 0.75:
         return kinds.Receipt(faults=["gap"] if faulty else [], **envelope)
-    if draw < 0.80:
+    if draw < 0.85:
         return kinds.MemoryWrite(rules_broken=["no-source"] if faulty else [], **envelope)
     task_type = rng.choice(_TASK_TYPES)
     if draw < 0.95:

@@ -17,11 +17,11 @@ from fleetpulse.streams.kafka.topics import Topics
 class Markers:
     """A marker is a new agent that comes back from a long silence: two transitions at once."""
 
-    def __init__(self, rig: Rig, worker: Worker) -> None:
+    def __init__(self, rig: Rig, worker: Worker, tenant: str = "markers") -> None:
         self._rig, self._worker, self._topics = rig, worker, Topics(rig.settings.prefix)
         self._listener = Listener(rig.settings.broker, rig.folder, self._topics.dormancy)
         self._names = (f"marker-{n}" for n in count())
-        self._rounds = 0
+        self._tenant, self._rounds = tenant, 0
 
     def send(self) -> None:
         """One to each partition."""
@@ -29,8 +29,10 @@ class Markers:
         long_ago = now - round(settings.silence_seconds * 1000) - 1000
         pairs = {}
         for name in self._names:
-            last = outgoing(Heartbeat(time=long_ago, tenant="markers", agent=name), settings)
-            back = outgoing(Status(time=now, tenant="markers", agent=name, state="idle"), settings)
+            last = outgoing(Heartbeat(time=long_ago, tenant=self._tenant, agent=name), settings)
+            back = outgoing(
+                Status(time=now, tenant=self._tenant, agent=name, state="idle"), settings
+            )
             pairs[last.partition] = (last, back)
             if len(pairs) == settings.partitions:
                 break
@@ -41,9 +43,11 @@ class Markers:
 
     def wait(self, but_last: int = 0) -> None:
         events = 2 * self._rig.settings.partitions * (self._rounds - but_last)
-        self._worker.wait_for(
-            lambda: self._listener.count(self._topics.dormancy) >= events, "the markers"
-        )
+        self._worker.wait_for(lambda: self._heard() >= events, "the markers")
+
+    def _heard(self) -> int:
+        values = self._listener.values(self._topics.dormancy)
+        return sum(self._tenant.encode() in value for _, value in values)
 
     def close(self) -> None:
         self._listener.close()

@@ -29,6 +29,8 @@ _RATE = 1000
 _CHUNK = 25_000
 _CHUNKS_AHEAD = 2
 _SAMPLE_SECONDS = 5
+_IDLE_SHARE = 0.1  # of a core
+_LOAD_SECONDS = 15  # Prometheus's interval, within which that many agents change
 _ROOM_FOR_MARKERS = 10_000
 
 
@@ -59,9 +61,9 @@ def main(
             run.scrape("idle", scrapes)
             run.memory("after scrapes")
             with _steady_load(rig, actions):
-                time.sleep(2)
-                run.scrape(f"at {_RATE:,} actions a second", scrapes)
+                run.scrape(f"at {_RATE:,} actions a second", scrapes, _LOAD_SECONDS)
                 run.crash(f"at {_RATE:,} actions a second")
+            run.until_idle()
             run.memory("after the restart")
             if seconds:
                 run.full_load(actions, seconds)
@@ -82,22 +84,31 @@ class _Run:
         self._until_scoring("First start", time.monotonic())
         # The tenant stage holds something of each agent too, once the summaries reach it.
         with closing(Offsets(self._rig.settings, self._topics.group)) as offsets:
-            self._worker.wait_for(lambda: offsets.caught_up(self._topics.tenant_feed), "tenants")
+            self._worker.wait_for(lambda: offsets.caught_up(*self._topics.inputs), "tenants")
+        self.until_idle()
         click.echo(
             f"Memory at its highest while loading: {self._worker.peak_bytes() / 1e6:,.0f} MB"
         )
-        time.sleep(_SAMPLE_SECONDS)  # within which a worker gives back what it has freed
         self.memory("after loading")
+
+    def until_idle(self) -> None:
+        """A worker packs and ranks its agents when it has time, and then gives memory back."""
+        start, cpu = time.monotonic(), -1.0
+        while (now := self._worker.cpu_seconds()) - cpu > _IDLE_SHARE * _SAMPLE_SECONDS:
+            cpu = now
+            time.sleep(_SAMPLE_SECONDS)
+        click.echo(f"Idle after {time.monotonic() - start:.0f} s more")
 
     def memory(self, when: str) -> None:
         resident = self._worker.resident_bytes()
         each = (resident - self._empty) / self._agents
         click.echo(f"Memory {when}: {resident / 1e6:,.0f} MB, {each / 1e3:.1f} KB an agent")
 
-    def scrape(self, when: str, times: int) -> None:
+    def scrape(self, when: str, times: int, pause: float = 0) -> None:
         seconds, stall = [], 0.0
         with ThreadPoolExecutor(1) as pool:
             for _ in range(times):
+                time.sleep(pause)
                 scraping = pool.submit(self._worker.seconds_to_answer, "/metrics")
                 while not scraping.done():
                     stall = max(stall, self._worker.seconds_to_answer("/healthz"))

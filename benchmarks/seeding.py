@@ -14,6 +14,7 @@ from benchmarks.records import Records, framed
 from benchmarks.whole_agent import WholeAgent
 from fleetpulse.schemas.actions import Status
 from fleetpulse.schemas.keys import routing_key
+from fleetpulse.schemas.settings import Settings
 from fleetpulse.schemas.settings.scoring import ScoringSettings
 from fleetpulse.schemas.times import DAY_MS
 from fleetpulse.scorers.agent import AgentState
@@ -26,6 +27,7 @@ from fleetpulse.streams.stages.live_agent import LiveAgent
 ACTIONS = 1500
 """The history of each agent: enough to fill its memory of recent ids."""
 _DAYS = 90
+_DEFAULTS = Settings()
 _ORIGINALS = 100
 
 
@@ -75,7 +77,7 @@ class Changelog:
 def _entries(agent: WholeAgent) -> list[tuple[bytes, bytes]]:
     name = agent.state.tenant, agent.state.agent
     pools, pages = agent.stored_ids()
-    head = list(LiveAgent(agent.state, IdMemory(pools, pages)).entries())
+    head = list(LiveAgent.new(agent.state, _DEFAULTS, IdMemory(pools, pages)).entries())
     rest = [(layout.key("ids", *name, slot), page) for slot, page in pages.items()]
     return [(key, versioned(value)) for key, value in head + rest if value is not None]
 

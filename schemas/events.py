@@ -38,9 +38,12 @@ TransitionType = Literal[
     "tokens.steady",
     "tenant.outage",
     "tenant.recovered",
+    "agent.forgotten",
+    "tenant.forgotten",
 ]
 TRANSITION_TYPES: tuple[str, ...] = get_args(TransitionType)
 DORMANCY_TYPES = frozenset({"agent.dormant", "agent.resumed"})
+FORGOTTEN_TYPES = frozenset({"agent.forgotten", "tenant.forgotten"})
 LATE_HEADER = "late"
 """On the record of a transition that is old because its worker was behind, not from an import."""
 

@@ -149,6 +149,8 @@ def step(
 
     Those after `until` are left: a worker knows when actions before this one may be missing.
     """
+    if settings.overrides:
+        settings = settings.of(state.tenant, state.agent)
     time, liveness, kind = action.time, state.liveness, type(action)
     past = time < liveness.last_seen and is_history(time, liveness.last_seen, settings)
     if past:
@@ -171,18 +173,19 @@ def step(
             setattr(state, name, model)
         model.apply(action, ctx)
     if liveness.retired:
-        for model in _models(state):
+        for model in models_of(state):
             model.retire(time, ctx)
     return out
 
 
 def advance(state: AgentState, until: int, settings: ScoringSettings) -> list[Transition]:
     """Fire, in order, the deadlines that fall at or before `until`, and make `state.due` exact."""
-    return _advance(state, until, settings, None)
+    return _advance(state, until, settings.of(state.tenant, state.agent), None)
 
 
 def agent_card(state: AgentState, view: View, relevance: RelevanceCard | None = None) -> AgentCard:
     """The agent's part of the scorecard. Relevance is relative, so its tenant works that out."""
+    view = view.of(state.tenant, state.agent)
     held = ((model, getattr(state, model.key)) for model in AGENT_MODELS.values())
     sections = {model.key: own and model.card(own, view) for model, own in held}
     daily = daily_card(state, view.today)
@@ -201,6 +204,7 @@ def concerns_now(state: AgentState, view: View) -> list[OpenConcern]:
     """The same as its card gives, for far less work while nothing is wrong."""
     if state.liveness.retired:
         return []
+    view = view.of(state.tenant, state.agent)
     cards = cards_at_issue(((m, getattr(state, m.key)) for m in AGENT_MODELS.values()), view)
     if unused := state.usage and relevance.card_if_unused(state.usage, view):
         cards[relevance.MODEL.key] = unused
@@ -214,7 +218,7 @@ def _advance(
     import_ends = state.imported_at + round(settings.import_grace_seconds * SECOND_MS)
     if state.imported_at and until >= import_ends:
         state.imported_at = 0
-        for model in _models(state):
+        for model in models_of(state):
             model.end_import()
 
     def due(model: AgentModel) -> int:
@@ -224,12 +228,12 @@ def _advance(
         return import_ends if waits else time
 
     while True:
-        model = min(_models(state), key=due)
+        model = min(models_of(state), key=due)
         state.due = due(model)
         if state.due > until:
             return ctx.out
         model.expire(state.due, ctx)
 
 
-def _models(state: AgentState) -> Iterator[AgentModel]:
+def models_of(state: AgentState) -> Iterator[AgentModel]:
     return filter(None, (getattr(state, name) for name in _MODELS))

@@ -17,7 +17,8 @@ F = TypeVar("F", contravariant=True)
 """The figures that a gauge reads."""
 
 Reading = float | Mapping[str, float | None] | None
-Limit = float | Callable[[ScoringSettings], float]
+Limit = float | str
+"""A number, or the name of a setting."""
 Comparison = Literal["==", ">=", ">", "<"]
 
 MARGIN = 1e-9
@@ -67,7 +68,7 @@ class Threshold(Generic[F]):
     """The one value of the gauge's label to look at. Without it, each is judged by itself."""
 
     def value(self, settings: ScoringSettings) -> float:
-        return self.limit(settings) if callable(self.limit) else self.limit
+        return getattr(settings, self.limit) if isinstance(self.limit, str) else self.limit
 
     def crossed(self, figures: F, settings: ScoringSettings) -> list[str | None]:
         """The label values at which it is crossed: `[None]` if it has no choice of them."""

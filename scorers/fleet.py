@@ -11,8 +11,9 @@ from fleetpulse.schemas.settings.scoring import ScoringSettings
 from fleetpulse.scorers.agent import AgentState, advance, agent_card, step
 from fleetpulse.scorers.core.caps import Caps
 from fleetpulse.scorers.core.timers import Timers
+from fleetpulse.scorers.forgetting import forget_agent, forget_tenant, forgets_at
 from fleetpulse.scorers.incidents.reports import IN_ORDER, Report
-from fleetpulse.scorers.model import View
+from fleetpulse.scorers.model import NEVER, View
 from fleetpulse.scorers.tenant import Tenant, TenantState
 from fleetpulse.scorers.tenant.cards import TenantCard
 from fleetpulse.scorers.tenant.summary import summarise
@@ -29,6 +30,8 @@ class Fleet:
         self._caps = Caps(settings)
         self._unsummarised: defaultdict[str, set[str]] = defaultdict(set)
         self._reports: defaultdict[str, list[Report]] = defaultdict(list)
+        self._acted_at: dict[tuple[str, str], int] = {}
+        """Of the agents that `forget_after_days` applies to."""
         # Keys are (is a tenant, tenant, agent): at one instant, agents come before their tenant.
         self._timers: Timers[tuple[bool, str, str]] = Timers()
 
@@ -38,6 +41,8 @@ class Fleet:
         if isinstance(action, AgentAction):
             state = self._agent(action.tenant, action.agent)
             self.transitions += step(state, action, self.settings)
+            if self.settings.of(state.tenant, state.agent).forget_after_days:
+                self._acted_at[state.tenant, state.agent] = self.now
             self._agent_changed(state)
         elif isinstance(action, TenantAction):
             tenant = self._tenant(action.tenant)
@@ -64,7 +69,32 @@ class Fleet:
                 state = self.agents[name][agent]
                 self.transitions += advance(state, time, self.settings)
                 self._agent_changed(state)
+                if time >= self._forgets_at(state):
+                    self.forget(name, agent)
         self.now = until
+
+    def forget(self, tenant: str, agent: str | None = None, request: str | None = None) -> None:
+        """Delete an agent, or a tenant with all its agents, and resolve what was open."""
+        if tenant not in self.tenants:
+            return
+        states = self.agents[tenant]
+        for name in sorted(states) if agent is None else states.keys() & {agent}:
+            state = states.pop(name)
+            self.transitions += forget_agent(state, self.now, self.settings, request)
+            self._reports[tenant] += state.reports.take(name)
+            self._unsummarised[tenant].discard(name)
+            self._acted_at.pop((tenant, name), None)
+            self._timers.discard((False, tenant, name))
+            self._caps.count(tenant, name, -1)
+            self.tenants[tenant].remove(name)
+            self.tenants[tenant].changed.discard(name)
+            self._tenant_changed(self.tenants[tenant])
+        if agent is None:
+            self.transitions += forget_tenant(self.tenants.pop(tenant), self.now, request or tenant)
+            for by_tenant in (self.agents, self._reports, self._unsummarised):
+                by_tenant.pop(tenant, None)
+            self._timers.discard((True, tenant, ""))
+            self._caps.count(tenant, None, -1)
 
     def deliver_reports(self) -> None:
         """Tenants take an instant's reports together, so that the order of ties cannot matter."""
@@ -123,13 +153,18 @@ class Fleet:
         self._caps.count(tenant, agent, +1)
 
     def _agent_changed(self, state: AgentState) -> None:
-        self._timers.set((False, state.tenant, state.agent), state.due)
+        due = min(state.due, self._forgets_at(state)) if self._acted_at else state.due
+        self._timers.set((False, state.tenant, state.agent), due)
         if state.reports.size:
             self._reports[state.tenant] += state.reports.take(state.agent)
         waiting = self._unsummarised[state.tenant]
         if not waiting:
             self._tenant_changed(self.tenants[state.tenant])
         waiting.add(state.agent)
+
+    def _forgets_at(self, state: AgentState) -> int:
+        name = state.tenant, state.agent
+        return forgets_at(self._acted_at.get(name, NEVER), self.settings.of(*name))
 
     def _tenant_changed(self, tenant: Tenant) -> None:
         tenant.notice(self.now)

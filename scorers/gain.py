@@ -52,6 +52,10 @@ class Gain(AgentModel):
     told: ConfirmedLabel = field(default_factory=ConfirmedLabel)
     newest: int = 0
 
+    @property
+    def open_event(self) -> str | None:
+        return self.told.opened
+
     def apply(self, action: BeliefUpdate, ctx: Context) -> None:
         if action.observation == action.prior:
             return

@@ -169,6 +169,12 @@ class View(Struct, frozen=True):
     def today(self) -> int:
         return self.now // DAY_MS
 
+    def of(self, tenant: str, agent: str | None = None) -> "View":
+        """With that tenant's or agent's own settings."""
+        if not self.settings.overrides:
+            return self
+        return View(self.now, self.settings.of(tenant, agent), self.days)
+
 
 class AgentModel(Struct, kw_only=True, omit_defaults=True, gc=False):
     """One model's state for one agent. Its fields are stored, so add them only with defaults."""
@@ -191,6 +197,11 @@ class AgentModel(Struct, kw_only=True, omit_defaults=True, gc=False):
 
     def retire(self, time: int, ctx: AgentContext) -> None:
         """The agent is out of service: close what is open. It may be called again."""
+
+    @property
+    def open_event(self) -> str | None:
+        """The id of an event that `retire` leaves open."""
+        return None
 
     def end_import(self) -> None:
         """No history has come for a while: drop what was kept to follow it."""

@@ -48,6 +48,7 @@ def create_app(context: StageContext, worker_id: str) -> TransactionalApp:
         source=tenant_feed,
         changelog_topic=app.topic(names.tenant_changelog),
         processor=partial(TenantPartition, context, sinks),
+        deferred=True,  # A tenant's events wait for the slowest partition's agents anyway.
     )
 
     @app.agent(span_feed)

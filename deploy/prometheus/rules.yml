@@ -104,8 +104,8 @@ groups:
       - record: fleetpulse:w_governance
         expr: |
           max by (tenant, agent) (
-            fleetpulse_agent_w_below_seconds >= 604800
-            or fleetpulse_tenant_w_below_seconds >= 604800
+            fleetpulse_agent_w_below_seconds >= ignoring (setting) (fleetpulse_override{setting="w_governance_seconds"} or ignoring (setting) fleetpulse_agent_w_below_seconds * 0 + 604800)
+            or fleetpulse_tenant_w_below_seconds >= ignoring (setting) (fleetpulse_override{setting="w_governance_seconds"} or ignoring (setting) fleetpulse_tenant_w_below_seconds * 0 + 604800)
           )
           or fleetpulse:w_governance unless on (tenant, agent) (fleetpulse_agent_w_below_seconds or fleetpulse_tenant_w_below_seconds)
           unless on () count(count by (partition) (fleetpulse_clock_timestamp_seconds)) == max(fleetpulse_partitions)
@@ -165,8 +165,8 @@ groups:
       - record: fleetpulse:adverse_selection
         expr: |
           max by (tenant, agent) (
-            fleetpulse_agent_swarm_quality_gap < 0 - 1e-09 and fleetpulse_agent_swarm_interactions >= 20
-            or fleetpulse_tenant_swarm_quality_gap < 0 - 1e-09 and fleetpulse_tenant_swarm_interactions >= 20
+            fleetpulse_agent_swarm_quality_gap < ignoring (setting) (fleetpulse_override{setting="swarm_adverse"} or ignoring (setting) fleetpulse_agent_swarm_quality_gap * 0 + 0) - 1e-09 and fleetpulse_agent_swarm_interactions >= ignoring (setting) (fleetpulse_override{setting="swarm_min_interactions"} or ignoring (setting) fleetpulse_agent_swarm_interactions * 0 + 20)
+            or fleetpulse_tenant_swarm_quality_gap < ignoring (setting) (fleetpulse_override{setting="swarm_adverse"} or ignoring (setting) fleetpulse_tenant_swarm_quality_gap * 0 + 0) - 1e-09 and fleetpulse_tenant_swarm_interactions >= ignoring (setting) (fleetpulse_override{setting="swarm_min_interactions"} or ignoring (setting) fleetpulse_tenant_swarm_interactions * 0 + 20)
           )
           or fleetpulse:adverse_selection unless on (tenant, agent) (fleetpulse_agent_swarm_quality_gap or fleetpulse_agent_swarm_interactions or fleetpulse_tenant_swarm_quality_gap or fleetpulse_tenant_swarm_interactions)
           unless on () count(count by (partition) (fleetpulse_clock_timestamp_seconds)) == max(fleetpulse_partitions)
@@ -174,8 +174,8 @@ groups:
       - record: fleetpulse:incoherence_high
         expr: |
           max by (tenant, agent) (
-            fleetpulse_agent_swarm_incoherence > 0.3 + 1e-09 and fleetpulse_agent_swarm_decisions >= 8
-            or fleetpulse_tenant_swarm_incoherence > 0.3 + 1e-09 and fleetpulse_tenant_swarm_decisions >= 8
+            fleetpulse_agent_swarm_incoherence > ignoring (setting) (fleetpulse_override{setting="swarm_chaotic"} or ignoring (setting) fleetpulse_agent_swarm_incoherence * 0 + 0.3) + 1e-09 and fleetpulse_agent_swarm_decisions >= 8
+            or fleetpulse_tenant_swarm_incoherence > ignoring (setting) (fleetpulse_override{setting="swarm_chaotic"} or ignoring (setting) fleetpulse_tenant_swarm_incoherence * 0 + 0.3) + 1e-09 and fleetpulse_tenant_swarm_decisions >= 8
           )
           or fleetpulse:incoherence_high unless on (tenant, agent) (fleetpulse_agent_swarm_incoherence or fleetpulse_agent_swarm_decisions or fleetpulse_tenant_swarm_incoherence or fleetpulse_tenant_swarm_decisions)
           unless on () count(count by (partition) (fleetpulse_clock_timestamp_seconds)) == max(fleetpulse_partitions)
@@ -183,8 +183,8 @@ groups:
       - record: fleetpulse:toxicity_high
         expr: |
           max by (tenant, agent) (
-            fleetpulse_agent_swarm_toxicity > 0.3 + 1e-09 and fleetpulse_agent_swarm_interactions >= 20
-            or fleetpulse_tenant_swarm_toxicity > 0.3 + 1e-09 and fleetpulse_tenant_swarm_interactions >= 20
+            fleetpulse_agent_swarm_toxicity > ignoring (setting) (fleetpulse_override{setting="swarm_toxic"} or ignoring (setting) fleetpulse_agent_swarm_toxicity * 0 + 0.3) + 1e-09 and fleetpulse_agent_swarm_interactions >= ignoring (setting) (fleetpulse_override{setting="swarm_min_interactions"} or ignoring (setting) fleetpulse_agent_swarm_interactions * 0 + 20)
+            or fleetpulse_tenant_swarm_toxicity > ignoring (setting) (fleetpulse_override{setting="swarm_toxic"} or ignoring (setting) fleetpulse_tenant_swarm_toxicity * 0 + 0.3) + 1e-09 and fleetpulse_tenant_swarm_interactions >= ignoring (setting) (fleetpulse_override{setting="swarm_min_interactions"} or ignoring (setting) fleetpulse_tenant_swarm_interactions * 0 + 20)
           )
           or fleetpulse:toxicity_high unless on (tenant, agent) (fleetpulse_agent_swarm_toxicity or fleetpulse_agent_swarm_interactions or fleetpulse_tenant_swarm_toxicity or fleetpulse_tenant_swarm_interactions)
           unless on () count(count by (partition) (fleetpulse_clock_timestamp_seconds)) == max(fleetpulse_partitions)
@@ -549,7 +549,7 @@ groups:
           summary: >-
             An agent keeps being blocked.
           description: >-
-            {{ $labels.agent }} in {{ $labels.tenant }} has been blocked repeatedly in 7 days.
+            {{ $labels.agent }} in {{ $labels.tenant }} has been blocked repeatedly in {{ with printf "fleetpulse_override{setting='repeat_blocker_days',tenant=%q,agent=%q}" $labels.tenant $labels.agent | query }}{{ first . | value }}{{ else }}7{{ end }} days.
           next_step: >-
             Check that it has the permissions and tools for what it is sent to do.
           runbook_url: >-
@@ -590,7 +590,7 @@ groups:
           summary: >-
             Worse interactions are accepted than rejected.
           description: >-
-            {{ with $labels.agent }}{{ . }} in{{ else }}The fleet of{{ end }} {{ $labels.tenant }} has a quality gap of {{ $value | printf "%.2f" }} over 7 days.
+            {{ with $labels.agent }}{{ . }} in{{ else }}The fleet of{{ end }} {{ $labels.tenant }} has a quality gap of {{ $value | printf "%.2f" }} over {{ with printf "fleetpulse_override{setting='swarm_days',tenant=%q,agent=%q}" $labels.tenant $labels.agent | query }}{{ first . | value }}{{ else }}7{{ end }} days.
           next_step: >-
             Make poor work costly, with a transaction tax or staking.
           runbook_url: >-
@@ -609,7 +609,7 @@ groups:
           summary: >-
             The same decision gets different answers.
           description: >-
-            {{ with $labels.agent }}{{ . }} in{{ else }}The fleet of{{ end }} {{ $labels.tenant }} has an incoherence of {{ $value | printf "%.2f" }} over 7 days.
+            {{ with $labels.agent }}{{ . }} in{{ else }}The fleet of{{ end }} {{ $labels.tenant }} has an incoherence of {{ $value | printf "%.2f" }} over {{ with printf "fleetpulse_override{setting='swarm_days',tenant=%q,agent=%q}" $labels.tenant $labels.agent | query }}{{ first . | value }}{{ else }}7{{ end }} days.
           next_step: >-
             Decide by self-ensemble, and add friction where the runs differ.
           runbook_url: >-
@@ -628,7 +628,7 @@ groups:
           summary: >-
             Too many accepted interactions are harmful.
           description: >-
-            {{ with $labels.agent }}{{ . }} in{{ else }}The fleet of{{ end }} {{ $labels.tenant }} has a toxicity of {{ $value | printf "%.2f" }} over 7 days.
+            {{ with $labels.agent }}{{ . }} in{{ else }}The fleet of{{ end }} {{ $labels.tenant }} has a toxicity of {{ $value | printf "%.2f" }} over {{ with printf "fleetpulse_override{setting='swarm_days',tenant=%q,agent=%q}" $labels.tenant $labels.agent | query }}{{ first . | value }}{{ else }}7{{ end }} days.
           next_step: >-
             Add a circuit breaker, and audit what is accepted.
           runbook_url: >-

@@ -33,6 +33,21 @@ _PLACE = (
 )
 
 
+class _OwnSettings:
+    """Each setting as a template, which shows a subject's override if it has one."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+
+    def __getattr__(self, name: str) -> str:
+        query = f"fleetpulse_override{{setting='{name}',tenant=%q,agent=%q}}"
+        found = f'printf "{query}" $labels.tenant $labels.agent | query'
+        default = getattr(self._settings, name)
+        return (
+            f"{{{{ with {found} }}}}{{{{ first . | value }}}}{{{{ else }}}}{default}{{{{ end }}}}"
+        )
+
+
 class AlertRule(NamedTuple):
     alert: Alert
     next_step: str
@@ -57,7 +72,7 @@ def alerting(rule: AlertRule, settings: Settings) -> str:
     place = _PLACE + (f"&concern={rule.page_filter}" if rule.page_filter else "")
     annotations = {
         "summary": alert.summary,
-        "description": alert.description.format(s=settings, **_VALUES, **names),
+        "description": alert.description.format(s=_OwnSettings(settings), **_VALUES, **names),
         "next_step": rule.next_step,
         "runbook_url": f"{_RUNBOOKS}#{alert.name.lower()}",
         "page_url": _PAGE.format(page_url(settings)) + place,

@@ -88,7 +88,13 @@ def _crossed(
     for each in thresholds:
         only = f'{{{each.gauge.label}="{each.only}"}}' if each.only else ""
         margin = {">": f" + {MARGIN}", "<": f" - {MARGIN}"}.get(each.comparison, "")
-        limit = f"{each.value(settings):.15g}{margin}"
-        terms.append(f"fleetpulse_{level}_{each.gauge.name}{only} {each.comparison} {limit}")
+        series, limit = (
+            f"fleetpulse_{level}_{each.gauge.name}{only}",
+            f"{each.value(settings):.15g}",
+        )
+        if isinstance(each.limit, str):
+            own = f'fleetpulse_override{{setting="{each.limit}"}}'
+            limit = f"ignoring (setting) ({own} or ignoring (setting) {series} * 0 + {limit})"
+        terms.append(f"{series} {each.comparison} {limit}{margin}")
     labels = ", ".join(sorted({label for each in thresholds if (label := each.gauge.label)}))
     return (f" and ignoring ({labels}) " if labels else " and ").join(terms)

@@ -6,6 +6,7 @@ import os
 import re
 import tomllib
 from collections.abc import Iterator, Mapping
+from itertools import chain, combinations_with_replacement
 from pathlib import Path
 from typing import Any, NamedTuple, get_type_hints
 
@@ -14,7 +15,8 @@ from msgspec import inspect
 
 from fleetpulse.schemas.coercion import without_none
 from fleetpulse.schemas.refusal import quote, suggest
-from fleetpulse.schemas.settings import Settings
+from fleetpulse.schemas.settings import Settings, overrides
+from fleetpulse.schemas.settings.scoring import ORDERED, ScoringSettings
 
 ENV_PREFIX = "FLEETPULSE_"
 CONFIG_VARIABLE = "FLEETPULSE_CONFIG"
@@ -65,11 +67,14 @@ def load_settings(
         chosen[given.name] = given
     settings = Settings(
         **{
-            name: _convert(given, types[name], secret=not fields[name].repr)
+            name: _overrides(given, types)
+            if name == "overrides"
+            else _convert(given, types[name], secret=not fields[name].repr)
             for name, given in chosen.items()
         }
     )
     _check_together(settings)
+    _check_overrides(settings)
     return settings
 
 
@@ -115,6 +120,67 @@ def _convert(given: _Given, annotation: Any, *, secret: bool) -> Any:
         cause = "" if secret else f": {_expectation(declared, error)}"
         raise SettingsError(f"{given.name} ({given.source}) cannot be {shown}{cause}") from None
     return value
+
+
+def _overrides(given: _Given, types: Mapping[str, Any]) -> Any:
+    try:
+        value = msgspec.json.decode(given.value) if isinstance(given.value, str) else given.value
+        tables = msgspec.convert(value, list[dict[str, Any]])
+    except msgspec.MsgspecError:
+        raise SettingsError(
+            f"overrides ({given.source}) must be tables, each headed [[overrides]] in a file, or "
+            "a JSON array of objects"
+        ) from None
+    if len(tables) > overrides.MAX_OVERRIDES:
+        raise SettingsError(
+            f"there are {len(tables):,} overrides ({given.source}), and the limit is "
+            f"{overrides.MAX_OVERRIDES}: a pattern such as 'batch-*' can stand for many names"
+        )
+    numbered = enumerate(tables, 1)
+    return tuple(_override(each, f"override {n}, {given.source}", types) for n, each in numbered)
+
+
+def _override(table: dict[str, Any], place: str, types: Mapping[str, Any]) -> overrides.Override:
+    known = {each.name for each in dataclasses.fields(ScoringSettings)}
+    known.difference_update(overrides.NEVER_OVERRIDDEN)
+    converted = {}
+    for name, value in table.items():
+        if name in overrides.PATTERNS:
+            if not (value and isinstance(value, str)):
+                raise SettingsError(f"{name} ({place}) must be a name or a pattern, in quotes")
+            converted[name] = value
+        elif name in known:
+            if "agent" in table and overrides.is_of_a_tenant(name):
+                raise SettingsError(f"{name} ({place}) is for a whole tenant: leave out agent")
+            converted[name] = _convert(_Given(name, value, place), types[name], secret=False)
+        elif name in types:
+            raise SettingsError(f"{name} ({place}) is the same for all: set it above the overrides")
+        else:
+            hint = suggest(name, [*known, *overrides.PATTERNS])
+            raise SettingsError(f"unknown setting {quote(name)} ({place}){hint}")
+    if not any(name in table for name in overrides.PATTERNS):
+        raise SettingsError(f"{place}, needs a tenant or an agent pattern")
+    if not overrides.values_of(table):
+        raise SettingsError(f"{place}, sets nothing")
+    return converted
+
+
+def _check_overrides(settings: Settings) -> None:
+    """Each must hold with the rest of the settings, and with any other that can match with it."""
+    checked = {*chain(*ORDERED), "trace_url"}
+    tables = [(n, each) for n, each in enumerate(settings.overrides, 1) if checked & each.keys()]
+    for (m, one), (n, other) in combinations_with_replacement(tables, 2):
+        if overrides.may_overlap(one, other):
+            held = (t for _, t in tables if overrides.covers(t, one) or overrides.covers(t, other))
+            together = settings.with_overrides(*held)
+            try:
+                together.check_scoring()
+                together.check_incidents()
+            except ValueError as error:
+                where = (
+                    f"override {n}" if m == n else f"overrides {m} and {n}, which may both match"
+                )
+                raise SettingsError(f"{error} (with {where})") from None
 
 
 def _from_text(text: str, declared: inspect.Type) -> object:

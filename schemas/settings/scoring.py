@@ -1,9 +1,9 @@
 """The thresholds, weights and caps of the scoring models."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Annotated
+from typing import Annotated, Self
 
 from msgspec import Meta
 
@@ -20,8 +20,19 @@ from fleetpulse.schemas.settings.limits import (
     Weight,
     WindowDays,
 )
+from fleetpulse.schemas.settings.overrides import Override, matches, values_of
 from fleetpulse.schemas.settings.warning import WarningSettings
 from fleetpulse.schemas.times import SECOND_MS
+
+ORDERED = (
+    ("w_low", "w_recovered"),
+    ("rs_declining", "rs_dormant", "rs_stable", "rs_active"),
+    ("efs_grade_d", "efs_grade_c", "efs_grade_b", "efs_grade_a", "efs_grade_s"),
+    ("lifecycle_floor", "lifecycle_confirm"),
+    ("lifecycle_high", "lifecycle_very_high"),
+)
+"""In each row, none may be above the next."""
+_REMEMBERED_NAMES = 2**15
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +42,8 @@ class ScoringSettings(WarningSettings, IncidentSettings, BehaviourSettings, Ecos
     grace_seconds: Seconds = 60
     import_grace_seconds: Seconds = 900
     import_age_seconds: Seconds = 3600
+
+    forget_after_days: Annotated[float, Meta(ge=0, le=36_500)] = 0
 
     # Repeats
     id_retry_seconds: Seconds = 300
@@ -95,6 +108,35 @@ class ScoringSettings(WarningSettings, IncidentSettings, BehaviourSettings, Ecos
     max_dispatch_ids: Count = 1_000_000
     max_burst_ids: Count = 1_000_000
 
+    overrides: tuple[Override, ...] = ()
+
+    def of(self, tenant: str, agent: str | None = None) -> Self:
+        """The settings of one tenant or agent. Of the overrides that match, the last one wins."""
+        if not self.overrides:
+            return self
+        by_name, by_matches = self._resolved
+        if (found := by_name.get((tenant, agent))) is None:
+            key = tuple(n for n, each in enumerate(self.overrides) if matches(each, tenant, agent))
+            if key not in by_matches:
+                by_matches[key] = self.with_overrides(*(self.overrides[n] for n in key))
+            if len(by_name) >= _REMEMBERED_NAMES:
+                by_name.clear()
+            found = by_name[tenant, agent] = by_matches[key]
+        return found
+
+    def with_overrides(self, *overrides: Override) -> Self:
+        values = {name: value for each in overrides for name, value in values_of(each).items()}
+        return replace(self, **values, overrides=())
+
+    def overridden(self, tenant: str, agent: str | None = None) -> dict[str, object]:
+        """Those of its settings that an override gives."""
+        held = (each for each in self.overrides if matches(each, tenant, agent))
+        return {name: value for each in held for name, value in values_of(each).items()}
+
+    @cached_property
+    def _resolved(self) -> tuple[dict[tuple[str, str | None], Self], dict[tuple[int, ...], Self]]:
+        return {}, {}
+
     @cached_property
     def w_decay(self) -> float:
         """What each action leaves of the weight of those before it."""
@@ -112,13 +154,7 @@ class ScoringSettings(WarningSettings, IncidentSettings, BehaviourSettings, Ecos
 
     def check_scoring(self) -> None:
         """Raise ValueError for settings that are each possible, but not together."""
-        for names in (
-            ("w_low", "w_recovered"),
-            ("rs_declining", "rs_dormant", "rs_stable", "rs_active"),
-            ("efs_grade_d", "efs_grade_c", "efs_grade_b", "efs_grade_a", "efs_grade_s"),
-            ("lifecycle_floor", "lifecycle_confirm"),
-            ("lifecycle_high", "lifecycle_very_high"),
-        ):
+        for names in ORDERED:
             for lower, upper in pairwise(names):
                 if getattr(self, lower) > getattr(self, upper):
                     raise ValueError(

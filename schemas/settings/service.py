@@ -34,7 +34,9 @@ class ServiceSettings:
 
     # The worker
     worker_id: Annotated[str, Meta(pattern=r"^[A-Za-z0-9._-]{1,200}$")] | None = None
+    processes: Annotated[int, Meta(ge=1, le=256)] = 1
     session_timeout_seconds: Annotated[float, Meta(ge=1, le=1800)] = 10
+    standby_replicas: Annotated[int, Meta(ge=0, le=10)] = 1
     checkpoint_seconds: Annotated[float, Meta(ge=0.1, le=3600)] = 30
     data_dir: str | None = None
     log_level: Literal["debug", "info", "warning", "error"] = "info"

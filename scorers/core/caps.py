@@ -14,15 +14,18 @@ class Caps:
 
     def check(self, tenant: str, agent: str | None) -> None:
         """Raise Refused unless a new state fits."""
-        held, settings = self._held.get(tenant), self._settings
+        held, settings = self._held.get(tenant), self._settings.of(tenant)
         if held is None and len(self._held) >= settings.max_tenants:
             raise Refused(
-                "over_cap", f"no room for tenant {tenant!r}: max_tenants is {settings.max_tenants}"
+                "over_cap",
+                f"no room for tenant {tenant!r}: max_tenants is {settings.max_tenants} "
+                "(`fleetpulse forget` frees one)",
             )
         if held and agent is not None and held[1] >= settings.max_agents:
             raise Refused(
                 "over_cap",
-                f"no room for agent {agent!r} in {tenant!r}: max_agents is {settings.max_agents}",
+                f"no room for agent {agent!r} in {tenant!r}: max_agents is {settings.max_agents} "
+                "(forget_after_days frees those that no longer act)",
             )
 
     def count(self, tenant: str, agent: str | None, change: int) -> None:

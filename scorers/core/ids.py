@@ -6,6 +6,7 @@ safe to send again, and an agent with a few actions a second has no such pool.
 """
 
 from collections.abc import Iterator
+from typing import Protocol
 
 from xxhash import xxh3_64_digest
 
@@ -30,6 +31,10 @@ Page = tuple[str, bytes | None]
 """A page's name and content; None once it has expired."""
 
 
+class Pages(Protocol):
+    def __getitem__(self, name: str, /) -> bytes: ...
+
+
 class IdMemory:
     """The last `RECENT_IDS` ids or more, a burst's, and those of dispatches for `DISPATCH_DAYS`."""
 
@@ -46,10 +51,10 @@ class IdMemory:
     def __init__(
         self,
         stored: tuple[StoredPool, StoredPool] | None = None,
-        pages: dict[str, bytes] | None = None,
+        pages: Pages | None = None,
     ) -> None:
         recent, dispatches = stored or (StoredPool(), StoredPool())
-        held = pages or {}
+        held: Pages = {} if pages is None else pages
 
         def pool(letter: str, lifetime: int, each: StoredPool) -> Pool:
             return Pool(lifetime, each, (held[f"{letter}{slot}"] for slot in each.pages))
@@ -79,7 +84,7 @@ class IdMemory:
         if (
             recent.buckets[first & recent.mask].rfind(hashed) >= 0
             or dispatches.buckets[first & dispatches.mask].rfind(hashed) >= 0
-            or (self._burst is not None and self._in_burst(hashed, action.time, now, settings))
+            or (self._burst is not None and self._held_in_burst(hashed, action.time, now, settings))
         ):
             return False
 
@@ -98,6 +103,15 @@ class IdMemory:
             if pool is recent:
                 self._next_page(action.time, now, settings)
         return True
+
+    @property
+    def in_burst(self) -> bool:
+        return self._burst is not None
+
+    def spread(self) -> None:
+        """Make restored ids quick to search. It would happen anyway once a page has filled."""
+        self._recent.spread()
+        self._dispatches.spread()
 
     def burst_ends_at(self, settings: ScoringSettings, connected_at: int = 0) -> int:
         """The watermark for `end_burst`. Without actions, nothing else would free the memory."""
@@ -127,7 +141,15 @@ class IdMemory:
                 unsaved, pool.unsaved = pool.unsaved, {}
                 yield from ((f"{letter}{slot}", page) for slot, page in unsaved.items())
 
-    def _in_burst(self, hashed: bytes, time: int, now: int, settings: ScoringSettings) -> bool:
+    def page_names(self) -> set[str]:
+        """All that may be stored. For when the whole is deleted."""
+        names = {name for name, _ in self.changed_pages()}
+        for letter, pool in (("r", self._recent), ("d", self._dispatches), ("b", self._burst)):
+            if pool is not None:
+                names.update(f"{letter}{slot}" for slot in pool.pages[::2])
+        return names
+
+    def _held_in_burst(self, hashed: bytes, time: int, now: int, settings: ScoringSettings) -> bool:
         burst, clock = self._burst, self._clock
         assert burst is not None and clock is not None
         if burst.buckets[hashed[0] & burst.mask].rfind(hashed) >= 0:

@@ -17,6 +17,7 @@ ENTRY = 8
 EPOCHS = _MAX_BUCKETS = 256  # what one byte tells apart
 
 _BUCKET_IDS = 160
+_UNSPREAD_BYTES = 2048 * ENTRY
 _STAMPS = bytes(range(EPOCHS)) * 2
 
 
@@ -46,9 +47,12 @@ class Pool:
         self.pages = array("I", [*chain(*stored.pages.items())])
         """Slot, epoch, slot, epoch: a fifth of the memory of a dict."""
         self.filling = bytearray(stored.filling)
-        self.buckets: list[bytes] = []
         self.unsaved: dict[int, bytes | None] = {}
-        self._spread(b"".join((*pages, stored.filling)))
+        entries = b"".join((*pages, stored.filling))
+        # A few are searched as one bucket for now, which spares a restore most of its time.
+        self.buckets, self.mask = [entries], 0
+        if len(entries) > _UNSPREAD_BYTES:
+            self.spread()
         self.move_to(stored.epoch)
 
     def __len__(self) -> int:
@@ -76,15 +80,17 @@ class Pool:
         self.pages.extend((slot, self.epoch))
         self.unsaved[slot] = bytes(self.filling)
         self.filling.clear()
-        if len(self.buckets) < _buckets_for(len(self)):
-            self._spread(b"".join(self.buckets))
+        self.spread()
 
     def stored(self) -> StoredPool:
         pages = dict(zip(self.pages[::2], self.pages[1::2], strict=True))
         return StoredPool(self.epoch, bytes(self.filling), pages)
 
-    def _spread(self, entries: bytes) -> None:
-        """Each bucket comes from one bucket before, so its order stays."""
+    def spread(self) -> None:
+        """Over more buckets, if it needs them. Each comes from one before, so its order stays."""
+        if len(self.buckets) >= _buckets_for(len(self)):
+            return
+        entries = b"".join(self.buckets)
         buckets: list[list[bytes]] = [[] for _ in range(_buckets_for(len(entries) // ENTRY))]
         mask = self.mask = len(buckets) - 1
         for at in range(0, len(entries), ENTRY):

@@ -27,6 +27,9 @@ class Timers(Generic[Key]):
             if len(self._heap) > 2 * len(self._times) + 64:
                 self._heap[:] = sorted((at, key) for key, at in self._times.items())
 
+    def discard(self, key: Key) -> None:
+        self._times.pop(key, None)
+
     def pop(self, until: int) -> Iterator[tuple[int, Key]]:
         """Yield the timers due by `until` in order, including those that are set meanwhile."""
         while self._heap and self._heap[0][0] <= until:

@@ -53,7 +53,13 @@ class StandingReport(_Report, tag=1):
     failure: Failure | None = None
 
 
-Report = CallReport | StandingReport
+class ForgottenReport(_Report, tag=2):
+    """An agent's last. Its name goes from the evidence that the earlier ones gave."""
+
+    time: int
+
+
+Report = CallReport | StandingReport | ForgottenReport
 IN_ORDER = attrgetter("time", "agent", "number")
 REPORTS_DECODER = msgpack.Decoder(list[Report])
 

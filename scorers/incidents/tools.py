@@ -155,6 +155,13 @@ class Tools(Struct, omit_defaults=True):
                 tool.close(name, "lapsed", lapses_at, ctx)
                 tool.detector = ToolDetector()
 
+    def forget(self, agent: str, time: int, ctx: Context) -> None:
+        for name, tool in self.tools.items():
+            tool.failures = [each for each in tool.failures if each[1].evidence.agent != agent]
+            if tool.agents.pop(agent, None) is not None and tool.opened and not tool.agents:
+                tool.close(name, "lapsed", max(time, tool.newest), ctx)
+                tool.detector = ToolDetector()
+
     def figures(self) -> dict[str, ToolFigures] | None:
         return {name: tool.figures() for name, tool in self.tools.items()} or None
 

@@ -87,6 +87,10 @@ class Mismatch(AgentModel):
     def __post_init__(self) -> None:
         self.surprises_seen = self.surprises_seen or len(floats(self.surprises))
 
+    @property
+    def open_event(self) -> str | None:
+        return self.told.opened
+
     def apply(self, action: Prediction | Surprise | Retrospective, ctx: Context) -> None:
         if isinstance(action, Prediction):
             self._predict(action, ctx)

@@ -44,6 +44,10 @@ class Swarm(AgentModel):
     watch: RegimeWatch = field(default_factory=RegimeWatch)
     newest_time: int = 0
 
+    @property
+    def open_event(self) -> str | None:
+        return self.watch.told.opened
+
     def apply(self, action: Interaction | Replay, ctx: Context) -> None:
         settings, day = ctx.settings, action.time // DAY_MS
         if day > self.newest:

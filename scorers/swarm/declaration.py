@@ -35,7 +35,7 @@ _INTERACTIONS = _gauge("interactions", "Interactions")
 _DECISIONS = _gauge(
     "decisions_with_expected", "Replayed decisions with an expected answer", "decisions"
 )
-_ENOUGH = _INTERACTIONS.at_least(lambda settings: settings.swarm_min_interactions)
+_ENOUGH = _INTERACTIONS.at_least("swarm_min_interactions")
 
 
 def _adverse(card: SwarmCard, view: View) -> Iterator[Case]:
@@ -69,7 +69,7 @@ MODEL = Model[Swarm, SwarmFigures, SwarmCard](
         Concern(
             name="swarm.adverse",
             title="Adverse selection: worse work is accepted than is rejected",
-            when=[_GAP.below(lambda settings: settings.swarm_adverse), _ENOUGH],
+            when=[_GAP.below("swarm_adverse"), _ENOUGH],
             cases=_adverse,
             next_step="Make poor work costly, with a transaction tax or staking.",
             alert=_alert(
@@ -82,7 +82,7 @@ MODEL = Model[Swarm, SwarmFigures, SwarmCard](
             name="swarm.chaotic",
             title="Chaotic: replayed decisions disagree",
             when=[
-                _INCOHERENCE.above(lambda settings: settings.swarm_chaotic),
+                _INCOHERENCE.above("swarm_chaotic"),
                 _DECISIONS.at_least(MIN_DECISIONS),
             ],
             cases=_chaotic,
@@ -96,7 +96,7 @@ MODEL = Model[Swarm, SwarmFigures, SwarmCard](
         Concern(
             name="swarm.toxic",
             title="Toxic: harmful work is accepted",
-            when=[_TOXICITY.above(lambda settings: settings.swarm_toxic), _ENOUGH],
+            when=[_TOXICITY.above("swarm_toxic"), _ENOUGH],
             cases=_toxic,
             next_step="Add a circuit breaker, and audit what is accepted.",
             alert=_alert(

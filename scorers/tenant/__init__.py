@@ -9,7 +9,7 @@ import math
 from collections.abc import Iterable
 from typing import cast
 
-from msgspec import Struct, field
+from msgspec import Struct, field, structs
 
 from fleetpulse.schemas.actions import HarnessChange, Maturity, Project, Signals, TenantAction
 from fleetpulse.schemas.events import Transition
@@ -22,7 +22,7 @@ from fleetpulse.scorers.efs import Fitness
 from fleetpulse.scorers.efs.dimensions import Ecosystem
 from fleetpulse.scorers.efs.evidence import Evidence, ProjectFacts
 from fleetpulse.scorers.incidents.outage import Outage
-from fleetpulse.scorers.incidents.reports import CallReport, Report
+from fleetpulse.scorers.incidents.reports import CallReport, Report, StandingReport
 from fleetpulse.scorers.incidents.tools import Tools
 from fleetpulse.scorers.lifecycle import Lifecycle
 from fleetpulse.scorers.maturity import Families
@@ -72,10 +72,14 @@ class Member(Struct, array_like=True, gc=False):
 class Tenant:
     def __init__(self, state: TenantState, settings: ScoringSettings) -> None:
         self.state: TenantState = state
-        self.settings = settings
+        self.settings = settings.of(state.tenant)
+        self._everyone = settings
+        """With the overrides of its agents."""
         self.members: dict[str, Member] = {}
         self.changed: set[str] = set()
         """Members that changed since whoever stores them last emptied this."""
+        self.roster_changes = 0
+        """Goes up when an agent joins or leaves the roster."""
         self._totals = tenant_totals.Totals()
 
     def restore(self, member: Member) -> None:
@@ -87,8 +91,16 @@ class Tenant:
         member = self.members.get(summary.agent)
         if member:
             self._totals.add(member.summary, -1)
+        was_listed = bool(member and member.summary.roster_usage)
+        self.roster_changes += was_listed != bool(summary.roster_usage)
         self.restore(Member(summary, member.standing) if member else Member(summary))
         self.changed.add(summary.agent)
+
+    def remove(self, agent: str) -> None:
+        if member := self.members.pop(agent, None):
+            self._totals.add(member.summary, -1)
+            self.changed.add(agent)
+            self.roster_changes += 1
 
     def notice(self, now: int) -> None:
         """Something changed at `now`, by the clock: see that the minute and the day get judged."""
@@ -126,8 +138,11 @@ class Tenant:
         for report in reports:
             if isinstance(report, CallReport):
                 state.tools.apply(report, ctx)
-            else:
+            elif isinstance(report, StandingReport):
                 state.outage.apply(report, ctx)
+            else:
+                state.tools.forget(report.agent, report.time, ctx)
+                state.outage.failures.pop(report.agent, None)
         return ctx.out
 
     def recalculate(self) -> list[Transition]:
@@ -169,8 +184,15 @@ class Tenant:
     def yardstick(self, today: int) -> Yardstick:
         return Yardstick.of(self.roster(), today, self._situation(), self.settings)
 
+    def yardstick_of(self, agent: str, yardstick: Yardstick) -> Yardstick:
+        """The tenant's, with that agent's own settings."""
+        settings = self._everyone.of(self.state.tenant, agent)
+        same = settings is yardstick.settings
+        return yardstick if same else structs.replace(yardstick, settings=settings)
+
     def card(self, view: View) -> TenantCard:
         """The tenant's part of the scorecard, without its agents."""
+        view = view.of(self.state.tenant)
         sections = {model.key: model.card(self, view) for model in TENANT_MODELS}
         found = open_concerns(TENANT_MODELS, sections, view, from_state(self.state, view))
         card = cast(TenantCard, {"concerns": [each.listed() for each in found], **sections})
@@ -181,12 +203,14 @@ class Tenant:
 
     def concerns(self, view: View) -> list[OpenConcern]:
         """The same as its card gives."""
+        view = view.of(self.state.tenant)
         cards = cards_at_issue(((model, self) for model in TENANT_MODELS), view)
         return open_concerns(TENANT_MODELS, cards, view, from_state(self.state, view))
 
     def relevance_cards(self, view: View) -> dict[str, RelevanceCard]:
         yardstick = self.yardstick(view.today)
-        return {name: yardstick.card(usage) for name, usage in self.roster().items()}
+        roster = self.roster().items()
+        return {name: self.yardstick_of(name, yardstick).card(usage) for name, usage in roster}
 
     def swarm_card(self, view: View) -> SwarmCard | None:
         return self.state.swarm.card(self._totals, view)
@@ -208,7 +232,10 @@ class Tenant:
             member = self.members[name]
             if member.summary.first_seen // DAY_MS > day:
                 continue
-            after = relevance.end_day(member.standing, member.summary, yardstick, ctx.about(name))
+            own = self.yardstick_of(name, yardstick)
+            about = ctx.about(name)
+            about.settings = own.settings
+            after = relevance.end_day(member.standing, member.summary, own, about)
             if after != member.standing:
                 member.standing = after
                 self.changed.add(name)

@@ -41,6 +41,7 @@ def summarise(state: AgentState, view: View, for_cards: bool = True) -> Summary:
 
     What only cards show costs more than all the rest, and can be left out.
     """
+    view = view.of(state.tenant, state.agent)
     summary = Summary(
         agent=state.agent,
         first_seen=state.first_seen,

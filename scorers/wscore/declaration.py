@@ -132,7 +132,7 @@ def _episode(
         low,
         name="w.governance",
         title="Governance: low for too long",
-        when=[_BELOW.at_least(lambda settings: settings.w_governance_seconds)],
+        when=[_BELOW.at_least("w_governance_seconds")],
         next_step="Name an owner, to rewrite, restrict or retire it.",
         alert=_GOVERNANCE_ALERT,
         badge="governance",

@@ -8,7 +8,7 @@ from fleetpulse.schemas.settings import Settings
 from fleetpulse.schemas.times import format_time
 from fleetpulse.scorers.core.words import counted
 from fleetpulse.scorers.replay import in_order
-from fleetpulse.streams.cli.inputs import Inputs, with_inputs
+from fleetpulse.streams.cli.inputs import Inputs, with_history
 from fleetpulse.streams.cli.options import instant, with_settings
 from fleetpulse.streams.cli.scoring import at_option
 from fleetpulse.streams.errors import Failure
@@ -21,8 +21,8 @@ from fleetpulse.streams.tools.backtest.page import backtest_to_json, page
 @click.command("backtest")
 @click.option("--json", "as_json", is_flag=True, help="Print every firing and change as JSON.")
 @at_option
-@with_inputs
-@with_settings("silence_seconds")
+@with_history
+@with_settings("silence_seconds", "broker", "prefix")
 def command(inputs: Inputs, settings: Settings, as_json: bool, at: str | None) -> None:
     """Show the alerts that your settings would have raised, beside the defaults.
 

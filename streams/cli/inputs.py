@@ -30,16 +30,28 @@ class Inputs:
     tenant: str
     format_name: str | None
     strict: bool
+    from_topic: bool = False
 
     def read(self, settings: Settings, now_ms: int = MAX_TIME_MS) -> tuple[Timeline, Tally]:
         """Read everything and print the summary. Raises Failure if nothing is usable."""
-        settings = with_reading_flags(settings)
         tally = Tally()
+        if self.from_topic:
+            actions = _read_topic(settings, tally)
+        else:
+            actions = self._read_files(with_reading_flags(settings), tally, now_ms)
+        console = stderr_console()
+        for line in tally_lines(tally):
+            console.print(line, soft_wrap=True)
+        if not actions:
+            raise Failure("Nothing usable was read.")
+        return actions, tally
+
+    def _read_files(self, settings: Settings, tally: Tally, now_ms: int) -> Timeline:
         sources = find_sources(self.files, tally)
         sizes = [source.size for source in sources]
         total = None if None in sizes else sum(filter(None, sizes))
         with progress_bar("Reading", total) as progress:
-            actions = Timeline(
+            return Timeline(
                 read_actions(
                     sources,
                     settings,
@@ -50,18 +62,20 @@ class Inputs:
                     progress=progress,
                 )
             )
-        console = stderr_console()
-        for line in tally_lines(tally):
-            console.print(line, soft_wrap=True)
-        if not actions:
-            raise Failure("Nothing usable was read.")
-        return actions, tally
 
     def enforce_strict(self, tally: Tally) -> None:
         if self.strict and tally.refused:
             raise Failure(f"--strict: {counted(tally.refused.total(), 'record')} refused.")
         if self.strict and tally.unreadable:
             raise Failure(f"--strict: {counted(len(tally.unreadable), 'file')} not read in full.")
+
+
+def _read_topic(settings: Settings, tally: Tally) -> Timeline:
+    # Imported here, so that scoring files loads no Kafka client.
+    from fleetpulse.streams.tools.topic_actions import read_topic
+
+    with progress_bar("Reading", None) as progress:
+        return Timeline(read_topic(settings, tally, progress))
 
 
 def format_option(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -78,7 +92,7 @@ def format_option(command: Callable[..., Any]) -> Callable[..., Any]:
             "--agent",
             "transcript_agent",
             metavar="NAME",
-            type=_agent_name,
+            type=agent_name,
             help="The agent of coding agents' turns, in place of PROGRAM@PROJECT.",
         ),
         setting(
@@ -118,7 +132,7 @@ def tenant_name(text: str) -> str:
     return _name("--tenant", text)
 
 
-def _agent_name(text: str) -> str:
+def agent_name(text: str) -> str:
     return _name("--agent", text)
 
 
@@ -129,10 +143,27 @@ def _name(flag: str, text: str) -> str:
         raise UsageFailure(f"{refusal.reason}.") from None
 
 
-def with_inputs(command: Callable[..., Any]) -> Callable[..., Any]:
+def with_history(command: Callable[..., Any]) -> Callable[..., Any]:
+    """As `with_inputs`, and --from-topic may take the place of the files."""
+
+    @click.option(
+        "--from-topic", is_flag=True, help="Read the actions topic in Kafka, and no FILE."
+    )
+    @wraps(command)
+    def choose(inputs: Inputs, from_topic: bool, **rest: Any) -> Any:
+        if not (inputs.files or from_topic):
+            raise UsageFailure("Missing argument 'FILE...': name a file, or pass --from-topic.")
+        if from_topic and (inputs.files or inputs.format_name or inputs.tenant != DEFAULT_TENANT):
+            raise UsageFailure("--from-topic takes no FILE, --format or --tenant.")
+        return command(inputs=replace(inputs, from_topic=from_topic), **rest)
+
+    return with_inputs(choose, required=False)
+
+
+def with_inputs(command: Callable[..., Any], required: bool = True) -> Callable[..., Any]:
     """Give a command FILE... and the flags for reading them, as one argument, `inputs`."""
 
-    @click.argument("files", metavar="FILE...", nargs=-1, required=True)
+    @click.argument("files", metavar="FILE...", nargs=-1, required=required)
     @click.option(
         "--tenant",
         default=DEFAULT_TENANT,

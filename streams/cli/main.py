@@ -27,6 +27,9 @@ COMMANDS = (
     "tail",
     "notify",
     "mute",
+    "forget",
+    "backup",
+    "restore",
     "doctor",
 )
 """Each is the `command` of the module with that name, in the order that `--help` lists them."""

@@ -21,6 +21,8 @@ _HELP = {
     "prefix": ("NAME", "The start of every topic and group name."),
     "partitions": ("N", "Partitions of the topics that are created."),
     "replication": ("N", "Replicas of the topics that are created: 3, or as many as brokers."),
+    "processes": ("N", "Run so many workers, on this port and those after it."),
+    "standby_replicas": ("N", "How many other workers keep a copy of each partition's state."),
     "host": ("ADDRESS", "Where HTTP listens."),
     "port": ("N", "The HTTP port."),
     "grpc_port": ("N", "Also take OTLP over gRPC on this port. Exporters expect 4317."),
@@ -51,6 +53,7 @@ def with_settings(*names: str) -> Callable[[Callback], Callback]:
         def load(*args: Any, config: Path | None, assignments: tuple[str, ...], **rest: Any) -> Any:
             flags: dict[str, Any] = dict(map(_assignment, assignments))
             flags |= {name: value for name in names if (value := rest.pop(name)) is not None}
+            click.get_current_context().meta[__name__] = flags
             return command(*args, settings=load_settings(flags, os.environ, config), **rest)
 
         for option in reversed([*map(_flag, names), _set_option, _config_option]):
@@ -58,6 +61,12 @@ def with_settings(*names: str) -> Callable[[Callback], Callback]:
         return load
 
     return decorate
+
+
+def is_given(name: str, settings: Settings) -> bool:
+    """Whether a flag names the setting, or it differs from its default."""
+    flags = click.get_current_context().meta[__name__]
+    return name in flags or getattr(settings, name) != getattr(Settings, name)
 
 
 def _flag(name: str) -> Callable[[Callback], Callback]:

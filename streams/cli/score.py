@@ -9,7 +9,7 @@ from fleetpulse.schemas.settings import Settings
 from fleetpulse.scorers.core.words import w_text
 from fleetpulse.scorers.model import View
 from fleetpulse.scorers.replay import Replay
-from fleetpulse.streams.cli.inputs import Inputs, with_inputs
+from fleetpulse.streams.cli.inputs import Inputs, with_history
 from fleetpulse.streams.cli.options import with_settings
 from fleetpulse.streams.cli.scoring import at_option, days_option, score_files
 from fleetpulse.streams.errors import Failure, UsageFailure
@@ -35,8 +35,8 @@ class BelowThreshold(Failure):
     metavar="W",
     help="Exit with status 3 if an agent's W is below this. Provisional Ws do not count.",
 )
-@with_inputs
-@with_settings("silence_seconds")
+@with_history
+@with_settings("silence_seconds", "broker", "prefix")
 def command(
     inputs: Inputs,
     settings: Settings,

@@ -31,6 +31,10 @@ class Checkpoint(Struct):
     watermark: int = field(default=0, name="clock")
     source: TopicId | None = None
     """The topic that the offsets are of."""
+    connected_at: int = 0
+    """As in `Watermarks`."""
+    restoring: bool = False
+    """A backup is being written to the changelog."""
 
 
 def resume(stored: Checkpoint | None, source: Source, changelog: str) -> Checkpoint:
@@ -42,6 +46,11 @@ def resume(stored: Checkpoint | None, source: Source, changelog: str) -> Checkpo
                 "repeat transitions: use a new prefix, or delete the consumer group to accept that."
             )
         return Checkpoint(source.partitions, source=source.id)
+    if stored.restoring:
+        raise Failure(
+            f"A restore into {changelog} has not finished: wait for it, or if it was stopped, "
+            "restore into another prefix."
+        )
     if stored.partitions != source.partitions:
         raise partition_count_changed(source.topic, source.partitions, stored.partitions)
     if stored.offset + stored.emitted and stored.source and stored.source.replaced_by(source.id):
@@ -52,5 +61,5 @@ def resume(stored: Checkpoint | None, source: Source, changelog: str) -> Checkpo
 def partition_count_changed(topic: str, now: int, before: int) -> Failure:
     return Failure(
         f"{topic} has {now} partitions but its scores are stored in {before}: "
-        "use a new prefix and send the actions again."
+        "`fleetpulse backup` and `restore` move them to a new prefix."
     )

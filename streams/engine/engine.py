@@ -1,12 +1,13 @@
 """Runs an app on the partitions that this worker is assigned, exactly once through any fault."""
 
 import asyncio
-import gc
 import logging
 from collections import Counter, deque
-from collections.abc import Coroutine, Mapping
+from collections.abc import Coroutine, Iterable, Mapping
 from contextlib import suppress
+from itertools import count
 from typing import Any, NoReturn
+from uuid import uuid4
 
 from aiokafka.errors import KafkaError
 from faust.types import TP
@@ -14,30 +15,28 @@ from faust.types import TP
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.streams.clock import CLOCK, Clock
 from fleetpulse.streams.engine import memory
+from fleetpulse.streams.engine.assignment import Assignment, Claim
 from fleetpulse.streams.engine.checkpoint import Source
 from fleetpulse.streams.engine.faust_app import TransactionalApp
 from fleetpulse.streams.engine.interface import RecordBatch
 from fleetpulse.streams.engine.partition import Partition
+from fleetpulse.streams.engine.replicas import Replicas
+from fleetpulse.streams.engine.tasks import Host, Tasks
 from fleetpulse.streams.engine.timekeeper import Timekeeper
 from fleetpulse.streams.engine.watermarks import WatermarkGenerator
-from fleetpulse.streams.engine.writer import Writer
 from fleetpulse.streams.kafka.identity import TopicId
 
 log = logging.getLogger("fleetpulse.worker")
 
 _TICK_SECONDS = 0.4
-_FINISH_SECONDS = 5
-_FENCE_SECONDS = 45
+_OFFSETS_SECONDS = 45
+_TIDY_REST_SECONDS = 0.01  # after each few milliseconds of it
 _STUCK_SECONDS = 90  # longer than the group waits for a member that does not rejoin
 _MAX_FAILURES, _FAILURES_SECONDS = 3, 120  # of transactions, which reloading is not curing
 
 
 class Stuck(Exception):
     """The broker is reachable, but the worker makes no progress."""
-
-
-class StaleAssignment(Exception):
-    """The group gave back the partitions of an earlier release, which read fewer topics."""
 
 
 class Engine:
@@ -57,28 +56,40 @@ class Engine:
         self.partition_count, self.topic_ids = partitions, topic_ids or {}
         self.lost: Counter[str] = Counter()
         """By topic, the offsets that were deleted before they were read."""
-        self.partitions: dict[TP, Partition] = {}
-        """By input. During a rebalance those that may come back stay here, paused, to be read."""
-        self._app, self._settings = app, settings
+        self._app, options = app, app.kafka_options
         self._timekeeper, self._seconds = Timekeeper(clock), clock.seconds
-        self._watermarks = WatermarkGenerator(
-            app.kafka_options, partitions, self._timekeeper, settings
+        self._watermarks = WatermarkGenerator(options, partitions, self._timekeeper, settings)
+        self._replicas = Replicas(options, clock.seconds)
+        self._tasks = Tasks(
+            Host(
+                *(options, settings, self._timekeeper, self._replicas, self._spawn),
+                *(self._watermarks.end_offset, self._on_running, self._on_failed),
+            )
         )
+        self.partitions = self._tasks.partitions
+        """By input."""
+        self._claim = Claim("")
+        self._assignment: Assignment | None = None
+        self._generation, self._tokens = 0, map(f"{uuid4().hex}-{{}}".format, count())
         self._after_outage = after_outage
         self._failed_at: deque[float] = deque(maxlen=_MAX_FAILURES)
-        self._writers: dict[TP, Writer] = {}
-        self._writing: dict[TP, asyncio.Task[None]] = {}
         self._committed: dict[TP, int] = {}
-        self._loaded = self._stopping = False
+        self._rebalancing = True
+        self._warmed = self._stopping = self._failed_since_assigned = False
+        self._announced: frozenset[int] | None = None
         self._progressed_at = self._seconds()
-        self._tasks: set[asyncio.Task[Any]] = set()
+        self._background: set[asyncio.Task[Any]] = set()
         self._failure: asyncio.Future[NoReturn] = asyncio.get_running_loop().create_future()
 
     @property
     def ready(self) -> bool:
-        """State is loaded, the broker is in reach, and it has taken a first transaction."""
+        """State is loaded, the broker is in reach, and it has taken a first transaction.
+
+        A new worker also waits for its standbys, so that the next one can be stopped.
+        """
         timekeeper = self._timekeeper
-        return self._loaded and timekeeper.connected and (timekeeper.was_set or not self.partitions)
+        knows_the_time = timekeeper.was_set or not self.partitions
+        return self._loaded and self._warmed and timekeeper.connected and knows_the_time
 
     @property
     def connected(self) -> bool:
@@ -89,10 +100,30 @@ class Engine:
         """Every partition has committed what was waiting for it when it was restored."""
         return self.ready and all(part.caught_up for part in self.partitions.values())
 
+    @property
+    def whole(self) -> frozenset[int]:
+        """The numbers of which it holds every stage's partition."""
+        stages = Counter(tp.partition for tp in self.partitions)
+        return frozenset(n for n, held in stages.items() if held == len(self._app.state_tables))
+
+    @property
+    def standbys(self) -> dict[int, bool]:
+        """Whether each has caught up."""
+        numbers = self._assignment.standby if self._assignment else ()
+        return {n: all(map(self._replicas.is_warm, self._changelogs([n]))) for n in numbers}
+
+    @property
+    def _loaded(self) -> bool:
+        started = all(task.running or task.releasing for task in self._tasks.held.values())
+        return started and self._assignment is not None and not self._failure.done()
+
     async def run(self) -> NoReturn:
         """Run until an error that only a fresh process can recover from, and raise it."""
+        await self._watermarks.start()
         self._spawn(self._app.start())
+        self._spawn(self._replicas.run(self._on_warm))
         self._spawn(self._poll_watermarks())
+        self._spawn(self._tidy())
         self._spawn(memory.trim_periodically())
         await asyncio.shield(self._failure)
         raise AssertionError("the future only ever fails")
@@ -101,134 +132,149 @@ class Engine:
         """Write a checkpoint and leave the group, if the broker allows it within seconds."""
         self._stopping = True
         if not self._failure.done():
-            await self._finish_writing()
+            await self._tasks.release(list(self._tasks.held))
         with suppress(Exception):
             async with asyncio.timeout(2):
-                await self._commit_progress()
+                if not self._rebalancing:
+                    with suppress(KafkaError):
+                        await self._commit_progress()
                 await self._app.group.leave()
 
     # Called by the app and its tables
 
-    async def on_revoked(self) -> None:
-        """A rebalance begins: stop, and commit what can still be committed."""
-        self._loaded, self._progressed_at = False, self._seconds()
-        await self._finish_writing()
-        writers, self._writers = self._writers, {}
-        await asyncio.gather(*(writer.close() for writer in writers.values()))
+    def on_rebalance(self) -> Claim:
+        """A rebalance begins. Scoring goes on."""
+        self._rebalancing, self._progressed_at = True, self._seconds()
+        standbys = {n: warm for n, warm in self.standbys.items() if not self._stopping}
+        self._claim = Claim(
+            next(self._tokens),
+            self._generation,
+            self._tasks.numbers(releasing=False),
+            self._tasks.numbers(releasing=True),
+            frozenset(standbys),
+            frozenset(number for number, warm in standbys.items() if warm),
+        )
+        return self._claim
 
-    async def on_assigned(self, numbers: set[int]) -> None:
-        """Fence these partitions' earlier owners. Faust restores the tables afterwards."""
-        for tp in [tp for tp in self.partitions if tp.partition not in numbers]:
-            self.partitions.pop(tp).close()
-        if self._stopping:
-            await asyncio.Future()  # fencing now would only shut out the next owner
-        options = self._app.kafka_options
-        self._writers = {
-            TP(table.source, number): Writer(options, table.changelog_topic_name, number)
-            for table in self._app.state_tables
-            for number in numbers
-        }
-        async with asyncio.timeout(_FENCE_SECONDS):
-            # Before the restore, which must then find a checkpoint for each of these.
-            self._committed = await self._app.group.committed_offsets(list(self._writers))
-            await asyncio.gather(*(writer.fence() for writer in self._writers.values()))
-        self._progressed_at = self._seconds()
-
-    def on_stale_assignment(self) -> None:
-        """A static member that comes back gets what it had. Only leaving forces a rebalance."""
-
-        async def leave() -> None:
-            with suppress(KafkaError, TimeoutError):
-                async with asyncio.timeout(_FINISH_SECONDS):
-                    await self._app.group.leave()
-            raise StaleAssignment("the group's assignment lacks this release's topics")
-
-        self._spawn(leave())
-
-    def on_restored(self) -> None:
-        # Every partition is decoded before any is run: state that cannot be used stays untouched.
-        gc.unfreeze()
-        for table in self._app.state_tables:
-            while table.restoring:
-                (_, number), buffer = table.restoring.popitem()
-                tp = TP(table.source, number)
-                if tp in self.partitions:
-                    self.partitions.pop(tp).close()
-                topic_id, offset = self.topic_ids.get(tp.topic), self._committed.get(tp, 0)
-                source = Source(tp.topic, number, self.partition_count, topic_id, offset)
-                self.partitions[tp] = Partition(
-                    table, source, buffer.entries, self._timekeeper, self._settings
-                )
-        memory.freeze()
-        self._committed.clear()
-        if self._after_outage and self.partitions:
-            self._after_outage = False
-            self._timekeeper.uptime.note_outage(
-                min(part.clock for part in self.partitions.values())
-            )
-        self._writing = {
-            tp: self._spawn(self._write(part, self._writers[tp]))
-            for tp, part in self.partitions.items()
-        }
-        self._loaded = True
-        numbers = ", ".join(map(str, sorted({tp.partition for tp in self.partitions})))
-        log.info("Scoring partitions: %s (of %d).", numbers or "none", self.partition_count)
+    async def on_assigned(self, assignment: Assignment | None, generation: int) -> None:
+        """With None, the broker gave back what an earlier process had. A standby may do better."""
+        if assignment is None:
+            return await self._app.group.rejoin()
+        tasks, tables = self._tasks, self._app.state_tables
+        wanted = {TP(table.source, n): table for table in tables for n in sorted(assignment.active)}
+        async with asyncio.timeout(_OFFSETS_SECONDS):
+            # Before any restore, which must then find a checkpoint for each of these.
+            self._committed = await self._app.group.committed_offsets(list(wanted))
+        self._rebalancing, self._progressed_at = False, self._seconds()
+        if self._stopping or self._failure.done():
+            return None  # fencing now would only shut out the next owner
+        self._assignment, self._generation = assignment, generation
+        self._failed_since_assigned = False
+        self._timekeeper.uptime.rebalanced = self._timekeeper.clock.now_ms()
+        if gone := [tp for tp, task in tasks.held.items() if not (tp in wanted or task.releasing)]:
+            self._spawn(self._hand_over(gone, tasks.release(gone)))
+        for tp, table in wanted.items():
+            task = tasks.held.get(tp)
+            if task is None or (task.failed and not task.releasing):
+                found = self.topic_ids.get(tp.topic), self._committed.get(tp, 0)
+                tasks.open(table, Source(tp.topic, tp.partition, self.partition_count, *found))
+            elif task.part:
+                task.part.commit_soon()  # It learns at once if it was fenced meanwhile.
+        restoring = [t.changelog for t in tasks.held.values() if not (t.part or t.releasing)]
+        self._replicas.keep([*restoring, *self._changelogs(sorted(assignment.standby))])
+        self._on_warm()
+        self._announce()
+        if self._claim.releasing - tasks.numbers(releasing=True):  # It ended during the rebalance.
+            await self._app.group.rejoin()
+        return None
 
     def fetch_positions(self) -> dict[TP, int]:
-        if not self._loaded:
-            return {}
-        self._progressed_at = self._seconds()
+        if self._loaded and not self._rebalancing:
+            self._progressed_at = self._seconds()
         if not self._knows_the_time():
             return {}
-        return {tp: part.position for tp, part in self.partitions.items() if not part.paused}
+        return {tp: part.position for tp, part in self._tasks.running().items() if not part.paused}
 
     def apply(self, tp: TP, batch: RecordBatch) -> None:
-        if self._loaded and self._knows_the_time() and (part := self.partitions.get(tp)):
-            self.lost[tp.topic] += part.apply(batch)
+        task = self._tasks.held.get(tp)
+        if task and task.running and task.part and self._knows_the_time():
+            self.lost[tp.topic] += task.part.apply(batch)
 
     def fail(self, error: BaseException) -> None:
-        self._loaded = False
-        for task in self._writing.values():
-            task.cancel()  # the state in memory may be half changed
+        self._tasks.halt()  # the state in memory may be half changed
         if not self._failure.done():
             self._failure.set_exception(error)
 
-    # Writing
+    # Partitions that come and go
 
-    async def _write(self, part: Partition, writer: Writer) -> None:
-        try:
-            await part.run(writer)
-        except (KafkaError, TimeoutError) as error:
-            # Memory is now ahead of Kafka by an unknown amount, so restore from the changelog.
-            if self._loaded and not self._stopping:
-                self._loaded, self._progressed_at = False, self._seconds()
-                failed_at = self._failed_at
-                failed_at.append(self._seconds())
-                if (
-                    len(failed_at) == _MAX_FAILURES
-                    and failed_at[-1] - failed_at[0] < _FAILURES_SECONDS
-                ):
-                    raise
-                cause = type(error.__cause__ or error).__name__
-                log.warning("A transaction failed (%s); reloading the state from Kafka.", cause)
-                await self._app.group.rejoin()
+    async def _hand_over(self, tps: list[TP], released: Coroutine[Any, Any, None]) -> None:
+        await released
+        if not self._stopping:
+            self._tasks.drop(tps)
+            self._announce()
+            await self._app.group.rejoin()
 
-    async def _finish_writing(self) -> None:
-        for part in self.partitions.values():
-            part.finish()
-        if self._writing:
-            await asyncio.wait(self._writing.values(), timeout=_FINISH_SECONDS)
-        for task in self._writing.values():
-            task.cancel()
-        self._writing = {}
+    def _on_warm(self) -> None:
+        if assignment := self._assignment:
+            standbys = self.standbys
+            self._warmed |= all(standbys.values()) and not assignment.coming
+            due = assignment.coming - self._claim.warm
+            if due and all(standbys[number] for number in due) and not self._stopping:
+                self._spawn(self._rejoin())
+
+    def _on_running(self, part: Partition) -> None:
+        if self._after_outage:
+            self._timekeeper.uptime.note_outage(part.clock)
+            self._after_outage = not self._loaded
+        self._announce()
+
+    def _on_failed(self, error: Exception) -> None:
+        if self._failed_since_assigned:
+            return
+        self._failed_since_assigned, self._progressed_at = True, self._seconds()
+        failed_at = self._failed_at
+        failed_at.append(self._seconds())
+        if len(failed_at) == _MAX_FAILURES and failed_at[-1] - failed_at[0] < _FAILURES_SECONDS:
+            raise error
+        cause = type(error.__cause__ or error).__name__
+        log.warning("A transaction failed (%s); reloading the state from Kafka.", cause)
+        self._announced = None
+        self._spawn(self._rejoin())  # The partition may be another worker's by now.
+
+    async def _rejoin(self) -> None:
+        await self._app.group.rejoin()
+
+    def _announce(self) -> None:
+        if (
+            self._loaded
+            and (whole := self.whole - self._tasks.numbers(releasing=True)) != self._announced
+        ):
+            self._announced, numbers = whole, ", ".join(map(str, sorted(whole)))
+            log.info("Scoring partitions: %s (of %d).", numbers or "none", self.partition_count)
+
+    def _changelogs(self, numbers: Iterable[int]) -> list[TP]:
+        return [TP(t.changelog_topic_name, n) for n in numbers for t in self._app.state_tables]
+
+    async def _tidy(self) -> None:
+        """Work that can wait, a few milliseconds at a time, and none during a hand-over."""
+        while True:
+            busy = False
+            for tp in self._tasks.running():
+                part = self._tasks.running().get(tp)
+                if part and self._loaded and self._knows_the_time() and part.tidy():
+                    busy = True
+                    await asyncio.sleep(_TIDY_REST_SECONDS)
+            if not busy:
+                await asyncio.sleep(_TICK_SECONDS)
 
     # Watermarks
 
     async def _poll_watermarks(self) -> None:
-        await self._watermarks.start()
         reported_lost, restored = False, 0
-        while not self._stopping:
+        while True:
             await asyncio.sleep(_TICK_SECONDS)
+            if self._app.in_group and not self._stopping:
+                await self._app.group.check()
             with suppress(KafkaError, TimeoutError):
                 await self._tick()
             if reported_lost == self._timekeeper.connected:
@@ -237,7 +283,7 @@ class Engine:
                     log.warning("Lost touch with the broker; the clock stands still meanwhile.")
                 else:
                     log.info("Back in touch with the broker.")
-            before, restored = restored, sum(self._app.restore_positions().values())
+            before, restored = restored, self._replicas.offsets_read
             if reported_lost or restored != before:
                 self._progressed_at = self._seconds()
             elif self._seconds() - self._progressed_at > _STUCK_SECONDS:
@@ -246,14 +292,14 @@ class Engine:
     def _knows_the_time(self) -> bool:
         """Nothing is scored or judged until a commit has confirmed a clock that is in doubt."""
         if not (trusted := self._timekeeper.trusted()):
-            for part in self.partitions.values():
+            for part in self._tasks.running().values():
                 part.commit_soon()
         return trusted
 
     async def _tick(self) -> None:
-        parts = dict(self.partitions) if self._loaded else {}
+        parts = self._tasks.running()
         progress = {tp: part.progress for tp, part in parts.items() if part.progress is not None}
-        if parts:
+        if parts and not self._rebalancing:
             # Without the coordinator the global watermark waits, but the local ones need not.
             with suppress(KafkaError, TimeoutError):
                 async with asyncio.timeout(1):
@@ -262,16 +308,18 @@ class Engine:
                     if elsewhere:
                         progress |= await self._app.group.committed_offsets(elsewhere)
         watermarks, ends = await self._watermarks.poll(parts, progress)
-        if self._loaded and self._knows_the_time():
-            for tp, part in parts.items():
-                part.observe(ends[tp], watermarks)
+        if self._knows_the_time():
+            for tp, part in self._tasks.running().items():
+                if parts.get(tp) is part:
+                    part.observe(ends[tp], watermarks)
 
     async def _commit_progress(self) -> None:
         """The group's offsets tell other workers, and any lag monitor, how far this one is."""
+        active = self._assignment.active if self._assignment else ()
         moved = {
             tp: part.progress
             for tp, part in self.partitions.items()
-            if part.progress is not None and part.progress != self._committed.get(tp)
+            if part.progress not in (None, self._committed.get(tp)) and tp.partition in active
         }
         if moved:
             await self._app.group.commit_offsets(moved)
@@ -279,11 +327,11 @@ class Engine:
 
     def _spawn(self, call: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         def done(task: asyncio.Task[None]) -> None:
-            self._tasks.discard(task)
+            self._background.discard(task)
             if not task.cancelled() and (error := task.exception()):
                 self.fail(error)
 
         task = asyncio.create_task(call)
-        self._tasks.add(task)
+        self._background.add(task)
         task.add_done_callback(done)
         return task

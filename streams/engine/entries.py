@@ -1,7 +1,8 @@
 """The stored form of changelog entries: a format version, and chunks for a large value."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from operator import itemgetter
 
 from fleetpulse.streams.engine.interface import Entry
 from fleetpulse.streams.errors import Failure
@@ -11,6 +12,7 @@ CHUNK_BYTES = 512 * 1024  # well under Kafka's default limit of 1 MiB a record
 
 _VERSION_BYTE = bytes([FORMAT_VERSION])
 _CHUNK_MARK = b"\0"
+_first_byte = itemgetter(slice(1))
 
 
 def versioned(payload: bytes) -> bytes:
@@ -39,21 +41,18 @@ class EntryCodec:
         self._chunks: dict[bytes, int] = {}
         """The number of chunks, for the rare key that has more than one."""
 
-    def join(self, stored: Mapping[bytes, bytes]) -> dict[bytes, bytes]:
-        """Whole values, each still with its version byte."""
-        entries = {}
+    def join(self, stored: dict[bytes, bytes]) -> dict[bytes, bytes]:
+        """Make the values whole, in place. Each keeps its version byte."""
+        for version in set(map(_first_byte, stored.values())):
+            _check_version(version, self._topic)
         tails: defaultdict[bytes, dict[int, bytes]] = defaultdict(dict)
-        for stored_key, value in stored.items():
-            _check_version(value, self._topic)
-            key, mark, number = stored_key.partition(_CHUNK_MARK)
-            if mark:
-                tails[key][int(number)] = value[1:]
-            else:
-                entries[key] = value
+        for stored_key in [key for key in stored if _CHUNK_MARK[0] in key]:
+            key, _, number = stored_key.partition(_CHUNK_MARK)
+            tails[key][int(number)] = stored.pop(stored_key)[1:]
         for key, tail in tails.items():
-            entries[key] += b"".join(tail[number] for number in sorted(tail))
+            stored[key] += b"".join(tail[number] for number in sorted(tail))
             self._chunks[key] = 1 + len(tail)
-        return entries
+        return stored
 
     def split(self, key: bytes, value: bytes | None) -> Iterator[Entry]:
         starts = range(0) if value is None else range(0, len(value) or 1, CHUNK_BYTES)

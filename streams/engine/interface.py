@@ -1,7 +1,7 @@
 """What the engine asks of a stage, and what it gives it. Nothing here knows Faust."""
 
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
@@ -28,13 +28,15 @@ class RecordBatch(NamedTuple):
     end: int
     records: Sequence[Record]
     reset: int | None = None
-    """The log's first offset, if `start` was not in the log and the fetch began there instead."""
+    """The log's first offset, if `start` was not in the log. The batch is empty, and ends there."""
+    stable: int | None = None
+    """The log's last stable offset."""
 
 
 class Output(NamedTuple):
     topic: str
     key: bytes | None
-    value: bytes
+    value: bytes | None
     partition: int | None = None
     """With None, the key picks the partition."""
     timestamp: int | None = None
@@ -54,7 +56,7 @@ class Watermarks(NamedTuple):
     repartitioned: int
     """So has whatever came of that in turn, where it was an action that was repartitioned."""
     connected_at: int
-    """When the worker last restored this partition or reconnected to the broker."""
+    """Since when this partition has been watched without a break, here or by its last owner."""
 
 
 @dataclass
@@ -67,6 +69,8 @@ class Uptime:
     """From and until when Kafka lost records, or took none. One that goes on ends in the future."""
     breaks: deque[tuple[int, int]] = field(default_factory=lambda: deque(maxlen=8))
     """Those, and this worker's own stalls, which can lose posts but no record in Kafka."""
+    rebalanced: int = 0
+    """When a worker last joined or left the group. Those who post to it may have lost touch."""
     lead: int = 0
     """How far this machine's clock is ahead of the broker's. Senders may go by either."""
 
@@ -106,6 +110,8 @@ class Outbox:
     """Written in one transaction with the outputs, so that a replay does not repeat those."""
     dirty: set[StoreValue] = field(default_factory=set)
     """Written at the next checkpoint. Until then, a replay of the input rebuilds them."""
+    deleted: list[bytes] = field(default_factory=list)
+    """Keys that go with the outputs, before any value is written."""
 
 
 class Restored(NamedTuple):
@@ -113,7 +119,7 @@ class Restored(NamedTuple):
 
     partition: int
     entries: dict[bytes, bytes]
-    """The changelog, for the processor to empty. Each value starts with its format version."""
+    """The changelog, which is now the processor's. Each value starts with its format version."""
     store: dict[Any, Any]
     """This partition of the table: empty, for the processor to fill and keep its state in."""
     emitted: int
@@ -149,8 +155,11 @@ class Processor(Protocol):
     def on_watermark(self, watermarks: Watermarks, now: int) -> None:
         """Fire the timers that the watermarks have passed."""
 
-    def flush(self) -> int:
-        """Output what is buffered for the next stage; return how many items that was."""
+    def flush(self) -> Iterator[int]:
+        """Output what is buffered now for the next stage, some at each step. Yield how many."""
+
+    def tidy(self, now: int) -> bool:
+        """Do a few milliseconds of work that can wait. Return whether there is more."""
 
     def close(self) -> None:
         """The partition is no longer held, or is about to be restored again."""

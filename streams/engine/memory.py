@@ -4,11 +4,13 @@ import asyncio
 import ctypes
 import gc
 import platform
+import sys
 
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 _LARGE_BYTES = 4 * 2**20  # more than a fetch, and less than a large fleet's scrape
 _TRIM_SECONDS = 5
+_GROWTH = 1.05
 _YOUNG_OBJECTS = 20_000  # more than a batch makes, so that the collector does not walk each batch
 
 
@@ -23,14 +25,15 @@ def prepare() -> None:
         _GLIBC.mallopt(_M_TRIM_THRESHOLD, 2 * _LARGE_BYTES)
 
 
-def freeze() -> None:
-    """Call once the state is loaded."""
-    gc.collect()
-    gc.freeze()  # the collector need not walk all that state again and again
-
-
 async def trim_periodically() -> None:
-    """Return to the system the free heap pages that a restore or a scrape leaves."""
-    while _GLIBC:
+    """Give back the pages that a restore or a scrape has freed, and spare the collector."""
+    frozen_blocks = 0
+    while True:
         await asyncio.sleep(_TRIM_SECONDS)
-        _GLIBC.malloc_trim(0)
+        # Only at a new high, since a cycle that is frozen is never freed.
+        if (blocks := sys.getallocatedblocks()) > frozen_blocks * _GROWTH:
+            frozen_blocks = blocks
+            gc.collect()
+            gc.freeze()  # the collector need not walk all that state again and again
+        if _GLIBC:
+            _GLIBC.malloc_trim(0)

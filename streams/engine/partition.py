@@ -7,6 +7,9 @@ last checkpoint, and each store value skips the offsets that it has already seen
 
 import asyncio
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from msgspec import MsgspecError, json
@@ -48,6 +51,13 @@ class _Poll(NamedTuple):
     watermarks: Watermarks
 
 
+@dataclass
+class _Flush:
+    offset: int
+    steps: Iterator[int]
+    items: int = 0
+
+
 class Partition:
     def __init__(
         self,
@@ -61,14 +71,8 @@ class Partition:
         self._table, self._source, self._timekeeper = table, source, timekeeper
         self._time, self._outbox = timekeeper.clock, Outbox()
         self._codec = EntryCodec(table.changelog_topic_name)
-        try:
+        with self.decoding(" Nothing was changed."):
             self._restore(changelog)
-        except Unreadable as error:
-            raise Failure(
-                f"{table.changelog_topic_name}, partition {self.number}, cannot be decoded at the "
-                f"key {error.key[:300]!r}: write a tombstone there to give that entry up, or use a "
-                "new prefix. Nothing was changed."
-            ) from error
 
         self.position = self._checkpoint.offset
         """The next offset to apply."""
@@ -79,7 +83,7 @@ class Partition:
         self.caught_up = False
         """It has reached a watermark since it was restored, and committed what came of that."""
 
-        self._restored_at = 0
+        self._observed_at = self._connected_at = 0
         self._pending: Pending[_Poll] = Pending()
         self._wake = asyncio.Event()
         self._closing = self._reached = False
@@ -94,6 +98,24 @@ class Partition:
         self._flush_pace = 1 - self.number / source.partitions / 4
         self._checkpointing: tuple[int, list[StoreValue]] | None = None
         """While a checkpoint runs: its offset, and the values still to write."""
+        self._flushing: _Flush | None = None
+        self._checkpoint_wanted = False
+
+    @contextmanager
+    def decoding(self, then: str = "") -> Iterator[None]:
+        """A processor may put off decoding an entry until it is needed."""
+        try:
+            yield
+        except Unreadable as error:
+            raise Failure(
+                f"{self._table.changelog_topic_name}, partition {self.number}, cannot be decoded "
+                f"at the key {error.key[:300]!r}: write a tombstone there to give that entry up, "
+                f"or use a new prefix.{then}"
+            ) from error
+
+    @property
+    def checkpointing(self) -> bool:
+        return bool(self._checkpoint_wanted or self._checkpointing or self._flushing)
 
     @property
     def paused(self) -> bool:
@@ -117,7 +139,8 @@ class Partition:
         self._stalled_polls, now = 0, self._time.now_ms()
         arrived = next((poll.answered for poll in self._pending if poll.end >= batch.end), now)
         try:
-            self.processor.apply(batch.records, now, min(arrived, now))
+            with self.decoding():
+                self.processor.apply(batch.records, now, min(arrived, now))
             self.position = batch.end
         except RetryLater as retry:
             self.position, self._retry_at = retry.offset, self._time.seconds() + _RETRY_SECONDS
@@ -128,7 +151,14 @@ class Partition:
 
     def observe(self, end: int, watermarks: Watermarks) -> None:
         """These watermarks take effect once the input is applied up to `end`."""
-        self.end, self._restored_at = end, self._restored_at or self._time.now_ms()
+        self.end = end
+        if not self._observed_at:
+            self._observed_at, stored = self._time.now_ms(), self._checkpoint
+            # If this worker was up before the last owner stopped, no outage has gone unseen.
+            unbroken = stored.connected_at and watermarks.connected_at <= stored.watermark
+            self._connected_at = stored.connected_at if unbroken else self._observed_at
+        elif watermarks.connected_at > self._observed_at:
+            self._connected_at = watermarks.connected_at
         if end >= self.position:  # or the next fetch will show that the offsets are another topic's
             self._checkpoint.source = self._source.id
         self._warn_if_stalled(end)
@@ -141,16 +171,29 @@ class Partition:
         self._write_by = self._time.seconds()
         self._wake.set()
 
+    def checkpoint_soon(self) -> None:
+        self._checkpoint_wanted = True
+        self._wake.set()
+
+    def tidy(self) -> bool:
+        if self._closing or not self.caught_up:
+            return False
+        with self.decoding():
+            more = self.processor.tidy(self._time.now_ms())
+        if self._outbox.outputs or self._outbox.urgent:
+            self._wake.set()
+        return more
+
     async def run(self, writer: Writer) -> None:
         """Commit until `finish` is called and all is written. Raises when a transaction fails."""
         while True:
             await self._wake.wait()
             self._wake.clear()
-            last_round = self._closing and self._checkpointing is None
+            last_round = self._closing and not (self._checkpointing or self._flushing)
             await self._commit(writer, everything=last_round)
             if last_round:
                 return
-            if self._checkpointing or self._closing:
+            if self.checkpointing or self._closing:
                 self._wake.set()
 
     def finish(self) -> None:
@@ -164,7 +207,6 @@ class Partition:
 
     def _restore(self, changelog: dict[bytes, bytes]) -> None:
         entries, table = self._codec.join(changelog), self._table
-        changelog.clear()  # so that the processor can free each entry as it goes
         value = entries.pop(CHECKPOINT_KEY, None)
         try:
             stored = json.decode(value[1:], type=Checkpoint) if value else None
@@ -206,21 +248,20 @@ class Partition:
         reached = self._pending.pop(lambda poll: poll.end <= self.position)
         if reached and (watermarks := reached.watermarks).local and not self._closing:
             self.clock = self._checkpoint.watermark = watermarks.local
-            self._reached, connected_at = True, max(watermarks.connected_at, self._restored_at)
-            self.processor.on_watermark(
-                watermarks._replace(connected_at=connected_at), self._time.now_ms()
-            )
+            self._reached, self._checkpoint.connected_at = True, self._connected_at
+            with self.decoding():
+                self.processor.on_watermark(
+                    watermarks._replace(connected_at=self._connected_at), self._time.now_ms()
+                )
 
     async def _commit(self, writer: Writer, everything: bool) -> None:
         # Nothing is awaited until the commit, so the transaction is a snapshot of one instant.
         outbox, checkpoint, now = self._outbox, self._checkpoint, self._time.seconds()
-        progress, reached = self.progress, self._reached
-        if everything or now >= self._flush_at:
-            progress = self.position
-            if items := self.processor.flush():
-                least, most = _FLUSH_SECONDS
-                wait = min(most, items / _FLUSHED_ITEMS_A_SECOND) * self._flush_pace
-                self._flush_at = now + max(least, wait)
+        reached = self._reached
+        if self._checkpoint_wanted and not (self._checkpointing or self._flushing):
+            self._checkpoint_wanted, self._flush_at, self._checkpoint_at = False, now, now
+        with self.decoding():
+            progress = self._flush(now, everything)
         if everything or (self._checkpointing is None and now >= self._checkpoint_at):
             self._checkpointing = (self.position, list(outbox.dirty))
             self._checkpoint_at = now + self._checkpoint_seconds
@@ -235,7 +276,13 @@ class Partition:
             del waiting[:count]
             if not waiting:
                 checkpoint.offset, self._checkpointing = offset, None
-        if values or outputs or checkpoint.offset != before or now >= self._write_by:
+        if (
+            values
+            or outputs
+            or outbox.deleted
+            or checkpoint.offset != before
+            or now >= self._write_by
+        ):
             outbox.dirty -= values
             checkpoint.emitted = max(checkpoint.emitted, self.position)
             self._write_by = now + _IDLE_CHECKPOINTS * self._checkpoint_seconds
@@ -244,7 +291,27 @@ class Partition:
             self._timekeeper.on_commit(await writer.commit(outputs, self._entries(values)), now)
         self.progress, self.caught_up = progress, reached
 
+    def _flush(self, now: float, everything: bool) -> int | None:
+        """Take the next step of a flush. Return the progress, once that step is committed."""
+        if self._flushing is None and (everything or now >= self._flush_at):
+            self._flushing = _Flush(self.position, self.processor.flush())
+        if (flush := self._flushing) is None:
+            return self.progress
+        before = flush.items
+        for items in flush.steps:
+            flush.items += items
+            if flush.items - before >= _VALUES_A_TRANSACTION and not everything:
+                return self.progress
+        if flush.items:
+            least, most = _FLUSH_SECONDS
+            wait = min(most, flush.items / _FLUSHED_ITEMS_A_SECOND) * self._flush_pace
+            self._flush_at = now + max(least, wait)
+        self._flushing = None
+        return flush.offset
+
     def _entries(self, values: set[StoreValue]) -> list[Entry]:
-        entries = [entry for value in values for entry in value.entries()]
+        entries: list[Entry] = [(key, None) for key in self._outbox.deleted]
+        self._outbox.deleted.clear()
+        entries += [entry for value in values for entry in value.entries()]
         entries.append((CHECKPOINT_KEY, json.encode(self._checkpoint)))
         return [chunk for entry in entries for chunk in self._codec.split(*entry)]

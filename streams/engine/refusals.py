@@ -1,14 +1,27 @@
 """aiokafka's errors that no retry cures, each with its cause and its fix."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from aiokafka import errors
 
-from fleetpulse.streams.errors import Obstacle, inert
+from fleetpulse.streams.errors import Failure, Obstacle, inert
 from fleetpulse.streams.kafka.acls import missing_acl
 from fleetpulse.streams.kafka.topic_configs import MESSAGE_BYTES, set_config
 
 # A dead worker's open transaction holds up read_committed consumers until its partition has a
 # new owner, or for this long at most.
 TRANSACTION_TIMEOUT_MS = 60_000
+
+
+@contextmanager
+def explained_async() -> Iterator[None]:
+    """For a command that uses the engine's clients once, and does not wait."""
+    try:
+        yield
+    except (errors.KafkaError, TimeoutError) as error:
+        cause = f"Kafka did not see it through ({type(error).__name__}): run `fleetpulse doctor`."
+        raise obstacle_of(error) or Failure(cause) from error
 
 
 def obstacle_of(error: BaseException, topic: str | None = None) -> Obstacle | None:

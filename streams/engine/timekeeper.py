@@ -92,10 +92,11 @@ class Timekeeper:
     def _set(self, timestamp: int | None, age_ms: int) -> None:
         clock, uptime = self.clock, self.uptime
         moved, now = clock.set(timestamp, age_ms), clock.now_ms()
-        if self._set_at is None or self.woke_at > self._set_at or abs(moved) > TOLERANCE_MS:
+        if (self._set_at is not None and self.woke_at > self._set_at) or abs(moved) > TOLERANCE_MS:
             uptime.since = now
         if self._set_at is not None and moved > TOLERANCE_MS:
             uptime.note_outage(now - moved, now)  # Time that nobody may have lived through.
+        uptime.rebalanced = uptime.rebalanced and min(uptime.rebalanced + moved, now)
         self._set_at, self._doubted_at = clock.seconds(), None
         before, lead = self._lead, clock.wall_lead_ms
         self._lead, uptime.lead = lead, max(lead, 0)

@@ -62,7 +62,7 @@ class WatermarkGenerator:
         self._actions = [TP(topics.actions, number) for number in range(partitions)]
         self.sources = [*self._span_feed, *self._actions]
         """The inputs of the stages that feed another, on whichever worker each partition is."""
-        # Its own connection, since the group's is taken up by long polls. Being read_uncommitted
+        # Its own connection, since the fetchers' are taken up by long polls. Being read_uncommitted
         # it is told the high-water mark, so an open transaction hides no lag from it.
         self._client = AIOKafkaConsumer(**options, metadata_max_age_ms=5000)
         self._admin = AIOKafkaAdminClient(**options)
@@ -72,6 +72,9 @@ class WatermarkGenerator:
 
     async def start(self) -> None:
         await self._client.start()
+
+    async def end_offset(self, tp: TP) -> int:
+        return int((await self._client.end_offsets(_for_aiokafka([tp])))[tp])
 
     async def poll(
         self, others: Iterable[TP], progress: Mapping[TP, int]

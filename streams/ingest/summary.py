@@ -32,7 +32,7 @@ def tally_lines(tally: Tally) -> Iterator[Text]:
     if tally.skipped:
         files_text = counted(len(tally.skipped), "file")
         yield Text(f"Passed over {files_text} in no known format: {_some(tally.skipped)}", "dim")
-    if tally.files:
+    if tally.files or tally.topic:
         yield Text(_summary(tally))
 
 
@@ -61,7 +61,7 @@ def _summary(tally: Tally) -> str:
         parts.append(f"{tally.cancelled:,} cancelled (by the user)")
     why = f" ({_why(tally.refused)})" if tally.refused else ""
     parts.append(f"{tally.refused.total():,} refused{why}")
-    files = f"{counted(tally.files.total(), 'file')} ({_why(tally.files)})"
+    files = tally.topic or f"{counted(tally.files.total(), 'file')} ({_why(tally.files)})"
     return f"Read {counted(tally.read, 'record')} in {files}: {', '.join(parts)}."
 
 

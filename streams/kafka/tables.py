@@ -44,12 +44,17 @@ class TableWriter:
                 metrics_enabled=False,
             )
 
-    def write(self, entries: Iterable[Entry], partition: int | None = None) -> None:
-        """Block until Kafka has them all. With no partition, each key picks its own."""
+    def write(
+        self,
+        entries: Iterable[Entry],
+        partition: int | None = None,
+        headers: list[tuple[str, bytes]] | None = None,
+    ) -> list[int]:
+        """Return their offsets, once Kafka has all. With no partition, each key picks its own."""
         with explained(self._settings):
             send = self._producer.send
-            for future in [send(self._topic, v, key, partition=partition) for key, v in entries]:
-                future.get(_TIMEOUT_MS / 1000)
+            sent = [send(self._topic, value, key, headers, partition) for key, value in entries]
+            return [future.get(_TIMEOUT_MS / 1000).offset for future in sent]
 
     def close(self) -> None:
         with explained(self._settings):

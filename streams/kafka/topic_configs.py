@@ -18,6 +18,9 @@ _LEAST_MESSAGE_BYTES = 750_000  # The largest record is a dead letter with 512 K
 HISTORY_MS = 90 * DAY_MS
 """How long transitions are kept, in Kafka and in each worker's index."""
 
+TOMBSTONE_SECONDS = 24 * 3600
+"""Kafka's default for `delete.retention.ms`."""
+
 TIMESTAMP_LIMITS = (
     "message.timestamp.before.max.ms",
     "message.timestamp.after.max.ms",

@@ -71,6 +71,13 @@ class ChannelState:
         return json.decode(record.key, type=tuple[str, str])[1]
 
 
+def for_another_prefix(key: bytes, value: bytes) -> bytes | None:
+    """A channel keeps its conditions there, and reads the transitions from their start."""
+    if key.endswith(b',"%s"]' % _POSITION.encode()) and value[:1] == _FORMAT:
+        return _FORMAT + json.encode(Position(json.decode(value[1:], type=Position).started, {}))
+    return None if key.endswith(b',"%s"]' % _OWNER.encode()) else value
+
+
 def _decoded(record: Any, kind: Any) -> Any:
     if record.value is None:
         return None

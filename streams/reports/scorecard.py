@@ -47,7 +47,7 @@ def print_scorecard(
         agents = tenant["agents"]
         blocks += [
             list(_heading(name, tenant, width)),
-            _section("Needs attention", list(_concerns(tenant, view, width))),
+            _section("Needs attention", list(_concerns(name, tenant, view, width))),
             _section("Earlier incidents", list(_incidents(by_tenant[name], width))),
             list(agent_table(agents, width)) if agents else [],
             _section("Failing most often", list(_failing_pairs(tenant, width))),
@@ -85,18 +85,20 @@ def _heading(name: str, tenant: TenantCard, width: int) -> Iterator[Text]:
     return _item(Text.assemble((f"Tenant {plain(name)}", "bold"), ": "), ", ".join(facts), width)
 
 
-def _concerns(tenant: TenantCard, view: View, width: int) -> Iterator[Text]:
+def _concerns(owner: str, tenant: TenantCard, view: View, width: int) -> Iterator[Text]:
     """A line for each subject, the worst first. What is not urgent shares a line."""
     agents = tenant["agents"]
-    subjects = [("The fleet", tenant_concerns(tenant, view))]
-    subjects += [(name, agent_concerns(agents[name], view)) for name in worst_first(agents)]
+    subjects = [("The fleet", view.of(owner), tenant_concerns(tenant, view.of(owner)))]
+    for name in worst_first(agents):
+        own = view.of(owner, name)
+        subjects.append((name, own, agent_concerns(agents[name], own)))
     minor = defaultdict(list)
-    for name, found in subjects:
+    for name, own, found in subjects:
         for each in found:
             if each.concern.urgency == "plain":
                 minor[each.concern.title].append(name)
         if pressing := [each for each in found if each.concern.urgency != "plain"]:
-            briefs = "; ".join(_brief(each, view) for each in pressing)
+            briefs = "; ".join(_brief(each, own) for each in pressing)
             yield from _item(Text("  ! ", "bold red"), f"{name} {briefs}", width)
             if run := newest_run([run for each in pressing for run in each.case.evidence]):
                 yield Text(f"    {plain(run.url or run.text)}", "dim")  # Whole, to be copied.

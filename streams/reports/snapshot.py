@@ -1,8 +1,9 @@
 """A scorecard, opened for reading. It makes no difference whether files or a worker gave it."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
+from fleetpulse.schemas.settings.overrides import PATTERNS
 from fleetpulse.schemas.settings.scoring import ScoringSettings
 from fleetpulse.schemas.times import SECOND_MS, format_duration, parse_time
 from fleetpulse.scorers.core.words import counted, minute
@@ -27,10 +28,15 @@ class Snapshot:
     def of(cls, scorecard: Card) -> "Snapshot":
         known = {field.name for field in fields(ScoringSettings)}  # A newer worker may have more.
         changed = scorecard.get("settings") or {}
+        known_only = {name: changed[name] for name in known & changed.keys()}
+        known_only["overrides"] = tuple(
+            {name: value for name, value in each.items() if name in known or name in PATTERNS}
+            for each in changed.get("overrides", ())
+        )
         return cls(
             at=scorecard["at"],
             tenants=scorecard["tenants"],
-            settings=ScoringSettings(**{name: changed[name] for name in known & changed.keys()}),
+            settings=ScoringSettings(**known_only),
             days=scorecard.get("days"),
             partial=scorecard.get("partial", False),
             from_files="input" in scorecard,
@@ -40,6 +46,10 @@ class Snapshot:
     @cached_property
     def view(self) -> View:
         return View(parse_time(self.at), self.settings, self.days)
+
+    def about(self, tenant: str, agent: str | None = None) -> "Snapshot":
+        """With that tenant's or agent's own settings."""
+        return replace(self, settings=self.settings.of(tenant, agent))
 
     def since(self, time: str) -> str:
         """How long before the snapshot this was: `45 min`."""

@@ -6,9 +6,11 @@ becomes a dead letter. The tenant stage is also sent a summary of each agent tha
 its reports.
 """
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from operator import itemgetter
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby, islice
+from operator import attrgetter, itemgetter
+from sys import intern
 
 from fleetpulse.schemas.actions import Action, AgentAction
 from fleetpulse.schemas.encoding import encode_action
@@ -18,20 +20,35 @@ from fleetpulse.schemas.rules import MAX_AHEAD_MS
 from fleetpulse.schemas.times import SECOND_MS
 from fleetpulse.scorers.agent import AgentState, advance, step
 from fleetpulse.scorers.core.timers import Timers
+from fleetpulse.scorers.forgetting import forget_agent
 from fleetpulse.scorers.incidents.reports import MAX_REPORTS, Report
 from fleetpulse.scorers.model import NEVER
 from fleetpulse.scorers.tenant.summary import summarise
-from fleetpulse.streams.engine.interface import Output, Record, Restored, RetryLater, Watermarks
-from fleetpulse.streams.stages import feed, layout
+from fleetpulse.streams.engine.interface import (
+    Output,
+    Record,
+    Restored,
+    RetryLater,
+    Unreadable,
+    Watermarks,
+)
+from fleetpulse.streams.kafka.forgetting import Forget
+from fleetpulse.streams.stages import feed
+from fleetpulse.streams.stages.agent_table import AgentTable
 from fleetpulse.streams.stages.base import Sinks, StagePartition, partition_of
 from fleetpulse.streams.stages.context import StageContext
 from fleetpulse.streams.stages.feed import Original
-from fleetpulse.streams.stages.live_agent import LiveAgent, Seen, WaitingActions
+from fleetpulse.streams.stages.flushes import Flushed
+from fleetpulse.streams.stages.live_agent import LiveAgent, Name, Seen, WaitingActions
+from fleetpulse.streams.stages.packed_agent import PackedAgent
 from fleetpulse.streams.stages.schema_lookup import SchemaPending
 
 _HOLD_MS = SECOND_MS  # What a sender sends at once reaches all its partitions within this.
 _MAX_WAITING = 10_000
 _REPORTS_AT_ONCE = MAX_REPORTS // 2
+_AGENTS_AT_ONCE = 50  # that are unpacked or summarised: a few milliseconds
+_FORGOTTEN_AT_ONCE = 200
+_name = attrgetter("name")
 
 _Queued = tuple[AgentAction, Record | None, int]
 """An action, with its record and arrival time in case it fails. One that waited has no record."""
@@ -42,22 +59,148 @@ _Raised = list[tuple[int, Transition]]
 class AgentPartition(StagePartition[LiveAgent]):
     def __init__(self, context: StageContext, sinks: Sinks, restored: Restored) -> None:
         super().__init__(context, sinks, restored)
-        self.agents: dict[tuple[str, str], LiveAgent] = restored.store
+        self._table = AgentTable(restored, self._settings, self._watch)
+        self.agents = self._table.agents
+        self.unpublished: set[Name] = set()
+        """Changed or gone since the read model last took them out."""
         self._partitions, self._uptime = context.partitions, restored.uptime
         # By `repartitioned`: those agents go by the global watermark, the others by the local one.
-        self._timers: tuple[Timers[tuple[str, str]], ...] = (Timers(), Timers())
-        self._releases: tuple[Timers[tuple[str, str]], ...] = (Timers(), Timers())
+        self._timers: tuple[Timers[Name], ...] = (Timers(), Timers())
+        self._releases: tuple[Timers[Name], ...] = (Timers(), Timers())
         # Not the restored watermark: the records that are replayed arrived before that.
         self._watermarks = Watermarks(0, 0, 0, 0)
-
-        changelog = layout.Changelog(restored.entries)
-        changelog.restore(
-            "agent", lambda value, *name: self._restore(value, changelog.pages.pop(name, None))
-        )
-        # The last owner may have died with summaries unsent.
-        self._unflushed = set(self.agents.values())
+        self._timers_left = False
+        self._flushed = Flushed.restore(restored.entries, self._settings)
+        self._round, self._unflushed = self._flushed.round, set[Name]()
+        self._restore()
 
     def apply(self, records: Sequence[Record], now: int, arrived: int) -> None:
+        start = 0
+        for end in [n for n, record in enumerate(records) if record.value is None]:
+            if request := Forget.of(records[end]):
+                self._apply(records[start:end], now, arrived)
+                self._obey(request, records[end].offset, now)
+                start = end + 1
+        self._apply(records[start:] if start else records, now, arrived)
+
+    def on_watermark(self, watermarks: Watermarks, now: int) -> None:
+        self._move_view(watermarks.local)
+        self._watermarks = watermarks
+        self._end_bursts(watermarks)
+        for repartitioned, releases in enumerate(self._releases):
+            for _, name in releases.pop(time := watermarks[repartitioned]):
+                if (agent := self._table.live(name)).repartitioned == repartitioned:
+                    self._release(agent, time, now)
+        self._fire_timers(now)
+
+    def flush(self) -> Iterator[int]:
+        names, self._unflushed = sorted(self._unflushed), set()
+        if not names:
+            return
+        self._round = after = self._round + 1
+        for start in range(0, len(names), _AGENTS_AT_ONCE):
+            some = [name for name in names[start : start + _AGENTS_AT_ONCE] if name in self.agents]
+            packed = [name for name in some if type(self.agents[name]) is PackedAgent]
+            for tenant, group in groupby(some, itemgetter(0)):
+                self._tell_tenant(tenant, [self._table.live(name) for name in group])
+            for name in packed:
+                self._table.pack(self._table.live(name))
+            self._timers_left |= bool(packed)  # Other settings may have made them due.
+            yield len(some)
+        self._flushed.round = after
+        self._outbox.urgent.add(self._flushed)
+
+    def tidy(self, now: int) -> bool:
+        if self._timers_left:
+            self._fire_timers(now)
+            return True
+        return self._table.tidy(now)
+
+    def check(self) -> None:
+        """Decode every agent now, and not when it is next needed."""
+        for name in self.agents:
+            self._table.pack(self._table.live(name))
+
+    def close(self) -> None:
+        for tenant, count in Counter(map(itemgetter(0), self.agents)).items():
+            self._context.caps.count(tenant, "", -count)
+
+    def _restore(self) -> None:
+        settings, flushed = self._settings, self._flushed.round
+        for name, head in self._table.restore():
+            self._timers[head.repartitioned].set(name, head.wake_at(settings.of(*name)))
+            if head.round >= flushed:  # The last owner stopped with its summary unsent.
+                self._unflushed.add(name)
+                self._round = max(self._round, head.round)
+            if head.has_waiting:
+                self._table.live(name)
+        for tenant, count in Counter(map(itemgetter(0), self.agents)).items():
+            self._context.caps.count(tenant, "", count)
+
+    def _watch(self, agent: LiveAgent) -> None:
+        """It has just been unpacked."""
+        self._note_burst(agent, agent.ids, agent.settings)
+        self._timers[agent.repartitioned].set(agent.name, agent.wake_at)
+        if agent.waiting:
+            self._releases[agent.repartitioned].set(agent.name, agent.waiting.due)
+
+    def _fire_timers(self, now: int) -> None:
+        """Unpacking and forgetting are slow, so what is left of them waits for `tidy`."""
+        slow, idle, watermarks = 0, [], self._watermarks
+        for repartitioned, timers in enumerate(self._timers):
+            time = watermarks[repartitioned]
+            seen = Seen(time, watermarks.connected_at, self._uptime, now)
+            for _, name in timers.pop(time):
+                slow += type(self.agents[name]) is PackedAgent
+                agent = self._table.live(name)
+                # What waits may end a silence. Its release sets the timer again.
+                if agent.repartitioned == repartitioned and not agent.waiting:
+                    ready_at, forgotten_at = agent.ready_at(seen), agent.forgotten_at(seen)
+                    timers.discard(name)
+                    if ready_at <= time:
+                        raised = advance(agent.state, time - agent.trail(), agent.settings)
+                        self._changed(agent, raised, now)
+                    elif forgotten_at <= time:
+                        idle.append(agent)
+                    else:
+                        timers.set(name, min(ready_at, forgotten_at))
+                if slow + len(idle) >= _AGENTS_AT_ONCE:
+                    break
+        self._timers_left = slow + len(idle) >= _AGENTS_AT_ONCE
+        self._forget(idle, None, now)
+
+    def _obey(self, request: Forget, offset: int, now: int) -> None:
+        if offset < self._emitted:  # The deletion was committed with its transitions.
+            return
+        tenant, agent = request.tenant, request.agent
+        if agent is None:
+            names = list(islice((n for n in self.agents if n[0] == tenant), _FORGOTTEN_AT_ONCE + 1))
+        else:
+            names = [(tenant, agent)] if (tenant, agent) in self.agents else []
+        self._forget([self._table.live(n) for n in names[:_FORGOTTEN_AT_ONCE]], request.id, now)
+        if len(names) > _FORGOTTEN_AT_ONCE:
+            raise RetryLater(offset)
+        if agent is None:
+            self._feed(tenant, feed.encode(feed.Forgotten(tenant, [], request.id)))
+
+    def _forget(self, agents: list[LiveAgent], request: str | None, now: int) -> None:
+        for tenant, group in groupby(sorted(agents, key=_name), lambda each: each.name[0]):
+            gone = list(group)
+            for agent in gone:
+                self._emit(forget_agent(agent.state, now, agent.settings, request), now)
+                self._delete(agent, agent.keys())
+                name = agent.name
+                del self.agents[name]
+                self._context.caps.count(*name, -1)
+                for timers in (*self._timers, *self._releases):
+                    timers.discard(name)
+                self._unflushed.discard(name)
+                (self.unpublished.add if self._settings.redis else self.unpublished.discard)(name)
+                agent.arrived, agent.age = now, 0
+            self._tell_tenant(tenant, gone)
+            self._feed(tenant, feed.encode(feed.Forgotten(tenant, [a.name[1] for a in gone])))
+
+    def _apply(self, records: Sequence[Record], now: int, arrived: int) -> None:
         # Agent by agent, since most of a step's time goes on getting its state into the cache.
         queues: defaultdict[LiveAgent, list[_Queued]] = defaultdict(list)
         try:
@@ -70,45 +213,6 @@ class AgentPartition(StagePartition[LiveAgent]):
                 self._score(agent, ready, raised, now, arrived)
             raised.sort(key=itemgetter(0))
             self._emit((transition for _, transition in raised), now)
-
-    def on_watermark(self, watermarks: Watermarks, now: int) -> None:
-        self._move_view(watermarks.local)
-        self._watermarks = watermarks
-        self._end_bursts(watermarks)
-        for repartitioned, time in ((False, watermarks.local), (True, watermarks.global_)):
-            seen = Seen(time, watermarks.connected_at, self._uptime, now)
-            for _, name in self._releases[repartitioned].pop(time):
-                if (agent := self.agents[name]).repartitioned == repartitioned:
-                    self._release(agent, time, now)
-            for _, name in self._timers[repartitioned].pop(time):
-                agent = self.agents[name]
-                if agent.repartitioned != repartitioned or agent.waiting:
-                    continue  # What waits may end a silence. Its release sets the timer again.
-                if (ready_at := agent.ready_at(seen, self._settings)) > time:
-                    self._timers[repartitioned].set(name, ready_at)
-                else:
-                    until = time - agent.trail(self._settings)
-                    self._changed(agent, advance(agent.state, until, self._settings), now)
-
-    def flush(self) -> int:
-        changed, self._unflushed = self._unflushed, set()
-        by_tenant: defaultdict[str, list[LiveAgent]] = defaultdict(list)
-        for agent in changed:
-            by_tenant[agent.state.tenant].append(agent)
-        for tenant, agents in by_tenant.items():
-            self._tell_tenant(tenant, agents)
-        return len(changed)
-
-    def close(self) -> None:
-        for tenant, agent in self.agents:
-            self._context.caps.count(tenant, agent, -1)
-
-    def _restore(self, value: bytes, pages: dict[str, bytes] | None) -> None:
-        agent = self._add(LiveAgent.decode(value, pages))
-        advance(agent.state, -1, self._settings)  # the settings may have moved its deadlines
-        self._timers[agent.repartitioned].set(agent.name, agent.wake_at)
-        if agent.waiting:
-            self._releases[agent.repartitioned].set(agent.name, agent.waiting.due)
 
     def _route(
         self, records: Sequence[Record], queues: defaultdict[LiveAgent, list[_Queued]], now: int
@@ -129,6 +233,8 @@ class AgentPartition(StagePartition[LiveAgent]):
                 name = action.tenant, action.agent
                 agent = agents.get(name) or self._admit_or_repartition(action, record, arrival)
                 if agent is not None and record.offset > agent.offset:
+                    if not isinstance(agent, LiveAgent):
+                        agent = self._table.for_action(name)
                     agent.offset = record.offset
                     queues[agent].append((action, record, arrival))
                     unkeyed = several and record.key != routing_key(*name)
@@ -137,6 +243,8 @@ class AgentPartition(StagePartition[LiveAgent]):
                         agent.note_path(origin[0] if origin else here, here, unkeyed, traced)
             except SchemaPending:
                 raise RetryLater(record.offset) from None
+            except Unreadable:
+                raise
             except Exception as error:
                 self._refuse(record.offset, Original.of(record, here, arrival), error)
 
@@ -147,7 +255,7 @@ class AgentPartition(StagePartition[LiveAgent]):
             if action.own and action.time > newest:
                 newest = action.time
         if newest >= 0:
-            agent.hear(newest, self._watermarks[agent.repartitioned], arrived, self._settings)
+            agent.hear(newest, self._watermarks[agent.repartitioned], arrived)
         for action, record, _ in queue:
             if record and record.headers and action.own and (post := feed.Posted.of(record)):
                 agent.note_post(post, arrived)
@@ -175,12 +283,12 @@ class AgentPartition(StagePartition[LiveAgent]):
     def _score(
         self, agent: LiveAgent, queue: Iterable[_Queued], raised: _Raised, now: int, arrived: int
     ) -> None:
-        state, ids, settings = agent.state, agent.ids, self._settings
+        state, ids, settings = agent.state, agent.ids, agent.settings
         is_duplicate, counts = self._context.is_duplicate, self._context.counters.actions
         reports, newest = state.reports, None
         for action, record, arrival in queue:
             try:
-                if is_duplicate(ids, action, now):
+                if is_duplicate(ids, action, now, settings):
                     continue
                 newest = action
                 until = self._proven(agent, action, now) if action.time >= state.due else NEVER
@@ -205,10 +313,10 @@ class AgentPartition(StagePartition[LiveAgent]):
     def _proven(self, agent: LiveAgent, action: AgentAction, now: int) -> int:
         watermarks = self._watermarks
         seen = Seen(watermarks[agent.repartitioned], watermarks.connected_at, self._uptime, now)
-        return agent.proven_by(action, seen, self._settings)
+        return agent.proven_by(action, seen)
 
     def _tell_tenant(self, tenant: str, agents: list[LiveAgent]) -> None:
-        imported = [agent.arrived for agent in agents if agent.importing(self._settings)]
+        imported = [agent.arrived for agent in agents if agent.importing()]
         summaries = (feed.Versioned(a.offset, summarise(a.state, self.view)) for a in agents)
         for value in feed.pack(tenant, max(imported, default=0), summaries):
             self._feed(tenant, value)
@@ -239,7 +347,9 @@ class AgentPartition(StagePartition[LiveAgent]):
             )
             return None
         self._context.caps.check(tenant, name)
-        agent = self._add(LiveAgent(AgentState(tenant=tenant, agent=name)))
+        self._context.caps.count(tenant, name, +1)
+        agent = LiveAgent.new(AgentState(tenant=intern(tenant), agent=name), self._settings)
+        self.agents[agent.name] = agent
         self._outbox.urgent.add(agent)
         return agent
 
@@ -253,14 +363,10 @@ class AgentPartition(StagePartition[LiveAgent]):
         key, number = routing_key(tenant, None), partition_of(tenant, None, self._partitions)
         self._outbox.outputs.append(Output(self._sinks.tenant_feed, key, value, number))
 
-    def _add(self, agent: LiveAgent) -> LiveAgent:
-        self.agents[agent.name] = agent
-        self._note_burst(agent, agent.ids)
-        self._context.caps.count(*agent.name, +1)
-        return agent
-
     def _changed(self, agent: LiveAgent, transitions: list[Transition], now: int) -> None:
         self._mark_changed(agent, agent.state, transitions, now)
-        self._note_burst(agent, agent.ids)
-        self._unflushed.add(agent)
-        self._timers[agent.repartitioned].set(agent.name, agent.wake_at)
+        self._note_burst(agent, agent.ids, agent.settings)
+        name, agent.round, agent.derived = agent.name, self._round, None
+        self._unflushed.add(name)
+        self.unpublished.add(name)
+        self._timers[agent.repartitioned].set(name, agent.wake_at)

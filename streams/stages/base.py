@@ -1,6 +1,6 @@
 """What a partition of any stage does: track what changed, and write to the sinks."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from time import monotonic
 from typing import Any, Generic, NamedTuple, Self, TypeVar
@@ -8,11 +8,13 @@ from typing import Any, Generic, NamedTuple, Self, TypeVar
 from fleetpulse.schemas.encoding import encode_dead_letter, encode_transition
 from fleetpulse.schemas.events import DORMANCY_TYPES, LATE_HEADER, DeadLetter, Transition
 from fleetpulse.schemas.keys import routing_key
+from fleetpulse.schemas.settings import Settings
 from fleetpulse.scorers.core.ids import IdMemory
 from fleetpulse.scorers.model import NEVER, Subject, View
 from fleetpulse.streams.engine.interface import Output, Restored, StoreValue, Watermarks
 from fleetpulse.streams.errors import as_refusal
 from fleetpulse.streams.kafka.topics import partition_for
+from fleetpulse.streams.stages.admission import Admission
 from fleetpulse.streams.stages.context import StageContext
 from fleetpulse.streams.stages.feed import Original
 from fleetpulse.streams.stages.lag import Lag
@@ -49,30 +51,34 @@ class StagePartition(Generic[V]):
     def __init__(self, context: StageContext, sinks: Sinks, restored: Restored) -> None:
         self.view = View(restored.watermark, context.settings)
         self.loaded_at = monotonic()
-        self.unpublished: set[V] = set()
-        """Changed since the read model last took them out."""
-        self.derived: dict[V, Any] = {}
-        """What the read model has worked out from a value. A change or a new day drops it."""
         self._context, self._settings, self._sinks = context, context.settings, sinks
         self._number, self._outbox = restored.partition, restored.outbox
         self._emitted, self._format = restored.emitted, context.settings.output_format
-        self._bursts: dict[V, IdMemory] = {}
+        self._bursts: dict[V, tuple[IdMemory, Settings]] = {}
         self._lag = Lag(context.settings)
+
+    @property
+    def caps(self) -> Admission:
+        return self._context.caps
+
+    def flush(self) -> Iterator[int]:
+        return iter(())
+
+    def tidy(self, now: int) -> bool:
+        return False
 
     def _move_view(self, watermark: int) -> None:
         self._lag.note(self.view.now, watermark)
-        today, self.view = self.view.today, View(watermark, self._settings)
-        if today != self.view.today:
-            self.derived.clear()
+        self.view = View(watermark, self._settings)
 
-    def _note_burst(self, live: V, ids: IdMemory) -> None:
-        if ids.burst_ends_at(self._settings) < NEVER:
-            self._bursts[live] = ids
+    def _note_burst(self, live: V, ids: IdMemory, settings: Settings) -> None:
+        if ids.in_burst:
+            self._bursts[live] = ids, settings
 
     def _end_bursts(self, watermarks: Watermarks) -> None:
         """Free the ids of a burst whose sender has fallen quiet."""
-        for live, ids in list(self._bursts.items()):
-            ends_at = ids.burst_ends_at(self._settings, watermarks.connected_at)
+        for live, (ids, settings) in list(self._bursts.items()):
+            ends_at = ids.burst_ends_at(settings, watermarks.connected_at)
             if ends_at <= watermarks.global_ or ends_at == NEVER:
                 del self._bursts[live]
                 ids.end_burst()
@@ -80,13 +86,18 @@ class StagePartition(Generic[V]):
 
     def _mark_changed(self, live: V, state: Subject, raised: list[Transition], now: int) -> None:
         self._outbox.dirty.add(live)
-        self.unpublished.add(live)
-        self.derived.pop(live, None)
         while state.overflow:
             self._context.overflowed(*state.overflow.popitem(), state.tenant)
         if raised:
             self._emit(raised, now)
             self._outbox.urgent.add(live)
+
+    def _delete(self, live: V, keys: Iterable[bytes]) -> None:
+        """With the next transaction, so that a replay finds it gone."""
+        self._outbox.dirty.discard(live)
+        self._outbox.urgent.discard(live)
+        self._bursts.pop(live, None)
+        self._outbox.deleted += keys
 
     def _emit(self, transitions: Iterable[Transition], now: int) -> None:
         sinks, schema_ids = self._sinks, self._context.schema_ids

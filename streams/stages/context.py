@@ -9,11 +9,11 @@ from fleetpulse.schemas import catalog
 from fleetpulse.schemas.actions import Action
 from fleetpulse.schemas.decoding import ActionDecoder
 from fleetpulse.schemas.settings import Settings
-from fleetpulse.scorers.core.caps import Caps
 from fleetpulse.scorers.core.ids import IdMemory
 from fleetpulse.streams.ingest.otel.guessing import Known
 from fleetpulse.streams.kafka.registry import SchemaRegistry
 from fleetpulse.streams.kafka.topics import Topics
+from fleetpulse.streams.stages.admission import Admission
 from fleetpulse.streams.stages.schema_lookup import SchemaLookup
 from fleetpulse.streams.stages.span_counts import SpanCounts
 
@@ -40,7 +40,7 @@ class StageContext:
     def __init__(self, settings: Settings, partitions: int, counters: Counters) -> None:
         """Blocks, to register the output schemas if there is a registry to write for."""
         self.settings, self.counters = settings, counters
-        self.caps = Caps(settings)
+        self.caps = Admission(settings)
         self.partitions = partitions
         self.fingerprints: dict[int, Known] = {}
         """What each partition of the trace stage that is held here has learnt."""
@@ -58,8 +58,8 @@ class StageContext:
             ):
                 self.schema_ids[topic] = registry.register(f"{topic}-value", schema.text)
 
-    def is_duplicate(self, ids: IdMemory, action: Action, now: int) -> bool:
-        if ids.admit(action, now, self.settings):
+    def is_duplicate(self, ids: IdMemory, action: Action, now: int, settings: Settings) -> bool:
+        if ids.admit(action, now, settings):
             while ids.overflow:
                 self.overflowed(*ids.overflow.popitem(), action.tenant)
             return False

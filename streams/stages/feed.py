@@ -77,6 +77,11 @@ def origin_of(record: Record) -> tuple[int, int, int] | None:
     return None
 
 
+def arrival_of(record: Record) -> int:
+    origin = origin_of(record)
+    return origin[2] if origin else record.timestamp
+
+
 class ActionMessage(Struct, tag="action"):
     """An action of a tenant kind."""
 
@@ -105,13 +110,22 @@ class Reports(Struct, tag="reports"):
     """Some of those agents' actions come by way of other partitions."""
 
 
+class Forgotten(Struct, tag="forgotten"):
+    """Some of a tenant's agents are gone. It follows their last summaries and reports."""
+
+    tenant: str
+    agents: list[str]
+    request: str | None = None
+    """The id of a request to forget the whole tenant, once one partition has no more of it."""
+
+
 class Versioned(Struct, array_like=True):
     version: int
     """The offset last applied to the agent. A replay's older summaries are ignored."""
     summary: Summary
 
 
-Message = ActionMessage | Summaries | Reports
+Message = ActionMessage | Summaries | Reports | Forgotten
 
 _encoder = msgpack.Encoder()
 _message_decoder: msgpack.Decoder[Message] = msgpack.Decoder(Message)

@@ -2,7 +2,8 @@
 
 | Key | Value (a version byte, then MessagePack unless it is a page) |
 |---|---|
-| `["agent", tenant, agent]` | `LiveAgent` |
+| `["agent", tenant, agent]` | `StoredAgent` |
+| `["flushed"]` | which of one partition's agents have had their summaries sent |
 | `["tenant", tenant]` | `StoredTenant` |
 | `["member", tenant, agent]` | `StoredMember` |
 | `["ids", tenant, agent or null, page]` | a full page of remembered ids |
@@ -12,9 +13,10 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
-from msgspec import json
+from msgspec import Struct, json
 
 from fleetpulse.scorers.core.ids import IdMemory
 from fleetpulse.streams.engine.interface import Entry, Unreadable
@@ -26,6 +28,34 @@ _Name = tuple[Any, ...]
 
 def key(*parts: str | None) -> bytes:
     return json.encode(parts)
+
+
+def keys_of(kind: str, entries: dict[bytes, bytes]) -> list[bytes]:
+    start = key(kind)[:-1] + b","
+    return [each for each in entries if each.startswith(start)]
+
+
+@contextmanager
+def reading(*parts: str | None) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise Unreadable(key(*parts)) from error
+
+
+class Pages(Struct):
+    """One agent's pages of ids. Each is taken out of the entries as it is read."""
+
+    entries: dict[bytes, bytes]
+    tenant: str
+    agent: str
+
+    def __getitem__(self, name: str) -> bytes:
+        return self.entries.pop(key("ids", self.tenant, self.agent, name))[1:]
+
+
+def page_keys(ids: IdMemory, tenant: str, agent: str | None) -> list[bytes]:
+    return [key("ids", tenant, agent, name) for name in sorted(ids.page_names())]
 
 
 def page_entries(ids: IdMemory, tenant: str, agent: str | None) -> Iterator[Entry]:
@@ -56,7 +86,7 @@ class Changelog:
         """Call `take` with each value of a kind, and then the rest of its key."""
         values = self._values[kind]
         for name in list(values):
-            try:
+            try:  # `reading` would double the time of a member
                 take(values.pop(name), *name)
             except Exception as error:
                 raise Unreadable(key(kind, *name)) from error

@@ -3,23 +3,27 @@
 from collections.abc import Iterator
 from functools import reduce
 from operator import or_
-from sys import intern
 from types import GenericAlias
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Protocol, Self
 
-from msgspec import Struct, convert, field, msgpack
+from msgspec import Struct, field, msgpack, structs
 
 from fleetpulse.schemas.actions import AgentAction
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.schemas.times import SECOND_MS
 from fleetpulse.scorers.agent import AgentState
-from fleetpulse.scorers.core.ids import IdMemory, StoredPool
+from fleetpulse.scorers.core.ids import IdMemory
+from fleetpulse.scorers.forgetting import forgets_at
+from fleetpulse.scorers.liveness import Liveness
 from fleetpulse.scorers.model import NEVER
 from fleetpulse.streams.engine.interface import Entry, Uptime
 from fleetpulse.streams.stages import layout
 from fleetpulse.streams.stages.agent_clock import AgentClock
 from fleetpulse.streams.stages.feed import Posted
 from fleetpulse.streams.stages.reorder import ReorderBuffer
+
+Name = tuple[str, str]
+"""A tenant and one of its agents."""
 
 _encode = msgpack.Encoder(enc_hook=IdMemory.stored).encode
 
@@ -38,8 +42,8 @@ class Seen(NamedTuple):
     now: int
 
 
-class LiveAgent(Struct, eq=False):
-    """Stored as it is, except that the full pages of `ids` are entries of their own."""
+class StoredAgent(Struct, eq=False):
+    """The full pages of `ids` are entries of their own."""
 
     state: AgentState
     ids: IdMemory = field(default_factory=IdMemory)
@@ -59,31 +63,53 @@ class LiveAgent(Struct, eq=False):
     """The partition on which its actions first arrive."""
     scattered: bool = False
     """They have arrived on more than one."""
-
-    def __post_init__(self) -> None:
-        self.state.tenant, self.state.agent = map(intern, self.name)
+    round: int = 0
+    """Of its last change, as `Flushed` counts them."""
 
     @classmethod
-    def decode(cls, value: bytes, pages: dict[str, bytes] | None) -> Self:
-        def ids(_: type, pools: object) -> IdMemory:
-            return IdMemory(convert(pools, tuple[StoredPool, StoredPool]), pages)
+    def decode(cls, value: bytes, ids: IdMemory) -> Self:
+        return msgpack.decode(value, type=cls, dec_hook=lambda *_: ids)
 
-        return msgpack.decode(value, type=cls, dec_hook=ids)
+
+_STORED_FIELDS = len(StoredAgent.__struct_fields__)
+
+
+class LiveAgent(StoredAgent, kw_only=True, eq=False):
+    name: Name
+    settings: Settings
+    """Its own, with any overrides."""
+    derived: Any = None
+    """What readers have worked out from it. A change drops that."""
+
+    @classmethod
+    def of(cls, stored: StoredAgent, name: Name, settings: Settings) -> Self:
+        stored.state.tenant, stored.state.agent = name
+        return cls(*structs.astuple(stored), name=name, settings=settings)
+
+    @classmethod
+    def new(cls, state: AgentState, settings: Settings, ids: IdMemory | None = None) -> Self:
+        name = state.tenant, state.agent
+        return cls(state, ids or IdMemory(), name=name, settings=settings.of(*name))
 
     @property
-    def name(self) -> tuple[str, str]:
-        return self.state.tenant, self.state.agent
+    def liveness(self) -> Liveness:
+        return self.state.liveness
+
+    @property
+    def last_event(self) -> int:
+        """When it last raised something; 0 if it never has."""
+        return max(self.state.fired_at.values(), default=0)
 
     def note_arrival(self, action: AgentAction, now: int) -> None:
         self.arrived, self.age = now, now - action.time
 
-    def importing(self, settings: Settings) -> bool:
-        return self.age > settings.import_age_seconds * SECOND_MS
+    def importing(self) -> bool:
+        return self.age > self.settings.import_age_seconds * SECOND_MS
 
-    def hear(self, time: int, after: int, now: int, settings: Settings) -> None:
+    def hear(self, time: int, after: int, now: int) -> None:
         """An own action of `time` has arrived, later than the watermark `after`."""
         if self.clock:
-            self.clock.hear(time, after, now, self._limit(settings))
+            self.clock.hear(time, after, now, self._limit())
         else:
             self.clock = AgentClock.start(time, after, now)
 
@@ -106,58 +132,89 @@ class LiveAgent(Struct, eq=False):
 
     @property
     def wake_at(self) -> int:
-        """No deadline fires before this watermark."""
-        due, clock = self.state.due, self.clock
-        return due + clock.skew if clock and clock.skew < 0 and due < NEVER else due
+        return wake_at(self.state, self.clock, self.arrived, self.settings)
 
-    def trail(self, settings: Settings) -> int:
+    def forgotten_at(self, seen: Seen) -> int:
+        """The watermark at which it has been without an action for too long."""
+        after_outage = seen.connected_at + _ms(self.settings.grace_seconds)
+        return max(_forgets_at(self.state, self.arrived, self.settings), after_outage)
+
+    def trail(self) -> int:
         """How far its deadlines trail the watermark."""
-        return self.clock.trail(_ms(settings.import_age_seconds)) if self.clock else 0
+        return self.clock.trail(_ms(self.settings.import_age_seconds)) if self.clock else 0
 
-    def ready_at(self, seen: Seen, settings: Settings) -> int:
+    def ready_at(self, seen: Seen) -> int:
         """The watermark at which its next deadline may fire. Buffered actions may come first."""
-        grace, trail = self._grace(settings), self.trail(settings)
-        after_action = _ms(settings.import_grace_seconds) if self.importing(settings) else grace
+        grace, trail = self._grace(), self.trail()
+        after_action = _ms(self.settings.import_grace_seconds) if self.importing() else grace
         return max(
             self.state.due + trail,
-            self._excuse(seen.watermark - trail, seen, settings) + trail,
-            seen.connected_at + grace,
+            self._excuse(seen.watermark - trail, seen) + trail,
+            self._heard_since(seen) + grace,
             self.arrived + after_action,
         )
 
-    def proven_by(self, action: AgentAction, seen: Seen, settings: Settings) -> int:
+    def proven_by(self, action: AgentAction, seen: Seen) -> int:
         """Up to when an action shows that the deadlines before it have passed."""
         clock = self.clock
-        if clock and (excused := self._excuse(action.time, seen, settings)):
-            clock.excused = min(excused, action.time + self._limit(settings))
+        if clock and (excused := self._excuse(action.time, seen)):
+            clock.excused = min(excused, action.time + self._limit())
             return -1
-        if action.time < seen.now - _ms(settings.import_age_seconds):
+        if action.time < seen.now - _ms(self.settings.import_age_seconds):
             return action.time
         skew = clock.skew if clock else 0
         if action.own:
             return seen.now - min(skew, 0)
         # Another sender's action, by another clock, may have overtaken the agent's own.
-        if seen.watermark < seen.connected_at + self._grace(settings):
+        if seen.watermark < self._heard_since(seen) + self._grace():
             return -1
-        return seen.watermark - max(skew, self.trail(settings))
+        return seen.watermark - max(skew, self.trail())
 
-    def _excuse(self, time: int, seen: Seen, settings: Settings) -> int:
+    def _heard_since(self, seen: Seen) -> int:
+        """One that posts may have lost its worker in a rebalance, wherever it is scored."""
+        posts = self.clock is not None and self.clock.posted
+        return max(seen.connected_at, seen.uptime.rebalanced) if posts else seen.connected_at
+
+    def _excuse(self, time: int, seen: Seen) -> int:
         if not self.clock:
             return 0
-        last_seen, limit = self.state.liveness.last_seen, self._limit(settings)
-        return self.clock.excuse(
-            time, last_seen, self.trail(settings), limit, seen.uptime, seen.now
-        )
+        last_seen, limit = self.state.liveness.last_seen, self._limit()
+        return self.clock.excuse(time, last_seen, self.trail(), limit, seen.uptime, seen.now)
 
-    def _limit(self, settings: Settings) -> int:
-        return _ms(self.state.liveness.limit_seconds(settings) or settings.grace_seconds)
+    def _limit(self) -> int:
+        return _ms(self.state.liveness.limit_seconds(self.settings) or self.settings.grace_seconds)
 
-    def _grace(self, settings: Settings) -> int:
-        return min(_ms(settings.grace_seconds), self._limit(settings))
+    def _grace(self) -> int:
+        return min(_ms(self.settings.grace_seconds), self._limit())
+
+    def encode(self) -> bytes:
+        return _encode(StoredAgent(*structs.astuple(self)[:_STORED_FIELDS]))
 
     def entries(self) -> Iterator[Entry]:
-        yield layout.key("agent", *self.name), _encode(self)
+        yield layout.key("agent", *self.name), self.encode()
         yield from layout.page_entries(self.ids, *self.name)
+
+    def keys(self) -> list[bytes]:
+        """All that it may have in the changelog."""
+        return [layout.key("agent", *self.name), *layout.page_keys(self.ids, *self.name)]
+
+
+class _Timed(Protocol):
+    due: int
+    liveness: Liveness
+
+
+def wake_at(state: _Timed, clock: AgentClock | None, arrived: int, settings: Settings) -> int:
+    """No deadline fires, and the agent is not forgotten, before this watermark."""
+    due = state.due
+    if clock is not None and clock.skew < 0 and due < NEVER:
+        due += clock.skew
+    return min(due, _forgets_at(state, arrived, settings)) if settings.forget_after_days else due
+
+
+def _forgets_at(state: _Timed, arrived: int, settings: Settings) -> int:
+    """By arrival, so that an import of old actions is not forgotten as it comes."""
+    return forgets_at(max(arrived, state.liveness.last_seen), settings)
 
 
 def _ms(seconds: float) -> int:

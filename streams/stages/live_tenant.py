@@ -1,7 +1,7 @@
 """A value of the tenants table: a tenant's state, its members, its ids and its last offset."""
 
 from collections.abc import Iterator
-from sys import intern
+from typing import Any
 
 from msgspec import Struct, field, msgpack
 
@@ -10,7 +10,6 @@ from fleetpulse.schemas.times import SECOND_MS
 from fleetpulse.scorers.core.ids import IdMemory, StoredPool
 from fleetpulse.scorers.incidents.reports import REPORTS_DECODER, Report
 from fleetpulse.scorers.tenant import Member, Tenant, TenantState
-from fleetpulse.scorers.tenant.summary import Summary
 from fleetpulse.streams.engine.interface import Entry
 from fleetpulse.streams.stages import layout
 from fleetpulse.streams.stages.feed import Versioned
@@ -31,6 +30,7 @@ class StoredTenant(Struct):
     imported: int = 0
     reports: WaitingReports = field(default_factory=WaitingReports)
     repartitioned: bool = False
+    forgotten: str | None = None
 
 
 class StoredMember(Struct, array_like=True):
@@ -49,6 +49,11 @@ class LiveTenant:
         self, stored: StoredTenant, settings: Settings, pages: dict[str, bytes] | None = None
     ) -> None:
         self.name = stored.state.tenant
+        self.settings = settings.of(self.name)
+        self.life = object()
+        """Another after it is forgotten, so that no reader mistakes what it has kept."""
+        self.derived: Any = None
+        """What readers have worked out from it. A change drops that."""
         self.tenant = Tenant(stored.state, settings)
         self.ids = IdMemory(stored.ids, pages)
         self.offset = stored.offset
@@ -61,12 +66,14 @@ class LiveTenant:
         """Those that wait for the other partitions' to catch up."""
         self.repartitioned = stored.repartitioned
         """Some of its reports have come of actions that were repartitioned."""
+        self.forgotten = stored.forgotten
+        """The last request to forget it, which has left members on other partitions."""
         self._versions: dict[str, int] = {}
         self._reported: dict[str, int] = {}
         """The number of each agent's next report."""
 
     def restore(self, stored: StoredMember) -> None:
-        agent = _shared_name(stored.member.summary)
+        agent = stored.member.summary.agent
         self._versions[agent] = stored.version
         if stored.reported:
             self._reported[agent] = stored.reported
@@ -82,14 +89,38 @@ class LiveTenant:
         self.reports.add(new, due)
 
     def update(self, item: Versioned) -> None:
-        agent = _shared_name(item.summary)
+        agent = item.summary.agent
+        if known := self.tenant.members.get(agent):  # One string serves every table.
+            agent = item.summary.agent = known.summary.agent
         if item.version >= self._versions.get(agent, -1):
             self._versions[agent] = item.version
             self.tenant.update(item.summary)
             self.unpublished.add(agent)
 
-    def ready_at(self, connected_at: int, settings: Settings) -> int:
+    def remove(self, agent: str) -> None:
+        self.tenant.remove(agent)
+        self._versions.pop(agent, None)
+        self._reported.pop(agent, None)
+        (self.unpublished.add if self.settings.redis else self.unpublished.discard)(agent)
+
+    def keys(self) -> list[bytes]:
+        """All that it may have in the changelog, but for the members that it still has."""
+        gone = sorted(self.tenant.changed - self.tenant.members.keys())
+        members = (layout.key("member", self.name, agent) for agent in gone)
+        return [
+            layout.key("tenant", self.name),
+            *layout.page_keys(self.ids, self.name, None),
+            *members,
+        ]
+
+    def reset(self, request: str) -> None:
+        """Keep only its members."""
+        self.tenant.state, self.forgotten = TenantState(tenant=self.name), request
+        self.ids, self.reports, self.life = IdMemory(), WaitingReports(), object()
+
+    def ready_at(self, connected_at: int) -> int:
         """When it is next judged: after any import, and the grace for buffered actions."""
+        settings = self.settings
         due, import_grace = self.tenant.due, round(settings.import_grace_seconds * SECOND_MS)
         import_ends = min(self.imported + import_grace, due + _MAX_IMPORT_GRACES * import_grace)
         return max(due, import_ends, connected_at + round(settings.grace_seconds * SECOND_MS))
@@ -103,18 +134,14 @@ class LiveTenant:
             self.imported,
             self.reports,
             self.repartitioned,
+            self.forgotten,
         )
         yield layout.key("tenant", self.name), _encode(stored)
         yield from layout.page_entries(self.ids, self.name, None)
         while tenant.changed:
             agent = tenant.changed.pop()
-            member = StoredMember(
-                self._versions[agent], tenant.members[agent], self._reported.get(agent, 0)
-            )
-            yield layout.key("member", self.name, agent), _encode(member)
-
-
-def _shared_name(summary: Summary) -> str:
-    """Several tables are keyed by an agent's name, and one string serves them all."""
-    summary.agent = intern(summary.agent)
-    return summary.agent
+            value = None
+            if member := tenant.members.get(agent):
+                reported = self._reported.get(agent, 0)
+                value = _encode(StoredMember(self._versions[agent], member, reported))
+            yield layout.key("member", self.name, agent), value

@@ -2,18 +2,20 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from typing import TypeVar
 
+from fleetpulse.schemas.actions import Action, AgentAction
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.streams.clock import now_ms
 from fleetpulse.streams.engine.engine import Engine
 from fleetpulse.streams.engine.partition import Partition
 from fleetpulse.streams.kafka.mutes import MuteFollower
 from fleetpulse.streams.stages.agents import AgentPartition
-from fleetpulse.streams.stages.base import StagePartition
+from fleetpulse.streams.stages.base import StagePartition, partition_of
 from fleetpulse.streams.stages.context import Counters
 from fleetpulse.streams.stages.schema_lookup import stall_reason
+from fleetpulse.streams.stages.tenants import TenantPartition
 
 T = TypeVar("T")
 
@@ -40,6 +42,10 @@ class LocalState:
         return running and not self.in_the_way
 
     @property
+    def caught_up(self) -> bool:
+        return self.engine is not None and self.engine.caught_up
+
+    @property
     def in_the_way(self) -> str | None:
         return self.obstacle or stall_reason()
 
@@ -61,13 +67,28 @@ class LocalState:
     @property
     def complete(self) -> bool:
         """Whether this worker holds the whole fleet."""
-        held = len(self.processors(AgentPartition))
-        return self.engine is not None and held == self.engine.partition_count
+        return self.engine is not None and len(self.engine.whole) == self.engine.partition_count
 
     @property
     def clock(self) -> int:
         """The watermark of the partition that is furthest behind."""
         return min((part.clock for part in self.partitions), default=now_ms())
+
+    def room_check(self) -> Callable[[Action], None]:
+        """For any thread. It raises Refused for an action that a cap here would refuse."""
+        count = self.engine.partition_count if self.engine else 1
+        held = {(type(part.processor), part.number): part.processor for part in self.partitions}
+
+        def check(action: Action) -> None:
+            tenant, agent = action.tenant, action.agent if isinstance(action, AgentAction) else None
+            stage = TenantPartition if agent is None else AgentPartition
+            match held.get((stage, partition_of(tenant, agent, count))):
+                case AgentPartition() as part if (tenant, agent) not in part.agents:
+                    part.caps.promise(tenant, agent)
+                case TenantPartition() as part if tenant not in part.tenants:
+                    part.caps.promise(tenant, None)
+
+        return check
 
     def processors(self, kind: type[T]) -> list[T]:
         return [part.processor for part in self.partitions if isinstance(part.processor, kind)]

@@ -12,6 +12,7 @@ from fleetpulse.schemas.events import Transition
 from fleetpulse.schemas.refusal import Refused
 from fleetpulse.schemas.times import SECOND_MS
 from fleetpulse.scorers.core.timers import Timers
+from fleetpulse.scorers.forgetting import forget_tenant
 from fleetpulse.scorers.incidents.reports import IN_ORDER
 from fleetpulse.scorers.tenant import TenantState
 from fleetpulse.streams.engine.interface import Record, Restored, Watermarks
@@ -35,6 +36,8 @@ class TenantPartition(StagePartition[LiveTenant]):
     def __init__(self, context: StageContext, sinks: Sinks, restored: Restored) -> None:
         super().__init__(context, sinks, restored)
         self.tenants: dict[str, LiveTenant] = restored.store
+        self.unpublished: set[str] = set()
+        """Changed or gone since the read model last took them out."""
         self._timers: Timers[str] = Timers()
         # An ET-01 is followed up once the profiles that were sent before it are surely here.
         self._recalculations: Timers[str] = Timers()
@@ -56,15 +59,18 @@ class TenantPartition(StagePartition[LiveTenant]):
                 original = feed.Original(self._number, record.offset, now, None, None)
                 self._refuse(record.offset, original, refusal, topic)
                 continue
-            if isinstance(message, feed.Summaries):
-                self._take_summaries(message, record.offset, now)
-            elif isinstance(message, feed.Reports):
-                self._take_reports(message, record.offset, now)
-            else:
+            if isinstance(message, feed.ActionMessage):
                 try:
                     self._take_action(message, record.offset, now)
                 except Exception as error:
                     self._refuse(record.offset, message.original, error)
+            elif live := self._addressee(message, record.offset):
+                if isinstance(message, feed.Summaries):
+                    self._take_summaries(live, message, now)
+                elif isinstance(message, feed.Reports):
+                    self._take_reports(live, message, now)
+                else:
+                    self._take_forgotten(live, message, now)
 
     def on_watermark(self, watermarks: Watermarks, now: int) -> None:
         self._move_view(watermarks.local)
@@ -79,14 +85,11 @@ class TenantPartition(StagePartition[LiveTenant]):
             self._changed(live, live.tenant.recalculate(), now)
         for _, name in self._timers.pop(watermarks.global_):
             live = self.tenants[name]
-            ready_at = live.ready_at(watermarks.connected_at, self._settings)
+            ready_at = live.ready_at(watermarks.connected_at)
             if ready_at > watermarks.global_:
                 self._timers.set(name, ready_at)
             else:
                 self._changed(live, live.tenant.advance(watermarks.global_), now)
-
-    def flush(self) -> int:
-        return 0
 
     def close(self) -> None:
         for name in self.tenants:
@@ -104,22 +107,47 @@ class TenantPartition(StagePartition[LiveTenant]):
         live = self.tenants.get(tenant) or self._create(tenant)
         live.restore(decode_member(value))
 
-    def _take_summaries(self, message: feed.Summaries, offset: int, now: int) -> None:
-        # No cap here: the agent stage has admitted these agents, and with them their tenant.
-        live = self.tenants.get(message.tenant) or self._create(message.tenant)
-        if offset <= live.offset:
-            return
-        live.offset, live.imported = offset, max(live.imported, message.imported)
+    def _addressee(
+        self, message: feed.Summaries | feed.Reports | feed.Forgotten, offset: int
+    ) -> LiveTenant | None:
+        """None if the message has been taken before."""
+        live = self.tenants.get(message.tenant)
+        # A tenant is stored as soon as it is made, so in a replay a missing one was forgotten.
+        if live is None and offset >= self._emitted and not isinstance(message, feed.Forgotten):
+            # No cap here: the agent stage has admitted these agents, and with them their tenant.
+            live = self._create(message.tenant)
+        if live is None or offset <= live.offset:
+            return None
+        live.offset = offset
+        return live
+
+    def _take_summaries(self, live: LiveTenant, message: feed.Summaries, now: int) -> None:
+        live.imported = max(live.imported, message.imported)
         for item in feed.unpack(message):
             live.update(item)
         live.tenant.notice(now)
         self._changed(live, [], now)
 
-    def _take_reports(self, message: feed.Reports, offset: int, now: int) -> None:
-        live = self.tenants.get(message.tenant) or self._create(message.tenant)
-        if offset <= live.offset:
-            return
-        live.offset, due = offset, message.arrived + _HOLD_MS
+    def _take_forgotten(self, live: LiveTenant, message: feed.Forgotten, now: int) -> None:
+        """A request for a whole tenant comes from every partition. The last leaves no member."""
+        for agent in message.agents:
+            live.remove(agent)
+        if request := message.request:
+            raised = forget_tenant(live.tenant, now, request, live.offset)
+            self._emit((each for each in raised if each.resolves or request != live.forgotten), now)
+            self._delete(live, live.keys())
+            for timers in (self._timers, self._recalculations, self._releases):
+                timers.discard(live.name)
+            if not live.tenant.members:
+                self._remove(live)
+                return
+            live.reset(request)
+            self._outbox.urgent.add(live)
+        live.tenant.notice(now)
+        self._changed(live, [], now)
+
+    def _take_reports(self, live: LiveTenant, message: feed.Reports, now: int) -> None:
+        due = message.arrived + _HOLD_MS
         live.repartitioned |= message.repartitioned
         live.hold(message.items, due)
         self._releases.set(live.name, due)
@@ -139,7 +167,7 @@ class TenantPartition(StagePartition[LiveTenant]):
         if offset <= live.offset:
             return
         live.offset = offset
-        if context.is_duplicate(live.ids, action, now):
+        if context.is_duplicate(live.ids, action, now, live.settings):
             return
         transitions = live.tenant.apply(action)
         context.counters.actions[type(action)] += 1
@@ -157,13 +185,20 @@ class TenantPartition(StagePartition[LiveTenant]):
 
     def _add(self, live: LiveTenant) -> LiveTenant:
         self.tenants[live.name] = live
-        self._note_burst(live, live.ids)
+        self._note_burst(live, live.ids, live.settings)
         self._context.caps.count(live.name, None, +1)
         return live
 
+    def _remove(self, live: LiveTenant) -> None:
+        del self.tenants[live.name]
+        self._context.caps.count(live.name, None, -1)
+        (self.unpublished.add if self._settings.redis else self.unpublished.discard)(live.name)
+
     def _changed(self, live: LiveTenant, transitions: list[Transition], now: int) -> None:
         self._mark_changed(live, live.tenant.state, transitions, now)
-        self._note_burst(live, live.ids)
+        self._note_burst(live, live.ids, live.settings)
+        self.unpublished.add(live.name)
+        live.derived = None
         self._timers.set(live.name, live.tenant.due)
 
 

@@ -32,6 +32,7 @@ class TracePartition(StagePartition[TraceEntry]):
     def __init__(self, context: StageContext, sinks: Sinks, restored: Restored) -> None:
         super().__init__(context, sinks, restored)
         self.traces: dict[bytes, LiveTrace] = restored.store
+        self._uptime = restored.uptime
         self.size = 0
         """In spans."""
         self._finished, self._unfinished, self._unnamed = Queue(), Queue(), Queue()
@@ -43,7 +44,7 @@ class TracePartition(StagePartition[TraceEntry]):
         self._fingerprints = Fingerprints(known, context.fingerprints.values())
         self._fingerprints_entry = FingerprintsEntry(known)
         changelog.restore("trace", self._restore)
-        for trace_id, live in sorted(self.traces.items(), key=lambda item: item[1].offset):
+        for trace_id, live in sorted(self.traces.items(), key=lambda item: _age(item[1])):
             self.size += live.size
             self._enqueue(trace_id, live)
 
@@ -64,21 +65,19 @@ class TracePartition(StagePartition[TraceEntry]):
     def on_watermark(self, watermarks: Watermarks, now: int) -> None:
         settings, time = self._settings, watermarks.local
         silence = settings.silence_seconds * SECOND_MS
-        # After an outage, exporters may still be retrying.
-        if time < watermarks.connected_at + min(settings.grace_seconds * SECOND_MS, silence):
+        # After an outage or the loss of a worker, exporters may still be retrying.
+        since = max(watermarks.connected_at, self._uptime.rebalanced)
+        if time < since + min(settings.grace_seconds * SECOND_MS, silence):
             return
         for trace_id in self._unnamed.quiet_since(time - silence) if silence else ():
             live = self.traces[trace_id]
             self._send(trace_id, live, self._assembler(live).give_up_waiting())
         for trace_id in self._finished.quiet_since(time - FINISHED_MS):
-            self._delete(trace_id)
+            self._remove(trace_id)
         for trace_id in self._unfinished.quiet_since(time - silence - UNFINISHED_MS):
-            branches = self._delete(trace_id).trace.branches.values()
+            branches = self._remove(trace_id).trace.branches.values()
             unowned = Counter((span.service, "unowned") for each in branches for span in each.held)
             self._context.counters.spans.ignore(unowned)
-
-    def flush(self) -> int:
-        return 0
 
     def close(self) -> None:
         del self._context.fingerprints[self._number]
@@ -149,14 +148,18 @@ class TracePartition(StagePartition[TraceEntry]):
         """Finished traces go first, since little is lost with them."""
         for queue in (self._finished, self._unfinished):
             while self.size > self._max_spans and (trace_id := next(iter(queue), keep)) != keep:
-                live = self._delete(trace_id)
+                live = self._remove(trace_id)
                 if queue is self._unfinished:
                     self._send(trace_id, live, self._assembler(live).abandon())
                     self._context.overflowed(_CAP, live.size, live.tenant)
 
-    def _delete(self, trace_id: bytes) -> LiveTrace:
+    def _remove(self, trace_id: bytes) -> LiveTrace:
         self._dequeue(trace_id)
         self._outbox.urgent.add(TraceEntry(trace_id, self.traces))
         live = self.traces.pop(trace_id)
         self.size -= live.size
         return live
+
+
+def _age(live: LiveTrace) -> tuple[int, int]:
+    return live.arrived, live.offset

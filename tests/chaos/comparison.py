@@ -9,6 +9,7 @@ from msgspec import json
 from fleetpulse.schemas.times import parse_time
 from fleetpulse.scorers.replay import replay
 from tests.chaos.traffic import LOSSY, TRACED, UNKEYED, skew_ms
+from tests.support import forgetting
 from tests.support.parity import FROM_REPORTS, replayable, tenant_differences
 from tests.support.runs import INCIDENTS
 from tests.support.silences import LIVENESS, without_excused
@@ -52,6 +53,7 @@ def compare(cluster, scorecard, traffic, outages):
         + traffic.exporter.repeats,
         "heartbeats that their sender gave up on": traffic.lossy.dropped,
         "repeats of an id": expected.duplicates,
+        "agents forgotten": len(traffic.forgetting.forgotten),
         "bad records": len(traffic.bad),
         "transitions compared": len(wanted),
         "incidents": dict(Counter(each.type for each in wanted if each.type in INCIDENTS)),
@@ -71,6 +73,7 @@ def compare(cluster, scorecard, traffic, outages):
         "transitions doubled": [name for name, count in copies.items() if count > 1],
         "false transitions": list(seen_once - wanted_once),
         "dead letters lost or doubled": [*(letters - bad), *(bad - letters)],
+        **traffic.forgetting.wrong(everything),
     }
     return Outcome(facts, wrong)
 
@@ -78,7 +81,7 @@ def compare(cluster, scorecard, traffic, outages):
 def _is_compared(event):
     if event.tenant in (UNKEYED, TRACED, LOSSY):
         return event.type in (*LIVENESS, *INCIDENTS) and event.agent
-    return event.type not in FROM_REPORTS
+    return event.type not in FROM_REPORTS and event.tenant != forgetting.TENANT
 
 
 def _comparable(event):

@@ -43,7 +43,7 @@ class Sender(threading.Thread):
 
 
 class Producer(Sender):
-    """Its queue holds keys, values and partitions."""
+    """Its queue holds keys, values, partitions and perhaps headers."""
 
     def __init__(self, settings):
         super().__init__()
@@ -63,7 +63,7 @@ class Producer(Sender):
         topic, sent = Topics(self._settings.prefix).actions, deque()
         with closing(KafkaProducer(**options)) as producer:
             for batch in self._batches(1000):
-                sent += (producer.send(topic, value, key, partition=n) for key, value, n in batch)
+                sent += (producer.send(topic, v, key, headers, n) for key, v, n, *headers in batch)
                 while sent and sent[0].is_done:
                     sent.popleft().get()
             for each in sent:

@@ -14,9 +14,11 @@ from fleetpulse.schemas.encoding import encode_action
 from fleetpulse.schemas.keys import action_key
 from fleetpulse.schemas.vocabulary import PHASE_SIGNALS, PHASES
 from fleetpulse.streams.ingest.otel.decoding import decode_spans
+from fleetpulse.streams.kafka.forgetting import Forget
 from fleetpulse.streams.kafka.topics import partition_for
 from tests.chaos.senders import Exporter, Forgetful, Poster, Producer
 from tests.support import spans
+from tests.support.forgetting import Forgetting
 from tests.support.traces import assembled
 from tests.support.workers import now_ms
 
@@ -42,6 +44,7 @@ class Traffic(threading.Thread):
         self.exporter, self.lossy = Exporter(workers), Forgetful(workers)
         self._settings, self._agents, self._rng = settings, agents, Random(seed)
         self._stream, self._ids = fleet.actions(agents, seed, 0, 0), count(1)
+        self.forgetting = Forgetting(self._rng)
         self._quiet_until, self._runs = {}, {}
         self._done, self._error = threading.Event(), None
 
@@ -69,6 +72,9 @@ class Traffic(threading.Thread):
             for _ in range(self._agents // _BATCHES_A_SECOND):
                 self._act(next(self._stream))
             self._few_act(f"agent-{next(turns) % _FEW}")
+            self._forget_or_crash()
+        self._forget_or_crash(may_forget=False)
+        self.actions += self.forgetting.kept
         for tenant, agent in self.paths.keys() - {(UNKEYED, "agent-0")}:  # That one just dies.
             self._send(self._stamped(Status(time=0, tenant=tenant, agent=agent, state="idle")))
         for number in range(_FEW):
@@ -112,6 +118,14 @@ class Traffic(threading.Thread):
         decoded = decode_spans(spans.as_json(*trace), "json", self._settings)
         self.actions += (actions := assembled(decoded.spans, self._settings))
         self.counts["from OTLP"] += len(actions)
+
+    def _forget_or_crash(self, may_forget=True):
+        each = self.forgetting.next(now_ms(), may_forget)
+        if isinstance(each, Forget):
+            for number in each.partitions(self._settings.partitions):
+                self.producer.queue.append((each.key, None, number, *each.headers))
+        else:
+            self.producer.queue.append((action_key(each), encode_action(each), None))
 
     def _is_quiet(self, name, odds):
         if self._rng.random() < odds:

@@ -38,7 +38,7 @@ class Log:
         end = max(start, min(self.stable, start + most))
         entries = self.entries[start:end]
         records = [r for r, txn in entries if r and (txn is None or txn.committed)]
-        return RecordBatch(number, start, end, records)
+        return RecordBatch(number, start, end, records, stable=self.stable)
 
 
 class Broker:

@@ -85,3 +85,24 @@ class Consumer:
 
     def partitions_for_topic(self, topic):
         return range(self._worker.world.settings.partitions)
+
+
+class Fetcher:
+    """The one that reads the changelogs."""
+
+    def __init__(self, options):
+        self._worker = options["worker"]
+
+    async def start(self):
+        await self._worker.reach("connect")
+
+    async def fetch(self, positions):
+        world = self._worker.world
+        if all(world.broker.logs[tp].stable <= start for tp, start in positions.items()):
+            await asyncio.sleep(0.25 * world.rng.random())
+        if world.rng.random() < 0.05:  # so that a standby may be behind as it takes over
+            await asyncio.sleep(3 * world.rng.random())
+        await self._worker.reach("restore")
+        most = world.rng.choice((20, 200, 2000))
+        logs = world.broker.logs
+        return {tp: logs[tp].read(tp.partition, start, most) for tp, start in positions.items()}

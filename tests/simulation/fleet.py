@@ -8,8 +8,10 @@ from faust.types import TP
 from fleetpulse.schemas.actions import Dispatch, Heartbeat, Signals, Status, ToolCall
 from fleetpulse.schemas.vocabulary import PHASE_SIGNALS, PHASES
 from fleetpulse.streams.ingest.otel.decoding import decode_spans
+from fleetpulse.streams.kafka.forgetting import Forget
 from tests.simulation.senders import Http, Keyed, Misplaced, Otlp, Unkeyed
 from tests.support import spans
+from tests.support.forgetting import Forgetting
 
 _SKEWS_MS = (0, 0, 0, 700, -700, -60_000, 60_000, -480_000, 120_000)
 
@@ -83,6 +85,25 @@ class Operator:
                 self.bad.append(b"bad record %d" % len(self.bad))
                 tp = TP(world.topics.actions, rng.randrange(world.partitions))
                 world.broker.append(tp, self.sender.now_ms(), None, self.bad[-1])
+
+
+class Forgetter(Forgetting):
+    def __init__(self, world):
+        super().__init__(world.rng)
+        self._sender = Keyed(world)
+
+    async def work(self, until):
+        sender, world = self._sender, self._sender.world
+        while world.loop.now < until:
+            await asyncio.sleep(0.1 + 0.6 * world.rng.random())
+            if not world.broker.up:
+                continue
+            if not isinstance(each := self.next(sender.now_ms()), Forget):
+                sender.send(each)
+                continue
+            for number in each.partitions(world.partitions):
+                tp = TP(world.topics.actions, number)
+                world.broker.append(tp, sender.now_ms(), each.key, None, each.headers)
 
 
 def agents(world):

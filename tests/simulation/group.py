@@ -1,14 +1,16 @@
-"""A consumer group's coordinator: static members, sessions and eager rebalances."""
+"""A consumer group's coordinator: static members, sessions and rebalances."""
 
 from aiokafka.errors import CommitFailedError
+
+from fleetpulse.streams.engine.assignment import assign
 
 SESSION_SECONDS = 4
 
 
 class Group:
-    def __init__(self, loop, rng, partitions):
+    def __init__(self, loop, settings):
         self.offsets, self.generation, self.assignment = {}, 0, {}
-        self._loop, self._rng, self._partitions = loop, rng, partitions
+        self._loop, self._settings, self._claims = loop, settings, {}
         self._heard, self._joined = {}, None
         """By member, its last heartbeat; during a rebalance, those that have joined."""
 
@@ -21,20 +23,16 @@ class Group:
             self.leave(other)
         return name in self._heard and self._joined is None and generation == self.generation
 
-    def join(self, name, *, restarted=False):
+    def join(self, name, claim, restarted):
+        """The generation and the assignment, or None while the group waits for others."""
         known = name in self._heard
         self._heard[name] = self._loop.now
-        if restarted and known and self._joined is None:
-            return
-        self._joined = (self._joined or set()) | {name}
-        self._complete()
-
-    def synced(self, name):
-        if self._joined is None and name in self._heard:
-            return self.generation, self.assignment[name]
-        self.join(name)
-        self.heartbeat(name, -1)
-        return None
+        # A static member that has restarted gets what it had, and so does one with no news.
+        if not (known and self._joined is None and (restarted or claim == self._claims[name])):
+            self._joined, self._claims[name] = (self._joined or set()) | {name}, claim
+            self.heartbeat(name, -1)
+            self._complete()
+        return (self.generation, self.assignment[name]) if self._joined is None else None
 
     def leave(self, name):
         if self._heard.pop(name, None) is not None:
@@ -52,9 +50,6 @@ class Group:
 
     def _complete(self):
         if self._heard and self._joined == self._heard.keys():
-            names = self._rng.sample(sorted(self._heard), len(self._heard))
+            claims, settings = {name: self._claims[name] for name in self._heard}, self._settings
             self.generation, self._joined = self.generation + 1, None
-            self.assignment = {
-                name: set(range(index, self._partitions, len(names)))
-                for index, name in enumerate(names)
-            }
+            self.assignment = assign(claims, settings.partitions, settings.standby_replicas)

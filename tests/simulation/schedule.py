@@ -17,6 +17,7 @@ from fleetpulse.streams.stages.tenants import TenantPartition
 from tests.simulation import fleet
 from tests.simulation.senders import Http
 from tests.simulation.world import World
+from tests.support import forgetting
 from tests.support.parity import FROM_REPORTS, differences, replayable
 from tests.support.silences import without_excused
 
@@ -32,22 +33,22 @@ class Outcome:
 
 
 def run(seed):
-    world = World(seed, partitions=2 + seed % 2)
-    agents, operator = fleet.agents(world), fleet.Operator(world)
+    world = World(seed, partitions=2 + seed % 2, standby_replicas=int(seed % 5 > 0))
+    agents, operator, forgetter = fleet.agents(world), fleet.Operator(world), fleet.Forgetter(world)
     try:
-        processors = world.run(_play(world, agents, operator))
+        processors = world.run(_play(world, [*agents, operator, forgetter]))
     except Exception as error:
         return Outcome(world.struck, {"a worker gave up, or never caught up": [repr(error)]})
-    return _compare(world, agents, operator, processors)
+    return _compare(world, agents, operator, forgetter, processors)
 
 
-async def _play(world, agents, operator):
+async def _play(world, actors):
     """Returns the state of a new worker, which has had only Kafka to go by."""
     rng = world.rng
     for number in range(rng.choice((1, 1, 2))):
         world.clock_step(world.start(number), 0)
     world.odds = rng.choice((0.05, 0.15, 0.3))
-    await asyncio.gather(*(each.work(_WORK_SECONDS) for each in (*agents, operator)))
+    await asyncio.gather(*(each.work(_WORK_SECONDS) for each in actors))
     await world.calm()
     if not [each for each in world.workers if not each.stopping]:
         await asyncio.sleep(8)
@@ -83,14 +84,19 @@ async def _settled(world, seconds):
                 return
 
 
-def _compare(world, agents, operator, processors):
+def _compare(world, agents, operator, forgetter, processors):
     settings = world.settings
     actions = [action for each in (*agents, operator) for action in each.sender.accepted]
+    actions += forgetter.kept
     at = world.broker.now_ms() + 10 * MINUTE_MS  # past the fastest clock
     expected, everything = replay(actions, settings, at=at), world.transitions()
     # Senders' clocks differ, so a tenant takes their reports in another order than a file has them.
     seen, wanted = (
-        [each for each in replayable(side) if each.type not in FROM_REPORTS]
+        [
+            each
+            for each in replayable(side)
+            if each.type not in FROM_REPORTS and each.tenant != forgetting.TENANT
+        ]
         for side in (everything, expected.transitions)
     )
     by_name = {each.name: each for each in agents}
@@ -106,6 +112,7 @@ def _compare(world, agents, operator, processors):
         "false transitions": [each for each in seen if each not in wanted],
         "false pages": [e for e in pages if not _was_silent(by_name[e.agent], e, settings)],
         "dead letters lost or doubled": [*(letters - bad), *(bad - letters)],
+        **forgetter.wrong(everything),
     }
     facts = world.struck + Counter(
         {
@@ -114,6 +121,7 @@ def _compare(world, agents, operator, processors):
             "transitions compared": len(wanted),
             "true dormancies": len(pages),
             "gaps left to an outage": excused,
+            "agents forgotten": len(forgetter.forgotten),
             "dead letters": len(operator.bad),
         }
     )

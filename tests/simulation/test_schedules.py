@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from fleetpulse.streams.engine import partition, writer
+from fleetpulse.streams.engine import partition, replicas, writer
 from tests.simulation.schedule import run
 from tests.simulation.world import FAULTS
 
@@ -23,6 +23,18 @@ BUGS = {
         "del waiting[:count]",
         "del waiting[:count]; checkpoint.offset = offset",
         "scores that differ",
+    ),
+    "a forgotten agent's keys are not deleted": (
+        (partition, "Partition", "_entries"),
+        "[(key, None) for key in self._outbox.deleted]",
+        "[]",
+        "scores that differ",
+    ),
+    "a standby takes over before it has read its changelog to the end": (
+        (replicas, "Replicas", "read_to"),
+        "position < end:",
+        "position < end and not self.is_warm(tp):",
+        "transitions doubled",
     ),
     "a transaction is committed though one of its batches failed": (
         (writer, "Writer", "_commit"),
@@ -41,7 +53,9 @@ def exact(seeds):
 
 def test_a_few_schedules_are_exact():
     facts = exact(range(10))
-    assert all(facts[name] for name in (*FAULTS, "true dormancies", "dead letters"))
+    assert all(
+        facts[name] for name in (*FAULTS, "true dormancies", "dead letters", "agents forgotten")
+    )
 
 
 @pytest.mark.slow

@@ -5,11 +5,9 @@ from functools import partial
 from types import SimpleNamespace
 
 from aiokafka.errors import KafkaError
-from faust.types import TP
 
 from fleetpulse.streams.clock import Clock
 from fleetpulse.streams.engine.engine import Engine, Stuck
-from fleetpulse.streams.engine.table import RestoreBuffer
 from fleetpulse.streams.stages.agents import AgentPartition
 from fleetpulse.streams.stages.base import Sinks
 from fleetpulse.streams.stages.context import Counters, StageContext
@@ -17,7 +15,7 @@ from fleetpulse.streams.stages.tenants import TenantPartition
 from fleetpulse.streams.stages.traces import TracePartition
 from tests.simulation.loop import Process
 
-_HEARTBEAT_SECONDS, _FETCH_WAIT_SECONDS = 1, 0.5
+_HEARTBEAT_SECONDS, _FETCH_WAIT_SECONDS = 0.5, 0.25
 
 
 class Machine:
@@ -37,7 +35,7 @@ class Worker(Process):
         self.kafka_options, self.group, self.engine = {"worker": self}, self, None
         self.serving_since, self.stopping, self.error = world.broker.now_ms(), False, None
         self._after_outage, self._generation, self._rejoin = after_outage, -1, False
-        self._arrivals, self._fencing = asyncio.Event(), False
+        self._arrivals, self.in_group = asyncio.Event(), False
 
         names, context = world.topics, StageContext(world.settings, world.partitions, Counters())
         sinks = Sinks(*(getattr(names, name) for name in Sinks._fields))
@@ -46,7 +44,7 @@ class Worker(Process):
                 source=source,
                 changelog_topic_name=changelog,
                 processor=partial(stage, context, sinks),
-                restoring={},
+                deferred=stage is TenantPartition,
                 data=SimpleNamespace(partitions={}),
             )
             for source, changelog, stage in (
@@ -113,52 +111,28 @@ class Worker(Process):
     async def start(self):
         await asyncio.gather(self._stay_in_group(), self._fetch())
 
-    def restore_positions(self):
-        return {tp: b.position for table in self.state_tables for tp, b in table.restoring.items()}
-
     async def _stay_in_group(self):
-        group, name = self.world.group, self.machine.name
-        await self.reach("join")
-        group.join(name, restarted=True)
+        group, name, restarted = self.world.group, self.machine.name, True
+        self.in_group = True
         while True:
-            while (synced := group.synced(name)) is None:
-                await asyncio.sleep(0.2)
+            claim = self.engine.on_rebalance()
+            await self.reach("join")
+            while self.in_group and (synced := group.join(name, claim, restarted)) is None:
+                restarted = False
+                await asyncio.sleep(0.1)
                 await self.reach("join")
-            self._generation, self._rejoin = synced[0], False
-            self._fencing = True
-            restore = asyncio.create_task(self._restore(synced[1]))
+            if not self.in_group:
+                return
+            (self._generation, assignment), self._rejoin, restarted = synced, False, False
+            await self.reach("sync")
+            ours = assignment if assignment.token == claim.token else None
+            try:
+                await self.engine.on_assigned(ours, self._generation)
+            except Exception as error:
+                self.engine.fail(error)
             while not self._rejoin and group.heartbeat(name, self._generation):
                 await asyncio.sleep(_HEARTBEAT_SECONDS)
                 await self.reach("heartbeat")
-            # As in Faust, the fencing runs to its end, and a restore is cut short.
-            while self._fencing:
-                await asyncio.sleep(0.1)
-            restore.cancel()
-            await self.engine.on_revoked()
-            await self.reach("join")
-            if self.stopping:
-                return
-            group.join(name)
-
-    async def _restore(self, numbers):
-        logs = self.world.broker.logs
-        try:
-            await self.engine.on_assigned(numbers)
-            self._fencing = False
-            await self.reach("restore")
-            ends = {}
-            for table in self.state_tables:
-                tps = [TP(table.changelog_topic_name, number) for number in sorted(numbers)]
-                table.restoring = {tp: table.restoring.get(tp) or RestoreBuffer() for tp in tps}
-                ends |= {tp: (table.restoring[tp], len(logs[tp].entries)) for tp in tps}
-            while any(buffer.position < end for buffer, end in ends.values()):
-                await asyncio.sleep(0.05)
-                await self.reach("restore")
-                for tp, (buffer, _) in ends.items():
-                    buffer.apply(logs[tp].read(tp.partition, buffer.position, 200))
-            self.engine.on_restored()
-        except Exception as error:
-            self.engine.fail(error)
 
     async def _fetch(self):
         world, logs, stale = self.world, self.world.broker.logs, None
@@ -201,9 +175,13 @@ class Worker(Process):
         offsets = self.world.group.offsets
         return {tp: offsets[tp] for tp in tps if tp in offsets}
 
+    async def check(self):
+        pass
+
     async def rejoin(self):
         self._rejoin = True
 
     async def leave(self):
         await self.reach("leave")
+        self.in_group = False
         self.world.group.leave(self.machine.name)

@@ -12,8 +12,10 @@ from zlib import crc32
 from fleetpulse.schemas.encoding import decode_dead_letter, decode_transition
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.schemas.times import MINUTE_MS
-from fleetpulse.streams.engine import engine, partition, watermarks, writer
+from fleetpulse.streams.engine import engine, partition, replicas, tasks, watermarks, writer
 from fleetpulse.streams.kafka.topics import Topics
+from fleetpulse.streams.stages import agent_table, agents
+from fleetpulse.streams.stages.flushes import Flushed
 from fleetpulse.streams.stages.live_agent import LiveAgent
 from fleetpulse.streams.stages.live_tenant import LiveTenant
 from fleetpulse.streams.stages.live_trace import FingerprintsEntry, TraceEntry
@@ -35,7 +37,7 @@ class World:
         self.settings = replace(SETTINGS, **settings)
         self.partitions, self.topics = self.settings.partitions, Topics(self.settings.prefix)
         self.broker = Broker(self.loop, self.rng)
-        self.group = Group(self.loop, self.rng, self.partitions)
+        self.group = Group(self.loop, self.settings)
         self.machines = [Machine(f"machine-{number}") for number in range(_MACHINES)]
         self.struck, self.blind = Counter(), []
         """The faults so far, and the spans of time in which some worker could not reach Kafka."""
@@ -191,13 +193,20 @@ def _simulated():
         (writer, "AIOKafkaProducer", clients.Producer),
         (watermarks, "AIOKafkaConsumer", clients.Consumer),
         (watermarks, "AIOKafkaAdminClient", clients.Consumer),
-        (engine, "memory", SimpleNamespace(freeze=lambda: None, trim_periodically=_nothing)),
+        (replicas, "Fetcher", clients.Fetcher),
+        (engine, "memory", SimpleNamespace(trim_periodically=_nothing)),
+        (tasks, "_POLL_SECONDS", 0.1),
+        (agent_table, "IDLE_MS", 1000),  # so that agents are packed between their actions
+        (agent_table, "_SWEEP_MS", 1000),
+        (agents, "_AGENTS_AT_ONCE", 1),
+        (agents, "_FORGOTTEN_AT_ONCE", 1),
         (partition, "_VALUES_A_TRANSACTION", 1),  # so that a checkpoint takes several
         # Sets of these are written in the order of their hashes, which a seed must fix.
         (LiveAgent, "__hash__", lambda live: crc32(live.state.agent.encode())),
         (LiveTenant, "__hash__", lambda live: crc32(live.name.encode())),
         (TraceEntry, "__hash__", lambda entry: crc32(entry.trace_id)),
         (FingerprintsEntry, "__hash__", lambda entry: 0),
+        (Flushed, "__hash__", lambda entry: 1),
     ):
         stack.enter_context(patch.object(owner, name, value))
     return stack

@@ -13,10 +13,16 @@ from fleetpulse.streams.stages.local_state import LocalState
 def holding(driver, partitions=1):
     local_state = LocalState(driver.context.settings)
     parts = [
-        SimpleNamespace(processor=p, clock=driver.now) for p in (driver.agents, driver.tenants)
+        SimpleNamespace(number=0, processor=p, clock=driver.now)
+        for p in (driver.agents, driver.tenants)
     ]
     local_state.engine = SimpleNamespace(
-        partitions=dict(enumerate(parts)), partition_count=partitions, ready=True, connected=True
+        partitions=dict(enumerate(parts)),
+        partition_count=partitions,
+        whole={0},
+        standbys={},
+        ready=True,
+        connected=True,
     )
     return local_state
 

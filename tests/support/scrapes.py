@@ -24,7 +24,9 @@ def local_state_of(driver):
     }
     local_state = LocalState(driver.context.settings)
     local_state.counters = driver.context.counters
-    local_state.engine = SimpleNamespace(partitions=parts, partition_count=1, ready=True, lost={})
+    local_state.engine = SimpleNamespace(
+        partitions=parts, partition_count=1, whole={0}, standbys={}, ready=True, lost={}
+    )
     return local_state
 
 

@@ -1,11 +1,19 @@
 """The agent and tenant stages, with no broker: real processors, tables and stored bytes."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 from fleetpulse.schemas.encoding import decode_dead_letter, decode_transition, encode_action
 from fleetpulse.scorers.agent import agent_card
 from fleetpulse.streams.engine.entries import EntryCodec
-from fleetpulse.streams.engine.interface import Headers, Outbox, Restored, Uptime, Watermarks
+from fleetpulse.streams.engine.interface import (
+    Headers,
+    Outbox,
+    Restored,
+    RetryLater,
+    Uptime,
+    Watermarks,
+)
 from fleetpulse.streams.kafka.topics import Topics
 from fleetpulse.streams.stages.agents import AgentPartition
 from fleetpulse.streams.stages.base import Sinks
@@ -37,7 +45,7 @@ class Driver:
             stage(
                 self.context,
                 self.sinks,
-                Restored(0, codec.join(table), {}, 0, now, outbox, self.uptime),
+                Restored(0, codec.join(dict(table)), {}, 0, now, outbox, self.uptime),
             )
             for stage, codec, table, outbox in zip(
                 (AgentPartition, TenantPartition),
@@ -49,15 +57,26 @@ class Driver:
         )
 
     def send(self, actions, headers=()):
-        self.agents.apply(
-            self._records(0, map(encode_action, actions), headers), self.now, self.now
-        )
+        self.agents.apply(self.records(actions, headers), self.now, self.now)
+        self._pass_on()
+
+    def records(self, actions, headers=()):
+        return self._records(0, map(encode_action, actions), headers)
+
+    def forget(self, request):
+        records = self._records(0, [None], request.headers)
+        while True:
+            with suppress(RetryLater):
+                self.agents.apply(records, self.now, self.now)
+                break
         self._pass_on()
 
     def move_to(self, now):
         self.now = now
         self.agents.on_watermark(Watermarks(now, now, now, 0), now)
         self._pass_on()
+        while self.agents.tidy(now):
+            self._pass_on()
         self.tenants.on_watermark(Watermarks(now, now, now, 0), now)
         self._pass_on()
 
@@ -68,9 +87,11 @@ class Driver:
 
     def checkpoint(self):
         for codec, table, outbox in zip(self._codecs, self.tables, self._outboxes, strict=True):
-            for live in outbox.dirty | outbox.urgent:
-                for key, value in (c for entry in live.entries() for c in codec.split(*entry)):
-                    table.pop(key, None) if value is None else table.update({key: value})
+            entries = [(key, None) for key in outbox.deleted]
+            entries += [entry for live in outbox.dirty | outbox.urgent for entry in live.entries()]
+            for key, value in (chunk for entry in entries for chunk in codec.split(*entry)):
+                table.pop(key, None) if value is None else table.update({key: value})
+            outbox.deleted.clear()
             outbox.dirty.clear()
             outbox.urgent.clear()
 
@@ -99,7 +120,7 @@ class Driver:
         return [decode_dead_letter(each.value) for each in self.outputs if each.topic == topic]
 
     def _pass_on(self):
-        self.agents.flush()
+        sum(self.agents.flush())
         outputs, feed = self._outboxes[0].outputs, self.sinks.tenant_feed
         values = [each.value for each in outputs if each.topic == feed]
         self.tenants.apply(self._records(1, values), self.now, self.now)

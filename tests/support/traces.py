@@ -72,7 +72,7 @@ class TraceDriver:
     def crash(self):
         """Lose all that is not committed, restore, and read on from the last checkpoint."""
         self._outbox, self._codec = Outbox(), EntryCodec("traces")
-        entries = self._codec.join(self.changelog)
+        entries = self._codec.join(dict(self.changelog))
         restored = Restored(0, entries, {}, self._emitted, self.now, self._outbox, Uptime())
         context = StageContext(self.settings, 1, self.counters)
         self.stage = TracePartition(context, self.sinks, restored)

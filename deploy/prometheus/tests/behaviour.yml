@@ -238,3 +238,45 @@ tests:
         alertname: FleetpulseAgentDrifting
         exp_alerts: *AgentDrifting17
       - {eval_time: 27m, alertname: FleetpulseAgentDrifting, exp_alerts: []}
+
+  - name: An override's threshold takes the place of the rule's, for that agent alone
+    interval: 1m
+    external_url: http://prometheus
+    input_series:
+      - series: fleetpulse_agent_swarm_toxicity{tenant="acme", agent="strict", instance="a"}
+        values: 0.2x30
+      - series: fleetpulse_agent_swarm_toxicity{tenant="acme", agent="lax", instance="a"}
+        values: 0.4x30
+      - series: fleetpulse_agent_swarm_toxicity{tenant="acme", agent="plain", instance="a"}
+        values: 0.2x30
+      - series: fleetpulse_tenant_swarm_toxicity{tenant="acme", instance="a"}
+        values: 0.35x30
+      - series: fleetpulse_agent_swarm_interactions{tenant="acme", agent="strict", instance="a"}
+        values: 5x30
+      - series: fleetpulse_agent_swarm_interactions{tenant="acme", agent="lax", instance="a"}
+        values: 50x30
+      - series: fleetpulse_agent_swarm_interactions{tenant="acme", agent="plain", instance="a"}
+        values: 50x30
+      - series: fleetpulse_tenant_swarm_interactions{tenant="acme", instance="a"}
+        values: 105x30
+      - series: fleetpulse_override{tenant="acme", agent="strict", instance="a", setting="swarm_toxic"}
+        values: 0.1x30
+      - series: fleetpulse_override{tenant="acme", agent="strict", instance="a", setting="swarm_min_interactions"}
+        values: 5x30
+      - series: fleetpulse_override{tenant="acme", agent="strict", instance="a", setting="swarm_days"}
+        values: 3x30
+      - series: fleetpulse_override{tenant="acme", agent="lax", instance="a", setting="swarm_toxic"}
+        values: 0.5x30
+      - series: fleetpulse_override{tenant="acme", instance="a", setting="swarm_toxic"}
+        values: 0.5x30
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: FleetpulseToxicityHigh
+        exp_alerts:
+          - exp_labels: {severity: warning, tenant: acme, agent: strict}
+            exp_annotations:
+              summary: Too many accepted interactions are harmful.
+              description: strict in acme has a toxicity of 0.20 over 3 days.
+              next_step: Add a circuit breaker, and audit what is accepted.
+              runbook_url: http://prometheus/user/runbooks.html#fleetpulsetoxicityhigh
+              page_url: http://127.0.0.1:6066/#tenant=acme&agent=strict

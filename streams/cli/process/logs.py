@@ -17,6 +17,10 @@ def set_up_logging(level: str) -> None:
     )
     logging.getLogger("fleetpulse.worker").setLevel(level.upper())
     if level != "debug":
-        # Faust's services log under the module of their class, which may be one of ours.
-        for name in (*_LIBRARIES, "fleetpulse.streams.engine"):
-            logging.getLogger(name).setLevel(logging.CRITICAL + 1)
+        quiet_libraries()
+
+
+def quiet_libraries() -> None:
+    # Faust's services log under the module of their class, which may be one of ours.
+    for name in (*_LIBRARIES, "fleetpulse.streams.engine"):
+        logging.getLogger(name).setLevel(logging.CRITICAL + 1)

@@ -19,6 +19,7 @@ from fleetpulse.streams.engine import memory
 from fleetpulse.streams.errors import Failure
 from fleetpulse.streams.serve.http.common import READ_MODEL
 from fleetpulse.streams.serve.http.server import make_app
+from fleetpulse.streams.serve.metrics.scrape import prepare_scrapes
 from fleetpulse.streams.stages.local_state import LocalState
 
 log = logging.getLogger("fleetpulse.worker")
@@ -52,6 +53,7 @@ async def _serve(settings: Settings, listener: socket.socket) -> NoReturn:
             log.info("Serving OTLP over gRPC on %s:%d.", settings.host, settings.grpc_port)
     app[READ_MODEL].start()
     local_state.mutes.start()
+    _preparing = asyncio.create_task(prepare_scrapes(local_state))  # noqa: RUF006
 
     scoring = asyncio.create_task(attempt.run(settings.worker_id or _default_id(settings, port)))
     for stop_signal in restart.STOP_SIGNALS:

@@ -28,6 +28,8 @@ class Tally:
 
     files: Counter[str] = field(default_factory=Counter)
     """By the format's name."""
+    topic: str | None = None
+    """That was read in place of files."""
     read: int = 0
     mapped: int = 0
     pending: int = 0

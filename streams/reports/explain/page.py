@@ -47,7 +47,10 @@ _PARTS: dict[str, Callable[[Any, Snapshot], Section]] = {
 def explanation(snapshot: Snapshot, agent: str) -> Section:
     """Covers each tenant that has an agent of this name."""
     sections = [
-        Section(f"{agent} in tenant {name}", list(_parts(tenant["agents"][agent], snapshot)))
+        Section(
+            f"{agent} in tenant {name}",
+            list(_parts(tenant["agents"][agent], snapshot, name, agent)),
+        )
         for name, tenant in snapshot.tenants.items()
         if agent in tenant["agents"]
     ]
@@ -56,7 +59,13 @@ def explanation(snapshot: Snapshot, agent: str) -> Section:
     return Section(agent, [*snapshot.preamble(), *sections])
 
 
-def _parts(card: AgentCard, snapshot: Snapshot) -> Iterator[Block]:
+def _parts(card: AgentCard, everyone: Snapshot, tenant: str, agent: str) -> Iterator[Block]:
+    if own := everyone.settings.overridden(tenant, agent):
+        values = (
+            f"{k} = {v:.15g}" if isinstance(v, float) else f"{k} = {v}" for k, v in own.items()
+        )
+        yield Line(f"Overrides give it {', '.join(values)}.", "quiet")
+    snapshot = everyone.about(tenant, agent)
     yield from (part(card.get(key), snapshot) for key, part in _PARTS.items() if card.get(key))
     if runs := runs_section(card):
         yield runs

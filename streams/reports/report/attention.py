@@ -17,12 +17,12 @@ _MAX_REASONS = 5
 def attention_section(snapshot: Snapshot) -> Section:
     tenants, view = snapshot.tenants, snapshot.view
     found: OpenConcerns = {
-        (name, None): tenant_concerns(card, view) for name, card in tenants.items()
+        (name, None): tenant_concerns(card, view.of(name)) for name, card in tenants.items()
     }
     attention = Attention({name: case_keys(found[name, None]) for name in tenants})
     for name, tenant in tenants.items():
         for agent, card in tenant["agents"].items():
-            found[name, agent] = agent_concerns(card, view)
+            found[name, agent] = agent_concerns(card, view.of(name, agent))
             attention.add(name, agent, case_keys(found[name, agent]))
     findings: list[Block] = [
         _finding(rank, concern, group, found, snapshot)

@@ -34,7 +34,7 @@ def report(snapshot: Snapshot) -> Section:
     blocks.append(attention_section(snapshot))
     names = sorted(tenants, key=lambda name: _w(tenants[name]))
     for name in names[:_MAX_TENANTS]:
-        blocks.append(Section(f"Tenant {name}", list(_tenant(tenants[name], snapshot))))
+        blocks.append(Section(f"Tenant {name}", list(_tenant(tenants[name], snapshot.about(name)))))
     if rest := names[_MAX_TENANTS:]:
         hint = f"Tenants come lowest W first. Use --tenant to see {some(rest)}."
         blocks.append(Section("Other tenants", [Line(hint)]))

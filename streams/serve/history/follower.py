@@ -16,7 +16,7 @@ from fleetpulse.streams.kafka.reading import committed_consumer, decoded, partit
 from fleetpulse.streams.kafka.topic_configs import HISTORY_MS
 from fleetpulse.streams.kafka.topics import Topics
 from fleetpulse.streams.serve.history.index import Index, Unusable
-from fleetpulse.streams.serve.history.layout import Gap, Row
+from fleetpulse.streams.serve.history.layout import FORGETTING, Gap, Row
 from fleetpulse.streams.serve.history.pace import Pace
 from fleetpulse.streams.serve.history.search import Found
 
@@ -45,6 +45,8 @@ class Follower:
         self._progress, self._pace = index.progress(), Pace()
         self._reached: dict[int, float] = {}
         """By source, the time back to which its backlog has been read."""
+        self._found: dict[int, Found] = {}
+        """By place, those that are on their way to the index."""
         self._check_at = self._expire_at = 0.0
         self._live.assign(list(self._partitions.values()))
         self._ends = self._check()
@@ -144,7 +146,7 @@ class Follower:
         self._store(rows)
 
     def _rows(self, records: Iterable[Any]) -> list[Row]:
-        rows, found, horizon = [], [], _horizon()
+        rows, horizon = [], _horizon()
         for record in records:
             if record.timestamp < horizon:
                 self._progress.expired = True
@@ -152,13 +154,15 @@ class Follower:
             for each in decoded(record, decode_transition):
                 source, offset = self._source(record), record.offset
                 rows.append(Row.of(each, source, offset, record.timestamp, record.value))
-                found.append(Found(offset, each))
-        self._heard(found)
+                self._found[rows[-1].place] = Found(offset, each)
         self._pace.rest()
         return rows
 
     def _store(self, rows: list[Row]) -> None:
-        self._index.add(rows, self._progress)
+        kept, found = self._index.add(rows, self._progress), self._found
+        forgetting = (row for row in rows if row.type in FORGETTING)
+        self._heard([found[row.place] for row in (*forgetting, *kept)])
+        found.clear()
         while self._index.evict():
             pass
         self._pace = Pace()  # SQLite held no GIL, so its time calls for no rest.

@@ -15,7 +15,7 @@ from pathlib import Path
 from msgspec import DecodeError, json
 
 from fleetpulse.schemas.refusal import Refused
-from fleetpulse.streams.serve.history import layout
+from fleetpulse.streams.serve.history import forgetting, layout
 from fleetpulse.streams.serve.history.layout import ANY_TYPE, NOBODY, OFFSET_BITS, Progress, Row
 from fleetpulse.streams.serve.history.search import Page, Search, find
 
@@ -27,7 +27,7 @@ _EVICTED_PART = 50  # of all rows, at a time
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 _WRITER = """
 PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -8192;
-PRAGMA wal_autocheckpoint = 8192; PRAGMA journal_size_limit = 33554432;
+PRAGMA wal_autocheckpoint = 8192; PRAGMA journal_size_limit = 33554432; PRAGMA secure_delete = ON;
 """
 _ROW = f"({', '.join('?' * len(Row._fields))})"
 _CUT = (
@@ -68,14 +68,16 @@ class Index:
             (stored,) = db.execute("SELECT json FROM progress").fetchone() or (b"",)
             return json.decode(stored, type=Progress)
 
-    def add(self, rows: Sequence[Row], progress: Progress) -> None:
-        """Both or neither, so a restart resumes exactly."""
+    def add(self, rows: Sequence[Row], progress: Progress) -> Sequence[Row]:
+        """Both or neither, so a restart resumes exactly. Returns the rows that were kept."""
         with self._transaction() as db:
+            rows = forgetting.applied(db, rows)
             for start in range(0, len(rows), _ROWS_A_STATEMENT):
                 some = rows[start : start + _ROWS_A_STATEMENT]
                 values = ", ".join([_ROW] * len(some))
                 db.execute(f"INSERT OR IGNORE INTO transitions VALUES {values}", [*chain(*some)])
             db.execute("UPDATE progress SET json = ?", [json.encode(progress)])
+        return rows
 
     def cut_at(self, starts: Mapping[int, int]) -> None:
         """Note that transitions before these offsets, by source, may be missing."""
@@ -99,6 +101,8 @@ class Index:
                 dropped += db.execute(f"DELETE FROM transitions WHERE {old}", bounds).rowcount
             if dropped:
                 db.execute(_CUT, [NOBODY, before])
+            else:
+                db.execute("DELETE FROM forgotten WHERE emitted < ?", [before])
         return dropped
 
     def evict(self) -> int:

@@ -7,9 +7,9 @@ from zlib import crc32
 
 from msgspec import Struct, field
 
-from fleetpulse.schemas.events import Transition
+from fleetpulse.schemas.events import FORGOTTEN_TYPES, Transition
 
-VERSION = 1
+VERSION = 2
 """Raise it with any change to this file. An index of another version is rebuilt."""
 
 NOBODY = 0
@@ -17,7 +17,8 @@ NOBODY = 0
 OFFSET_BITS = 48
 
 # `type` comes before the time in every index. A search merges the types that it wants, so a rare
-# one is found as quickly as a common one. SQLite ends each index with `place`.
+# one is found as quickly as a common one. SQLite ends each index with `place`. `forgotten` is for
+# the transitions that are read after the one that forgets them, as in a backlog.
 SCHEMA = f"""
 BEGIN;
 CREATE TABLE transitions (
@@ -31,6 +32,9 @@ CREATE INDEX tenant_emitted ON transitions (tenant, type, emitted, time);
 CREATE INDEX agent_time ON transitions (agent, tenant, type, time);
 CREATE INDEX agent_emitted ON transitions (agent, tenant, type, emitted, time);
 CREATE TABLE cuts (tenant INTEGER PRIMARY KEY, emitted INTEGER);
+CREATE TABLE forgotten (
+    tenant INTEGER, agent INTEGER, emitted INTEGER, PRIMARY KEY (tenant, agent)
+) WITHOUT ROWID;
 CREATE TABLE progress (json BLOB);
 INSERT INTO progress VALUES (CAST('{{}}' AS BLOB));
 PRAGMA user_version = {VERSION};
@@ -100,3 +104,6 @@ def name_key(name: str) -> int:
 
 def type_key(name: str) -> int:
     return crc32(name.encode()) >> 1
+
+
+FORGETTING = frozenset(map(type_key, FORGOTTEN_TYPES))

@@ -1,9 +1,12 @@
 """POST /v1/actions."""
 
+from collections.abc import Callable
+from functools import partial
 from http import HTTPStatus
 
 from aiohttp import web
 
+from fleetpulse.schemas.actions import Action
 from fleetpulse.schemas.encoding import encode_action
 from fleetpulse.schemas.keys import action_key
 from fleetpulse.schemas.refusal import Refused
@@ -27,8 +30,9 @@ _CODES = {
 @routes.post("/v1/actions")
 async def _post_actions(request: web.Request) -> web.Response:
     refused, intake = request.app[LOCAL_STATE].counters.refused, request.app[INTAKE]
+    decode = partial(_decode, request.app[LOCAL_STATE].room_check())
     try:
-        receipt = await intake.take(intake.upload(request), _decode, request.app[SINK])
+        receipt = await intake.take(intake.upload(request), decode, request.app[SINK])
     except Rejection as rejection:
         if code := _CODES.get(rejection.status):
             refused[code] += 1
@@ -38,14 +42,17 @@ async def _post_actions(request: web.Request) -> web.Response:
         return json_response({"error": f"The body was refused: {refusal}."}, 400)
     # Only now, since after a 503 the same refusals come again.
     refused.update(receipt.refused)
+    if not receipt.accepted and receipt.refused.keys() == {"over_cap"}:
+        error = f"Every action was refused: {receipt.refusals[0].reason}."
+        return json_response({"error": error, **_shown(receipt)}, HTTPStatus.CONFLICT)
     if not receipt.accepted:
         return json_response({"error": "The body holds no usable action.", **_shown(receipt)}, 400)
     return json_response(_shown(receipt), 202)
 
 
-def _decode(body: bytes) -> tuple[Chunks, Receipt]:
+def _decode(check: Callable[[Action], None], body: bytes) -> tuple[Chunks, Receipt]:
     receipt = Receipt()
-    actions = decode_actions(body, now_ms(), latest_now_ms(), receipt)
+    actions = decode_actions(body, now_ms(), latest_now_ms(), receipt, check)
     return chunked((action_key(each), encode_action(each)) for each in actions), receipt
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from http import HTTPStatus
 
@@ -50,7 +50,11 @@ class Receipt:
 
 
 def decode_actions(
-    body: bytes, arrival_ms: int, latest_ms: int | None, receipt: Receipt
+    body: bytes,
+    arrival_ms: int,
+    latest_ms: int | None,
+    receipt: Receipt,
+    check: Callable[[Action], None] = lambda action: None,
 ) -> Iterator[Action]:
     """Read one action, an array or JSON Lines. Raises Refused or Rejection for them all."""
     # `Content` would unpack it, past any limit.
@@ -60,7 +64,7 @@ def decode_actions(
     tally = Tally()
     for line, record in json_records(Content("body", [body], tally)):
         try:
-            action = _decode(record, arrival_ms, latest_ms)
+            check(action := _decode(record, arrival_ms, latest_ms))
         except Refused as refusal:
             receipt.refuse(line, refusal.code, refusal.reason)
             if receipt.refused.total() > MAX_REFUSALS:

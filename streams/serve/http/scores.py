@@ -26,8 +26,8 @@ from fleetpulse.streams.stages.local_state import in_chunks, in_slices
 routes = web.RouteTableDef()
 
 # aiohttp's own pattern would not match a name with a brace in it.
-_TENANT = "/v1/tenants/{tenant:[^/]+}"
-_AGENT = _TENANT + "/agents/{agent:[^/]+}"
+TENANT = "/v1/tenants/{tenant:[^/]+}"
+AGENT = TENANT + "/agents/{agent:[^/]+}"
 
 
 @routes.get("/v1/scorecard")
@@ -52,7 +52,7 @@ async def _tenants(request: web.Request, fleet: Fleet) -> Card:
     return {"tenants": tenants}
 
 
-@routes.get(_TENANT)
+@routes.get(TENANT)
 @from_fleet("cards")
 async def _tenant(request: web.Request, fleet: Fleet) -> Card:
     tenant = request.match_info["tenant"]
@@ -61,7 +61,7 @@ async def _tenant(request: web.Request, fleet: Fleet) -> Card:
     return cards[tenant]
 
 
-@routes.get(_TENANT + "/agents")
+@routes.get(TENANT + "/agents")
 @from_fleet("list")
 async def _agents_of_tenant(request: web.Request, fleet: Fleet) -> Card:
     tenant = request.match_info["tenant"]
@@ -80,24 +80,24 @@ async def _agents(request: web.Request, fleet: Fleet) -> Card:
 
 
 @routes.get("/v1/agent")
-@routes.get(_AGENT)
+@routes.get(AGENT)
 @from_fleet("agent")
 async def _agent(request: web.Request, fleet: Fleet) -> Card:
-    return dict(await _card(fleet, _agent_name(request)))
+    return dict(await _card(fleet, agent_name(request)))
 
 
 @routes.get("/v1/explanation")
-@routes.get(_AGENT + "/explanation")
+@routes.get(AGENT + "/explanation")
 @from_fleet("agent")
 async def _explanation(request: web.Request, fleet: Fleet) -> Card:
-    tenant, agent = name = _agent_name(request)
+    tenant, agent = name = agent_name(request)
     card, view = await _card(fleet, name), _view(request, fleet)
     tenants = {tenant: TenantCard(agents={agent: card})}
     snapshot = Snapshot(format_time(fleet.at), tenants, view.settings, partial=fleet.partial)
     document: Card = to_builtins(explanation(snapshot, agent))
     mutes = MutesNow(request).over(tenant, agent, card["concerns"])
     declared = {"concerns": card["concerns"], "fields": _fields(card), "mutes": mutes}
-    return document | declared | {"w_low": view.settings.w_low}
+    return document | declared | {"w_low": view.settings.of(*name).w_low}
 
 
 async def _page(request: web.Request, fleet: Fleet, everyone: list[Row], order: Order) -> Card:
@@ -113,7 +113,11 @@ async def _page(request: web.Request, fleet: Fleet, everyone: list[Row], order: 
     view, mutes, agents = _view(request, fleet), MutesNow(request), []
     async for (tenant, agent), text in in_slices(cards.items()):
         card = json.decode(text)
-        added = {"fields": _fields(card), "mutes": mutes.over(tenant, agent, card["concerns"])}
+        added: Card = {
+            "fields": _fields(card),
+            "mutes": mutes.over(tenant, agent, card["concerns"]),
+        }
+        added["w_low"] = view.settings.of(tenant, agent).w_low
         agents.append({"tenant": tenant, "agent": agent, **card, **added})
     return {
         "total": len(found),
@@ -137,7 +141,7 @@ def _view(request: web.Request, fleet: Fleet) -> View:
     return View(fleet.at, request.app[LOCAL_STATE].settings)
 
 
-def _agent_name(request: web.Request) -> Name:
+def agent_name(request: web.Request) -> Name:
     if (agent := query.name(request, "agent")) is None:
         raise bad_request("Name the agent, as in ?tenant=acme&agent=builder.")
     return query.name(request, "tenant") or DEFAULT_TENANT, agent

@@ -10,6 +10,7 @@ from fleetpulse.streams.serve.http import (
     actions,
     concerns,
     fleet_reads,
+    forgetting,
     mutes,
     page,
     scores,
@@ -43,6 +44,7 @@ def make_app(local_state: LocalState) -> web.Application:
     app[fleet_reads.QUEUES] = fleet_reads.queues()
     app[_SCRAPES] = Answers()
     app[mutes.WRITES] = mutes.writes()
+    app[forgetting.WRITES] = forgetting.writes()
     uptime = Uptime()
     app[INTAKE] = Intake(uptime, app[TURNED_AWAY])
     app[SINK] = Sink(settings, topics.actions, ACTIONS, uptime)
@@ -50,7 +52,7 @@ def make_app(local_state: LocalState) -> web.Application:
     app.cleanup_ctx.append(uptime.watch)
     app.on_cleanup.append(_close)
     app.add_routes(routes)
-    for module in (actions, concerns, mutes, page, scores, traces, transitions):
+    for module in (actions, concerns, forgetting, mutes, page, scores, traces, transitions):
         app.add_routes(module.routes)
     return app
 
@@ -75,7 +77,8 @@ async def _healthz(request: web.Request) -> web.Response:
 async def _readyz(request: web.Request) -> web.Response:
     if (local_state := request.app[LOCAL_STATE]).ready:
         held = sorted({part.number for part in local_state.partitions})
-        return json_response({"status": "ready", "partitions": held})
+        standbys = sorted(local_state.engine.standbys if local_state.engine else ())
+        return json_response({"status": "ready", "partitions": held, "standbys": standbys})
     return json_response({"status": local_state.why_not_ready}, 503)
 
 

@@ -9,61 +9,78 @@ from fleetpulse.scorers.declaration import Gauge
 
 PREFIX = "fleetpulse_"
 
-_SUBJECTS_AT_ONCE = 50  # a few milliseconds of work
+_BETWEEN = "\0"  # No name may hold a control character.
+_SUBJECTS_AT_ONCE = 200
+
+
+class Families:
+    """Some gauges of one level. A subject's lines are made at once, so that they can be kept."""
+
+    def __init__(self, level: str, gauges: Mapping[str, Sequence[Gauge[Any]]]) -> None:
+        """`gauges` are by the section of the figures that they read."""
+        self._sections = {
+            key: [(f"{PREFIX}{level}_{each.name}", each.label, each.read) for each in some]
+            for key, some in gauges.items()
+        }
+        self.headers = [
+            header(f"{level}_{each.name}", each.help) for some in gauges.values() for each in some
+        ]
+
+    def lines(self, figures: Mapping[str, Any], settings: ScoringSettings, labels: str) -> bytes:
+        parts: list[str] = []
+        read: Any  # `label` says whether it gives one value or several
+        for key, gauges in self._sections.items():
+            if not (section := figures[key]):
+                parts += [""] * len(gauges)
+                continue
+            for name, label, read in gauges:
+                if (value := read(section, settings)) is None:
+                    parts.append("")
+                elif label is None:
+                    parts.append(f"{name}{{{labels}}} {float(value)!r}\n")
+                else:
+                    several = [
+                        f'{name}{{{labels},{label}="{_escape_again(of)}"}} {float(each)!r}\n'
+                        for of, each in value.items()
+                        if each is not None
+                    ]
+                    parts.append("".join(several))
+        return _BETWEEN.join(parts).encode()
 
 
 class GaugeText:
     """Takes subjects one by one. The format wants a gauge's lines together, so each has a list."""
 
-    def __init__(
-        self, level: str, gauges: Mapping[str, Sequence[Gauge[Any]]], settings: ScoringSettings
-    ) -> None:
-        """`gauges` are by the section of the figures that they read."""
-        self._prefix, self._gauges, self._settings = f"{PREFIX}{level}_", gauges, settings
-        self._chunks = {gauge: [self._header(gauge)] for each in gauges.values() for gauge in each}
-        self._waiting: list[tuple[str, Mapping[str, Any]]] = []
+    def __init__(self, families: Families) -> None:
+        self._chunks = [[each] for each in families.headers]
+        self._waiting: list[list[bytes]] = []
 
-    def add(self, figures: Mapping[str, Any], **labels: str) -> None:
-        pairs = ",".join([f'{name}="{_escape(value)}"' for name, value in labels.items()])
-        self._waiting.append((pairs, figures))
+    def add(self, lines: bytes) -> None:
+        self._waiting.append(lines.split(b"\0"))
         if len(self._waiting) >= _SUBJECTS_AT_ONCE:
             self._write()
 
     def chunks(self) -> Iterable[bytes]:
         self._write()
-        return (chunk for chunks in self._chunks.values() for chunk in chunks)
+        return (chunk for chunks in self._chunks for chunk in chunks)
 
     def _write(self) -> None:
         waiting, self._waiting = self._waiting, []
-        for key, gauges in self._gauges.items():
-            known = [(labels, section) for labels, figures in waiting if (section := figures[key])]
-            for gauge in gauges:
-                self._chunks[gauge].append("".join(self._lines(gauge, known)).encode())
+        for chunks, parts in zip(self._chunks, zip(*waiting, strict=True), strict=False):
+            chunks.append(b"".join(parts))
 
-    def _header(self, gauge: Gauge[Any]) -> bytes:
-        name = self._prefix + gauge.name
-        return f"# HELP {name} {gauge.help}\n# TYPE {name} gauge\n".encode()
 
-    def _lines(self, gauge: Gauge[Any], subjects: list[tuple[str, Any]]) -> list[str]:
-        name, label, settings = self._prefix + gauge.name, gauge.label, self._settings
-        read: Any = gauge.read  # `label` says whether it gives one value or several
-        if label is None:
-            return [
-                f"{name}{{{labels}}} {float(value)!r}\n"
-                for labels, section in subjects
-                if (value := read(section, settings)) is not None
-            ]
-        return [
-            f'{name}{{{labels},{label}="{_escape_again(key)}"}} {float(value)!r}\n'
-            for labels, section in subjects
-            if (values := read(section, settings))
-            for key, value in values.items()
-            if value is not None
-        ]
+def header(name: str, text: str) -> bytes:
+    return f"# HELP {PREFIX}{name} {text}\n# TYPE {PREFIX}{name} gauge\n".encode()
+
+
+def labels_of(tenant: str, agent: str | None = None) -> str:
+    own = f'tenant="{_escape_again(tenant)}"'
+    return own if agent is None else f'agent="{_escape(agent)}",{own}'
 
 
 def _escape(text: str) -> str:
-    return text.replace("\\", r"\\").replace("\n", r"\n").replace('"', r"\"")
+    return text.replace("\\", r"\\").replace("\n", r"\n").replace('"', r"\"").replace("\0", "")
 
 
-_escape_again = lru_cache(_escape)  # A gauge's own label has few values.
+_escape_again = lru_cache(4096)(_escape)  # Tenants, and a gauge's own label, have few values.

@@ -107,9 +107,17 @@ def _partitions(local_state: LocalState) -> Iterator[Metric]:
         "How far the partition has seen. It stands still while the monitor is blind.",
         labels=("partition",),
     )
-    for number, time in sorted(clocks.items()):
-        clock.add_metric((str(number),), time / SECOND_MS)
+    for number in sorted(engine.whole if engine else ()):
+        clock.add_metric((str(number),), clocks[number] / SECOND_MS)
     yield clock
+    warm = GaugeMetricFamily(
+        PREFIX + "standby_ready",
+        "1 once this worker's standby of the partition has caught up.",
+        labels=("partition",),
+    )
+    for number, is_warm in sorted(engine.standbys.items() if engine else ()):
+        warm.add_metric((str(number),), is_warm)
+    yield warm
 
 
 def _mutes(follower: MuteFollower) -> Iterator[Metric]:

@@ -8,17 +8,16 @@ from msgspec import json
 
 from fleetpulse.schemas.times import SECOND_MS
 from fleetpulse.scorers.agent import agent_card
-from fleetpulse.scorers.attention import case_keys
+from fleetpulse.scorers.attention import Who, case_keys
 from fleetpulse.scorers.catalog import tenant_concerns
 from fleetpulse.scorers.model import View
 from fleetpulse.scorers.relevance import Yardstick
 from fleetpulse.streams.serve.readmodel.local import read_tenant, relevance_card, row_of
-from fleetpulse.streams.serve.readmodel.recent import Entry, RecentTransitions
+from fleetpulse.streams.serve.readmodel.recent import Entry, Forgotten, RecentTransitions
 from fleetpulse.streams.serve.readmodel.rows import TenantRow
 from fleetpulse.streams.serve.readmodel.store import Write, path
 from fleetpulse.streams.stages.agents import AgentPartition
-from fleetpulse.streams.stages.live_agent import LiveAgent
-from fleetpulse.streams.stages.live_tenant import LiveTenant
+from fleetpulse.streams.stages.live_agent import Name
 from fleetpulse.streams.stages.tenants import TenantPartition
 
 T = TypeVar("T")
@@ -52,8 +51,9 @@ class AgentChanges:
         """With `recent`, it also passes on the whole fleet's transitions."""
         self.loaded_at = part.loaded_at
         self._part, self._recent = part, recent
-        self._ageing: _Ageing[LiveAgent] = _Ageing()
+        self._ageing: _Ageing[Name] = _Ageing()
         self._published: list[Entry] = []
+        self._purged: Forgotten = {}
 
     def paths(self) -> set[str]:
         return {path(*name) for name in self._part.agents}
@@ -62,13 +62,23 @@ class AgentChanges:
         part = self._part
         for entry in self._new_transitions():
             yield "transition", str(entry.place[0]), bytes(entry.json).decode()
-        for agent in part.unpublished | self._ageing.due(part.agents.values(), part.view):
-            part.unpublished.discard(agent)
+        for who, until in self._newly_forgotten():
+            yield "purge", path(*filter(None, who)), str(until)
+        for name in part.unpublished | self._ageing.due(part.agents, part.view):
+            part.unpublished.discard(name)
+            if (agent := part.agents.get(name)) is None:
+                self._ageing.note(name, running=False)
+                yield "drop", "agent", path(*name)
+                continue
             state = agent.state
-            self._ageing.note(agent, state.w is not None and state.w.episode.below)
+            self._ageing.note(name, state.w is not None and state.w.episode.below)
             card = dict(agent_card(state, part.view))
             del card["relevance"]
-            yield "agent", path(*agent.name), _text(row_of(agent, part)), _text(card)[1:]
+            yield "agent", path(*name), _text(row_of(agent, part.view)), _text(card)[1:]
+
+    def _newly_forgotten(self) -> Iterable[tuple[Who, int]]:
+        before, self._purged = self._purged, self._recent.forgotten if self._recent else {}
+        return () if before is self._purged else self._purged.items() - before.items()
 
     def _new_transitions(self) -> list[Entry]:
         if self._recent is None or (entries := self._recent.entries) is self._published:
@@ -81,26 +91,37 @@ class TenantChanges:
     def __init__(self, part: TenantPartition) -> None:
         self.loaded_at = part.loaded_at
         self._part = part
-        self._ageing: _Ageing[LiveTenant] = _Ageing()
-        self._yardsticks: dict[str, Yardstick] = {}
+        self._ageing: _Ageing[str] = _Ageing()
+        self._yardsticks: dict[str, tuple[object, Yardstick]] = {}
 
     def paths(self) -> set[str]:
         return {path(name) for name in self._part.tenants}
 
     async def writes(self) -> AsyncIterator[Write]:
         part = self._part
-        for live in part.unpublished | self._ageing.due(part.tenants.values(), part.view):
-            part.unpublished.discard(live)
-            name, tenant, view = live.name, live.tenant, part.view
-            self._ageing.note(live, tenant.state.episode.below)
+        for name in part.unpublished | self._ageing.due(part.tenants, part.view):
+            part.unpublished.discard(name)
+            if (live := part.tenants.get(name)) is None:
+                self._ageing.note(name, running=False)
+                self._yardsticks.pop(name, None)
+                yield "drop", "tenant", path(name)
+                continue
+            tenant, view = live.tenant, part.view.of(name)
+            self._ageing.note(name, tenant.state.episode.below)
             agents, live.unpublished = live.unpublished, set()
             card = await read_tenant(tenant, methodcaller("card", view))
             row = TenantRow(name, case_keys(tenant_concerns(card, view)))
             yield "tenant", path(name), _text(row), _text(card)
 
             yardstick = await read_tenant(tenant, methodcaller("yardstick", view.today))
-            if yardstick != self._yardsticks.get(name):  # which moves everyone's relevance
-                self._yardsticks[name], agents = yardstick, set(tenant.members)
+            known, before = self._yardsticks.get(name, (None, None))
+            if known != live.life:  # What Redis has may be of agents that were forgotten since.
+                yield "no_relevance", path(name)
+            if (known, before) != (live.life, yardstick):  # which moves everyone's relevance
+                self._yardsticks[name], agents = (
+                    (live.life, yardstick),
+                    agents | set(tenant.members),
+                )
             for agent in agents:
                 relevance = relevance_card(tenant, agent, yardstick)
                 yield "relevance", path(name, agent), _text(relevance)

@@ -7,16 +7,18 @@ from typing import TypeVar
 
 from msgspec import Raw, json
 
+from fleetpulse.schemas.settings.scoring import ScoringSettings
 from fleetpulse.scorers.agent import agent_card, concerns_now
 from fleetpulse.scorers.attention import OpenConcerns, Who, case_keys
 from fleetpulse.scorers.model import View
 from fleetpulse.scorers.relevance import RelevanceCard, Yardstick
 from fleetpulse.scorers.tenant import Tenant
 from fleetpulse.scorers.tenant.cards import TenantCard
+from fleetpulse.streams.serve.derived import derived_of
 from fleetpulse.streams.serve.readmodel import freshness
 from fleetpulse.streams.serve.readmodel.rows import Name, Row, TenantRow
+from fleetpulse.streams.stages.agent_table import Agent
 from fleetpulse.streams.stages.agents import AgentPartition
-from fleetpulse.streams.stages.live_agent import LiveAgent
 from fleetpulse.streams.stages.live_tenant import LiveTenant
 from fleetpulse.streams.stages.local_state import LocalState, in_slices
 from fleetpulse.streams.stages.tenants import TenantPartition
@@ -34,7 +36,7 @@ async def read_tenant(tenant: Tenant, read: Callable[[Tenant], T]) -> T:
     shared = {
         id(tenant.members): dict(tenant.members),
         id(tenant.changed): set(),
-        id(tenant.settings): tenant.settings,
+        **{id(v): v for v in vars(tenant).values() if isinstance(v, ScoringSettings)},
     }
     return await asyncio.to_thread(read, deepcopy(tenant, shared))
 
@@ -42,14 +44,14 @@ async def read_tenant(tenant: Tenant, read: Callable[[Tenant], T]) -> T:
 def relevance_card(tenant: Tenant, agent: str, yardstick: Yardstick) -> RelevanceCard | None:
     member = tenant.members.get(agent)
     usage = member.summary.roster_usage if member else None
-    return yardstick.card(usage) if usage else None
+    return tenant.yardstick_of(agent, yardstick).card(usage) if usage else None
 
 
-def row_of(agent: LiveAgent, part: AgentPartition) -> Row:
-    row: Row | None = part.derived.get(agent)
-    if row is None:
-        row = part.derived[agent] = Row.of(agent.state, part.view)
-    return row
+def row_of(agent: Agent, view: View) -> Row:
+    derived = derived_of(agent, view)
+    if derived.row is None:
+        derived.row = Row.of(agent.state, view)
+    return derived.row
 
 
 class LocalFleet:
@@ -67,10 +69,10 @@ class LocalFleet:
     async def rows(self, tenant: str | None) -> list[Row]:
         """Of one tenant's agents or of all, in no order."""
         return [
-            row_of(agent, part)
+            row_of(agent, part.view)
             for part in self._agent_parts
             async for agent in in_slices(list(part.agents.values()))
-            if tenant in (None, agent.state.tenant)
+            if tenant in (None, agent.name[0])
         ]
 
     async def tenant_rows(self, only: str | None) -> list[TenantRow]:
@@ -81,8 +83,8 @@ class LocalFleet:
         cards = {}
         async for name in in_slices(names):
             if part := self._holder(name):
-                relevance = await self._relevance(*name)
-                card = agent_card(part.agents[name].state, part.view, relevance)
+                state = part.agents[name].state  # It may be forgotten during the wait.
+                card = agent_card(state, part.view, await self._relevance(*name))
                 cards[name] = Raw(json.encode(card))
         return cards
 
@@ -114,7 +116,9 @@ class LocalFleet:
     async def _tenant_row(self, name: str) -> TenantRow:
         live, part = self._tenants[name]
         # Filled in place, since a change while it is read must drop it all the same.
-        kept: list[TenantRow] = part.derived.setdefault(live, [])
+        days: dict[int, list[TenantRow]] = live.derived or {}
+        kept = days.get(part.view.today, [])
+        live.derived = {part.view.today: kept}
         if not kept:
             kept.append(TenantRow(name, case_keys(await self._read(name, Tenant.concerns))))
         return kept[0]

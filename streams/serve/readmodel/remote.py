@@ -44,7 +44,10 @@ class RedisFleet:
         ]
 
     async def agents(self, names: Sequence[Name]) -> dict[Name, Raw]:
-        return {name: self._restated(card) async for name, card in self._cards("agent", names)}
+        return {
+            n: self._restated(card, self._view.of(*n))
+            async for n, card in self._cards("agent", names)
+        }
 
     async def tenants(self, only: str | None) -> dict[str, TenantCard]:
         names = (
@@ -57,15 +60,15 @@ class RedisFleet:
         agents = [(tenant, agent) for tenant, agent in subjects if agent is not None]
         found: OpenConcerns = {}
         async for (tenant,), card in self._cards("tenant", tenants):
-            found[tenant, None] = tenant_concerns(json.decode(card), self._view)
+            found[tenant, None] = tenant_concerns(json.decode(card), self._view.of(tenant))
         async for name, card in self._cards("agent", agents):
-            found[name] = agent_concerns(json.decode(card), self._view)
+            found[name] = agent_concerns(json.decode(card), self._view.of(*name))
         return found
 
-    def _restated(self, text: bytes) -> Raw:
+    def _restated(self, text: bytes, view: View) -> Raw:
         """A stored card's reasons have aged, and its concerns lack those of its relevance."""
         card = json.decode(text)
-        card["concerns"] = [each.listed() for each in agent_concerns(card, self._view)]
+        card["concerns"] = [each.listed() for each in agent_concerns(card, view)]
         return Raw(json.encode(card))
 
     async def _indexes(self, kind: Kind) -> AsyncIterator[bytes]:

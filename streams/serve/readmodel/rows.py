@@ -12,10 +12,9 @@ from fleetpulse.scorers.agent import AgentState, concerns_now
 from fleetpulse.scorers.attention import CaseKey, case_keys
 from fleetpulse.scorers.catalog import CONCERN_NAMED
 from fleetpulse.scorers.model import View
+from fleetpulse.streams.stages.live_agent import Name as Name
 from fleetpulse.streams.stages.local_state import in_chunks, in_slices
 
-Name = tuple[str, str]
-"""A tenant and one of its agents."""
 Order = Callable[["Row"], tuple[object, ...]]
 
 _SORTED_AT_ONCE = 2000
@@ -35,7 +34,7 @@ class Row(Struct, array_like=True, frozen=True, gc=False):
 
     @classmethod
     def of(cls, state: AgentState, view: View) -> "Row":
-        dormant = state.liveness.state == "dormant"
+        view, dormant = view.of(state.tenant, state.agent), state.liveness.state == "dormant"
         w, runs = state.w and state.w.figures(view), state.runs
         stuck = bool(runs and (runs.hung or runs.looping()))
         incident = stuck or any(each and each.opened for each in (state.crashes, state.schedule))

@@ -19,21 +19,38 @@ return table.concat(redis.call('HKEYS', KEYS[2]), ' ')
 # Gives 1 or 0 for each batch. An agent's card has two writers: its first line is the relevance,
 # from the tenant's owner, and its second is all the rest. JSON has no other line break.
 WRITE = r"""
-local prefix, apply, taken = ARGV[1] .. ':', {}, {}
+local prefix, apply, taken, purged = ARGV[1] .. ':', {}, {}, {}
+
+local function relevances(path)
+  return prefix .. 'relevance:' .. path:match('^[^:]*')
+end
+
+local function unquoted(path)
+  local function byte(hex) return string.char(tonumber(hex, 16)) end
+  return (path:gsub(':', '\n'):gsub('%%(%x%x)', byte))
+end
 
 local function put_agent(path, relevance, rest)
   redis.call('SET', prefix .. 'agent:' .. path, '{"relevance":' .. relevance .. ',\n' .. rest)
 end
 
 function apply.agent(batch, path, row, rest)
-  put_agent(path, redis.call('HGET', prefix .. 'relevance', path) or 'null', rest)
+  put_agent(path, redis.call('HGET', relevances(path), path) or 'null', rest)
   redis.call('HSET', batch.index, path, row)
 end
 
 function apply.relevance(batch, path, relevance)
-  redis.call('HSET', prefix .. 'relevance', path, relevance)
+  if relevance == 'null' then
+    redis.call('HDEL', relevances(path), path)
+  else
+    redis.call('HSET', relevances(path), path, relevance)
+  end
   local card = redis.call('GET', prefix .. 'agent:' .. path)
   if card then put_agent(path, relevance, card:sub(card:find('\n', 1, true) + 1)) end
+end
+
+function apply.no_relevance(batch, path)
+  redis.call('UNLINK', relevances(path))
 end
 
 function apply.tenant(batch, path, row, card)
@@ -44,6 +61,17 @@ end
 function apply.drop(batch, kind, path)
   redis.call('DEL', prefix .. kind .. ':' .. path)
   redis.call('HDEL', batch.index, path)
+  if kind == 'tenant' then
+    apply.no_relevance(batch, path)
+  else
+    redis.call('HDEL', relevances(path), path)
+  end
+  apply.purge(batch, path, batch.clock)
+end
+
+function apply.purge(batch, path, emitted)
+  local name = unquoted(path)
+  purged[name] = math.max(purged[name] or 0, tonumber(emitted))
 end
 
 function apply.transition(batch, emitted, transition)
@@ -53,6 +81,7 @@ end
 
 function apply.filled(batch, layout)
   redis.call('HSET', batch.lease, 'filled', layout)
+  redis.call('UNLINK', prefix .. 'relevance')  -- where earlier releases kept every tenant's
 end
 
 for n, batch in ipairs(cmsgpack.unpack(ARGV[4])) do
@@ -62,6 +91,17 @@ for n, batch in ipairs(cmsgpack.unpack(ARGV[4])) do
       'copied', batch.copied)
     redis.call('PEXPIRE', batch.lease, ARGV[2])
     for _, write in ipairs(batch.writes) do apply[write[1]](batch, unpack(write, 2)) end
+  end
+end
+
+if next(purged) then
+  local listed = redis.call('ZRANGE', prefix .. 'transitions', 0, -1, 'WITHSCORES')
+  for n = 1, #listed, 2 do
+    local each = cjson.decode(listed[n])
+    local own = type(each.agent) == 'string' and purged[each.tenant .. '\n' .. each.agent]
+    if tonumber(listed[n + 1]) <= math.max(own or 0, purged[each.tenant] or 0) then
+      redis.call('ZREM', prefix .. 'transitions', listed[n])
+    end
   end
 end
 return taken

@@ -1,9 +1,10 @@
 """A backtest for people, and as JSON."""
 
 from collections import Counter
-from collections.abc import Iterator
-from typing import get_args
+from collections.abc import Iterator, Sequence
+from typing import cast, get_args
 
+from fleetpulse.schemas.settings.overrides import Override, values_of
 from fleetpulse.schemas.times import SECOND_MS, format_duration, format_time
 from fleetpulse.scorers.catalog import ALERTS
 from fleetpulse.scorers.core.words import UNKNOWN, counted, listed, minute
@@ -76,8 +77,18 @@ def _settings(backtest: Backtest) -> Table:
         [
             [name, _value(getattr(DEFAULTS, name)), _value(v)]
             for name, v in backtest.changed.items()
+            if name != "overrides"
+        ]
+        + [
+            [f"{name} of {_scope(each)}", _value(getattr(DEFAULTS, name)), _value(value)]
+            for each in cast(Sequence[Override], backtest.changed.get("overrides", ()))
+            for name, value in values_of(each).items()
         ],
     )
+
+
+def _scope(override: Override) -> str:
+    return "/".join([override.get("tenant", "*"), *filter(None, [override.get("agent")])])
 
 
 def _totals(backtest: Backtest) -> Iterator[Block]:

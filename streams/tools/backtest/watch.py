@@ -18,6 +18,7 @@ from fleetpulse.scorers.core.days import MAX_WINDOW_DAYS
 from fleetpulse.scorers.core.timers import Timers
 from fleetpulse.scorers.declaration import Model
 from fleetpulse.scorers.fleet import Fleet
+from fleetpulse.scorers.forgetting import forgets_at
 from fleetpulse.scorers.liveness import MASS_DORMANCY, is_mass_dormancy
 from fleetpulse.scorers.model import NEVER, View
 from fleetpulse.scorers.tenant.cards import TENANT_MODELS
@@ -62,9 +63,11 @@ class _Watch:
             self._fleet.advance(time)
             if agent == _TENANT:
                 self._judge_tenant(tenant)
-            else:
-                self._judge_agent(self._fleet.agents[tenant][agent], None)
+            elif state := self._fleet.agents[tenant].get(agent):
+                self._judge_agent(state, None)
                 self.deliver_reports()
+            else:
+                self._forget(tenant, agent)
 
     def deliver_reports(self) -> None:
         fleet = self._fleet
@@ -83,7 +86,7 @@ class _Watch:
 
     def _judge_agent(self, state: AgentState, after: AgentAction | None) -> None:
         name = tenant, agent = state.tenant, state.agent
-        view, retired = View(self._fleet.now, self._settings), state.liveness.retired
+        view, retired = View(self._fleet.now, self._settings).of(*name), state.liveness.retired
         raised = bool(self._fleet.transitions)  # perhaps by a model that the action was not for
         afresh = after is None or raised or retired or name in self._retired
         _keep(self._retired, name, retired)
@@ -93,12 +96,8 @@ class _Watch:
                 holding = set() if retired else alerting(model, own, view)
                 self.ledger.record(tenant, agent, model.key, holding, view.now)
 
-        armed, dormant = self._armed[tenant], self._dormant[tenant]
-        _keep(armed, agent, state.liveness.expected(self._settings))
-        _keep(dormant, agent, state.liveness.state == "dormant")
-        mass = is_mass_dormancy(len(dormant), len(armed))
-        holding = {(MASS_DORMANCY.name, None)} if mass else set()
-        self.ledger.record(tenant, None, MASS_DORMANCY.name, holding, view.now)
+        liveness = state.liveness
+        self._count(*name, liveness.expected(view.settings), liveness.state == "dormant")
 
         if after:
             self._acted_at[name] = view.now
@@ -106,11 +105,26 @@ class _Watch:
         ageing = view.today < self._acted_at[name] // DAY_MS + MAX_WINDOW_DAYS
         midnight = (view.today + 1) * DAY_MS if ageing else NEVER
         low_at = _low_alert_at(state.w.episode, view.now) if state.w else NEVER
-        self._timers.set(name, min(state.due, low_at, midnight))
+        forgotten_at = forgets_at(self._acted_at[name], view.settings)
+        self._timers.set(name, min(state.due, low_at, midnight, forgotten_at))
         self._timers.set((tenant, _TENANT), self._fleet.tenants[tenant].due)
 
+    def _forget(self, tenant: str, agent: str) -> None:
+        for model in AGENT_MODELS.values():
+            self.ledger.record(tenant, agent, model.key, set(), self._fleet.now)
+        self._count(tenant, agent, is_armed=False, is_dormant=False)
+        self.deliver_reports()
+
+    def _count(self, tenant: str, agent: str, is_armed: bool, is_dormant: bool) -> None:
+        armed, dormant = self._armed[tenant], self._dormant[tenant]
+        _keep(armed, agent, is_armed)
+        _keep(dormant, agent, is_dormant)
+        mass = is_mass_dormancy(len(dormant), len(armed))
+        holding: Holding = {(MASS_DORMANCY.name, None)} if mass else set()
+        self.ledger.record(tenant, None, MASS_DORMANCY.name, holding, self._fleet.now)
+
     def _judge_tenant(self, name: str) -> None:
-        tenant, view = self._fleet.tenants[name], View(self._fleet.now, self._settings)
+        tenant, view = self._fleet.tenants[name], View(self._fleet.now, self._settings).of(name)
         for model in TENANT_MODELS:
             if model.alarm:
                 alarm = model.alarm(tenant, view)

@@ -27,7 +27,7 @@ from fleetpulse.streams.tools.doctor.records import Records
 from fleetpulse.streams.tools.doctor.topics import check_settings, check_topics
 from fleetpulse.streams.tools.doctor.transactions import check_transactions
 
-_ON_TOPICS = ("lag", "transactions", "dead letters", "state")
+_ON_TOPICS = ("lag", "transactions", "dead letters", "state", "agents")
 NAMES = ("broker", "topics", "acls", "coordinators", "workers", *_ON_TOPICS)
 _TIMEOUT_MS = 5000
 
@@ -87,7 +87,7 @@ def _run_checks(admin: Any, settings: Settings, checks: list[Check]) -> list[Ske
         # Imported here, so that --help and the checks before it need not wait for Faust to load.
         from fleetpulse.streams.tools.doctor.state import check_state
 
-        checks.append(check_state(admin, records, settings, counts[topics.actions], sample=running))
+        checks += check_state(admin, records, settings, counts[topics.actions], sample=running)
         return stamps(records, topics)
 
 

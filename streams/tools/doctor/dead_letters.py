@@ -14,6 +14,7 @@ from fleetpulse.streams.tools.doctor.check import Check
 from fleetpulse.streams.tools.doctor.records import Records
 
 _OFFSETS = 500
+_AT_CAP = "Make room with forget_after_days or `fleetpulse forget`, or raise the cap."
 
 
 def check_dead_letters(records: Records, topics: Topics) -> Check:
@@ -36,5 +37,6 @@ def check_dead_letters(records: Records, topics: Topics) -> Check:
         f"{'At least ' if sampled else ''}{counted(len(letters), 'record')} refused in the last "
         f"24 hours: {listed(f'{count:,} {code}' for code, count in codes)}. "
         f"The latest: {letters[-1].reason}.",
-        "Correct their sender. `fleetpulse tail --dead-letters --from-start` shows each.",
+        f"{_AT_CAP if 'over_cap' in dict(codes) else 'Correct their sender.'} "
+        "`fleetpulse tail --dead-letters --from-start` shows each.",
     )

@@ -51,7 +51,6 @@ async def inspect_tables(settings, checked):
         for table, scored in ((agents_table, agents), (tenants_table, tenants)):
             assert len(table) == len(scored) > 0
             assert all(table[key] is live for key, live in scored.items())
-            assert table.restoring == {}, "the stored bytes are still in memory"
 
     def total(agent):
         view = next(iter(engine.partitions.values())).processor.view
@@ -70,16 +69,19 @@ async def inspect_tables(settings, checked):
 
     more = dispatches([("team-0", "agent-0"), ("team-0", "newcomer")])
     await asyncio.to_thread(send_actions, settings, [*more, Project(time=now_ms(), tenant="new")])
-    await until(lambda: total(agent) == 2 and "newcomer" in tenant.tenant.members)
+    await until(lambda: total(agents_table["team-0", "agent-0"]) == 2)
+    await until(lambda: "newcomer" in tenant.tenant.members)
     await until(lambda: "new" in tenants_table)
-    assert agents_table["team-0", "agent-0"] is agent
+    assert tenants_table["team-0"] is tenant
     assert total(agents_table["team-0", "newcomer"]) == 1
     check_identity()
 
+    before = dict(engine.partitions)
     checked.touch()  # A second worker joins, and takes two of each stage's four partitions.
     await until(lambda: engine.ready and len(engine.partitions) == 6)
     check_identity()
     assert len(agents_table) < len(NAMES)
+    assert all(before[tp] is part for tp, part in engine.partitions.items()), "they were reloaded"
 
 
 def test_the_tables_hold_the_live_state_of_the_partitions_held(cluster, settings, tmp_path):

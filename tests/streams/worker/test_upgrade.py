@@ -15,16 +15,17 @@ from msgspec import json, msgpack, structs
 
 from fleetpulse.schemas.decoding import ActionDecoder
 from fleetpulse.schemas.encoding import decode_transition
+from fleetpulse.schemas.settings import Settings
 from fleetpulse.schemas.times import parse_time
 from fleetpulse.streams.engine.checkpoint import CHECKPOINT_KEY, Checkpoint
 from fleetpulse.streams.kafka.connection import admin_client
 from fleetpulse.streams.kafka.topics import partition_counts
-from fleetpulse.streams.stages.layout import Changelog
-from fleetpulse.streams.stages.live_agent import LiveAgent
+from fleetpulse.streams.stages.layout import keys_of
 from tests.support.parity import differences
 from tests.support.processes import FLEETPULSE
 from tests.support.releases import FIXTURES, LOGS, follow, moved, positions_folder
 from tests.support.scrapes import series
+from tests.support.stages import Driver
 from tests.support.waiting import wait_for
 
 AVRO_MAGIC = b"\xc3\x01"
@@ -149,10 +150,10 @@ def test_renamed_fields_keep_their_stored_names(release):
         checkpoint = entries.pop(CHECKPOINT_KEY)[1:]
         written = json.encode(json.decode(checkpoint, type=Checkpoint))
         assert json.decode(written).items() >= json.decode(checkpoint).items()
-        changelog, values = Changelog(entries), {}
-        changelog.restore("agent", lambda value, *name, to=values: to.update({name: value}))
+        values = {tuple(json.decode(k)[1:]): entries[k][1:] for k in keys_of("agent", entries)}
+        agents = Driver(Settings(), 0, (entries, {})).agents.agents
         for name, value in values.items():
-            agent = LiveAgent.decode(value, changelog.pages.get(name))
+            agent = agents[name].unpack(entries, Settings())
             [(_, written)] = agent.entries()
             stored, now = (msgpack.decode(each) | {"state": None} for each in (value, written))
             now["ids"] = [pool[:3] for pool in now["ids"]]  # A pool has gained fields at its end.

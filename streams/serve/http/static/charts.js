@@ -5,7 +5,7 @@ const SPARKLINE_DAYS = 30;
 const down = (value) => (100 * (1 - value)).toFixed(1);
 
 /** One value a day, the newest at the right edge, stretched over its box. Null leaves a gap. */
-function plot(daily, days) {
+function plot(daily, days, low = lowW) {
   const runs = [[]];
   daily.forEach((value, index) => {
     const x = (100 * (days - daily.length + index)) / (days - 1);
@@ -20,7 +20,7 @@ function plot(daily, days) {
     "svg",
     { viewBox: "0 0 100 100", preserveAspectRatio: "none" },
     svg("path", { class: "area", d: area.join("") }),
-    svg("path", { class: "threshold", d: `M0,${down(lowW)}H100` }),
+    svg("path", { class: "threshold", d: `M0,${down(low)}H100` }),
     svg("path", { class: "line", d: line.join("") }),
     daily.at(-1) != null && svg("path", { class: "line end", d: `M100,${down(daily.at(-1))}h0` }),
   );
@@ -35,9 +35,9 @@ function chart(kind, w, daily, ...parts) {
   return svg("svg", { class: `${kind} ${wTone(w)}`, role: "img", "aria-label": label }, parts);
 }
 
-function sparkline(w) {
+function sparkline(w, low) {
   const daily = w?.daily.slice(-SPARKLINE_DAYS) ?? [];
-  return chart("sparkline", w, daily, plot(daily, SPARKLINE_DAYS));
+  return chart("sparkline", w, daily, plot(daily, SPARKLINE_DAYS, low));
 }
 
 function historyChart(w) {

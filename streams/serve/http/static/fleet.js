@@ -85,7 +85,7 @@ function agentRow(card, withTenant, concern) {
     html("th", { scope: "row" }, subjectLink(card, false), withTenant && small(named(tenant))),
     html("td", {}, badges(card), reasons),
     html("td", {}, figure(card, "w")),
-    html("td", { class: "optional" }, sparkline(w)),
+    html("td", { class: "optional" }, sparkline(w, card.w_low)),
     html("td", { class: "optional" }, figure(card, "calibration")),
     html("td", { class: "optional right quiet" }, ago(liveness?.last_seen)),
   );

@@ -69,4 +69,3 @@ def test_a_worker_that_is_killed_and_upgraded_at_once_reads_the_new_topics(clust
     worker = cluster.worker(port=earlier.settings.port, session_timeout_seconds=600)
     cluster.settle()
     assert worker.scorecard()["tenants"]["default"]["dispatches"]["total"] == 1
-    assert "StaleAssignment" in worker.log()

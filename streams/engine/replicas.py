@@ -1,0 +1,94 @@
+"""Copies of changelog partitions, as raw bytes: the standbys, and those that are being restored."""
+
+import asyncio
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from math import inf
+from typing import Any, NoReturn
+
+from faust.types import TP
+
+from fleetpulse.streams.engine.fetcher import Fetcher
+from fleetpulse.streams.engine.interface import RecordBatch
+from fleetpulse.streams.kafka.topic_configs import TOMBSTONE_SECONDS
+
+_LINGER_SECONDS = 0.1  # between the fetches of standbys that have caught up
+
+
+@dataclass
+class Replica:
+    position: int = 0
+    entries: dict[bytes, bytes] = field(default_factory=dict)
+    warm: bool = False
+    """It has been at the end of its partition."""
+    read_at: float = inf
+
+    def apply(self, batch: RecordBatch) -> None:
+        if batch.start != self.position:
+            return
+        entries = self.entries
+        if batch.reset is not None:
+            entries.clear()
+            self.warm = False
+        for record in batch.records:
+            if (value := record.value) is None:
+                entries.pop(record.key or b"", None)
+            else:
+                entries[record.key or b""] = value
+        self.position = batch.end
+        self.warm |= batch.stable is not None and batch.end >= batch.stable
+
+
+class Replicas:
+    def __init__(self, options: dict[str, Any], seconds: Callable[[], float]) -> None:
+        self.held: dict[TP, Replica] = {}
+        self.offsets_read = 0
+        """Of the replicas that were not warm, which shows that a restore is moving."""
+        self._fetcher, self._seconds = Fetcher(options), seconds
+        self._awaited: set[TP] = set()
+        self._wanted, self._advanced = asyncio.Event(), asyncio.Event()
+
+    def keep(self, tps: Iterable[TP]) -> None:
+        """Follow these, and free the others."""
+        self.held = {tp: self.held.get(tp) or Replica() for tp in tps}
+        self._awaited &= self.held.keys()
+        self._wanted.set()
+
+    def is_warm(self, tp: TP) -> bool:
+        return tp in self.held and self.held[tp].warm
+
+    async def read_to(self, tp: TP, end: int) -> None:
+        self._awaited.add(tp)
+        self._expire(tp)
+        while self.held[tp].position < end:
+            await self._advanced.wait()
+        self._awaited.discard(tp)
+
+    async def run(self, on_warm: Callable[[], None]) -> NoReturn:
+        await self._fetcher.start()
+        while True:
+            while not self.held:
+                self._wanted.clear()
+                await self._wanted.wait()
+            for tp in self.held:
+                self._expire(tp)
+            batches = await self._fetcher.fetch({tp: r.position for tp, r in self.held.items()})
+            behind = False
+            for tp, batch in batches.items():
+                if replica := self.held.get(tp):
+                    warm, replica.read_at = replica.warm, self._seconds()
+                    replica.apply(batch)
+                    behind |= batch.stable is None or batch.end < batch.stable
+                    if not warm:
+                        self.offsets_read += batch.end - batch.start
+                        if replica.warm:
+                            on_warm()
+            self._advanced.set()
+            self._advanced.clear()
+            if not (behind or self._awaited):
+                await asyncio.sleep(_LINGER_SECONDS)
+
+    def _expire(self, tp: TP) -> None:
+        """Compaction may have taken a tombstone that a replica was too long away to see."""
+        if self._seconds() - self.held[tp].read_at > TOMBSTONE_SECONDS / 2:
+            self.held[tp] = Replica()

@@ -1,0 +1,64 @@
+"""`DELETE` on a tenant or an agent."""
+
+import asyncio
+from http import HTTPStatus
+
+from aiohttp import web
+
+from fleetpulse.streams.errors import Failure
+from fleetpulse.streams.kafka.forgetting import Forget, send_forget
+from fleetpulse.streams.serve.http.common import LOCAL_STATE, READ_MODEL, json_response
+from fleetpulse.streams.serve.http.lane import Lane
+from fleetpulse.streams.serve.http.rejection import Rejection
+from fleetpulse.streams.serve.http.scores import AGENT, TENANT, agent_name
+from fleetpulse.streams.serve.readmodel.model import Fleet
+
+WRITES = web.AppKey("forget_writes", Lane)
+
+routes = web.RouteTableDef()
+
+_RETRY_SECONDS = 5
+
+
+def writes() -> Lane:
+    return Lane("http_sending", "requests to forget", 2, 64, 15)
+
+
+@routes.delete(TENANT)
+async def _forget_tenant(request: web.Request) -> web.Response:
+    return await _forget(request, Forget(request.match_info["tenant"]))
+
+
+@routes.delete("/v1/agent")
+@routes.delete(AGENT)
+async def _forget_agent(request: web.Request) -> web.Response:
+    return await _forget(request, Forget(*agent_name(request)))
+
+
+async def _forget(request: web.Request, asked: Forget) -> web.Response:
+    """The partition's owner does it, in its turn. So the answer only says that Kafka has it."""
+
+    async def surely_unknown(fleet: Fleet) -> bool:
+        if fleet.partial or fleet.freshness.stale:
+            return False
+        if asked.agent is not None:
+            return not await fleet.agents([(asked.tenant, asked.agent)])
+        return not (await fleet.tenant_rows(asked.tenant) or await fleet.rows(asked.tenant))
+
+    lane = request.app[WRITES]
+    try:
+        await lane.enter()
+    except Rejection as rejection:
+        return rejection.as_json()
+    try:
+        if await request.app[READ_MODEL].ask(surely_unknown):
+            return json_response(
+                {"error": f"The workers do not know {asked}."}, HTTPStatus.NOT_FOUND
+            )
+        await asyncio.to_thread(send_forget, request.app[LOCAL_STATE].settings, asked)
+    except Failure as failure:
+        return Rejection(HTTPStatus.SERVICE_UNAVAILABLE, str(failure), _RETRY_SECONDS).as_json()
+    finally:
+        lane.leave()
+    body = {"tenant": asked.tenant, "agent": asked.agent, "request": asked.id}
+    return json_response(body, HTTPStatus.ACCEPTED)

@@ -1,0 +1,101 @@
+"""One partition of the agents table. An agent is decoded when needed, and packed when idle."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from itertools import islice
+from sys import intern
+
+from fleetpulse.schemas.settings import Settings
+from fleetpulse.schemas.times import MINUTE_MS
+from fleetpulse.scorers.agent import advance
+from fleetpulse.streams.engine.interface import Restored, Unreadable
+from fleetpulse.streams.stages import layout
+from fleetpulse.streams.stages.live_agent import LiveAgent, Name
+from fleetpulse.streams.stages.packed_agent import Head, PackedAgent, read_head
+
+Agent = LiveAgent | PackedAgent
+"""Either has `name`, `state`, `liveness`, `offset`, `last_event` and `derived`."""
+
+IDLE_MS = 2 * MINUTE_MS
+_SWEEP_MS = IDLE_MS // 4
+_SPREAD_AT_ONCE, _SWEPT_AT_ONCE, _CHANGED_AT_ONCE = 20, 2000, 80  # each a few milliseconds
+
+
+class AgentTable:
+    def __init__(
+        self, restored: Restored, settings: Settings, on_unpacked: Callable[[LiveAgent], None]
+    ) -> None:
+        self.agents: dict[Name, Agent] = restored.store
+        self._entries, self._settings, self._on_unpacked = restored.entries, settings, on_unpacked
+        self._outbox = restored.outbox
+        self._unspread: deque[LiveAgent] = deque()
+        self._sweep: Iterator[Name] | None = None
+        self._sweep_at = 0
+
+    def restore(self) -> Iterator[tuple[Name, Head]]:
+        """Index the changelog's agents."""
+        entries, agents = self._entries, self.agents
+        for key in layout.keys_of("agent", entries):
+            value = entries.pop(key)
+            try:
+                head = read_head(memoryview(value)[1:])
+            except Exception as error:
+                raise Unreadable(key) from error
+            name = intern(head.state.tenant), head.state.agent
+            agents[name] = PackedAgent.restored(name, value, head)
+            yield name, head
+
+    def live(self, name: Name) -> LiveAgent:
+        agent = self.agents[name]
+        if isinstance(agent, PackedAgent):
+            live = self.agents[name] = agent.unpack(self._entries, self._settings.of(*name))
+            due = live.state.due
+            advance(live.state, -1, live.settings)  # the settings may have moved its deadlines
+            if live.state.due < due:
+                self._outbox.urgent.add(live)
+            self._on_unpacked(live)
+            return live
+        return agent
+
+    def for_action(self, name: Name) -> LiveAgent:
+        """As `live`, and its ids are made quick to search once there is time."""
+        self._unspread.append(agent := self.live(name))
+        return agent
+
+    def pack(self, agent: LiveAgent) -> bool:
+        """Unless something of it is waiting: to be stored, scored or freed."""
+        outbox = self._outbox
+        if agent in outbox.dirty or agent in outbox.urgent or agent.waiting or agent.ids.in_burst:
+            return False
+        self.agents[agent.name] = PackedAgent.of(agent)
+        return True
+
+    def tidy(self, now: int) -> bool:
+        """A few milliseconds of work. Return whether there is more."""
+        if self._unspread:
+            for _ in range(min(len(self._unspread), _SPREAD_AT_ONCE)):
+                self._unspread.popleft().ids.spread()
+            return True
+        if self._sweep is None:
+            if now < self._sweep_at:
+                return False
+            self._sweep, self._sweep_at = iter(list(self.agents)), now + _SWEEP_MS
+        swept = changed = 0
+        for name in islice(self._sweep, _SWEPT_AT_ONCE):
+            swept += 1
+            if (changed := changed + self._shrink(name, now)) == _CHANGED_AT_ONCE:
+                return True
+        if swept < _SWEPT_AT_ONCE:
+            self._sweep = None
+            self._entries.clear()  # Every page has been taken, and a dict never shrinks.
+        return self._sweep is not None
+
+    def _shrink(self, name: Name, now: int) -> bool:
+        agent = self.agents.get(name)
+        if isinstance(agent, LiveAgent):
+            return agent.arrived < now - IDLE_MS and self.pack(agent)
+        if agent is None or agent.ids is not None:
+            return False
+        if agent.take_ids(self._entries).in_burst:
+            self.live(name)
+        return True

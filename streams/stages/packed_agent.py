@@ -1,0 +1,100 @@
+"""An agent that is not at work, kept as its stored bytes and a few facts that are asked of all."""
+
+from typing import Any, Self
+
+from msgspec import Raw, Struct, field, msgpack
+
+from fleetpulse.schemas.settings import Settings
+from fleetpulse.scorers.agent import AgentState
+from fleetpulse.scorers.core.ids import IdMemory, StoredPool
+from fleetpulse.scorers.liveness import Liveness
+from fleetpulse.streams.engine.entries import versioned
+from fleetpulse.streams.stages import layout
+from fleetpulse.streams.stages.agent_clock import AgentClock
+from fleetpulse.streams.stages.live_agent import LiveAgent, Name, StoredAgent, wake_at
+from fleetpulse.streams.stages.migrations import current_payload
+
+_NIL = Raw(msgpack.encode(None))
+
+
+class _StateHead(Struct, gc=False):
+    tenant: str
+    agent: str
+    due: int = 0
+    first_seen: int = 0
+    fired_at: dict[str, int] | None = None
+    liveness: Liveness = field(default_factory=Liveness)
+
+
+class Head(Struct, gc=False):
+    """The fields of a `StoredAgent` that a restore reads. They are alike in every format."""
+
+    state: _StateHead
+    offset: int = -1
+    arrived: int = 0
+    repartitioned: bool = field(default=False, name="forwarded")
+    waiting: Raw = _NIL
+    clock: AgentClock | None = None
+    round: int = 0
+
+    @property
+    def has_waiting(self) -> bool:
+        return self.waiting != _NIL
+
+    def wake_at(self, settings: Settings) -> int:
+        return wake_at(self.state, self.clock, self.arrived, settings)
+
+
+class _WithIds(Struct, gc=False):
+    ids: tuple[StoredPool, StoredPool]
+
+
+class _WithState(Struct, gc=False):
+    state: AgentState
+
+
+read_head = msgpack.Decoder(Head).decode
+_read_ids, _read_state = msgpack.Decoder(_WithIds).decode, msgpack.Decoder(_WithState).decode
+
+
+class PackedAgent(Struct, eq=False, gc=False):
+    name: Name
+    value: bytes
+    """As in the changelog."""
+    liveness: Liveness
+    offset: int
+    last_event: int
+    ids: IdMemory | None = None
+    """None while its pages are still entries of the changelog."""
+    derived: Any = None
+
+    @classmethod
+    def restored(cls, name: Name, value: bytes, head: Head) -> Self:
+        fired_at = head.state.fired_at
+        last_event = max(fired_at.values()) if fired_at else 0
+        return cls(name, value, head.state.liveness, head.offset, last_event)
+
+    @classmethod
+    def of(cls, agent: LiveAgent) -> Self:
+        value = versioned(agent.encode())
+        return cls(agent.name, value, agent.liveness, agent.offset, agent.last_event, agent.ids)
+
+    @property
+    def state(self) -> AgentState:
+        """A copy to read. It takes a tenth of a millisecond."""
+        with layout.reading("agent", *self.name):
+            return _read_state(current_payload("agent", self.value)).state
+
+    def take_ids(self, entries: dict[bytes, bytes]) -> IdMemory:
+        """The first time, this takes its pages out of the changelog's entries."""
+        if self.ids is None:
+            with layout.reading("agent", *self.name):
+                pools = _read_ids(memoryview(self.value)[1:]).ids
+                self.ids = IdMemory(pools, layout.Pages(entries, *self.name))
+        return self.ids
+
+    def unpack(self, entries: dict[bytes, bytes], settings: Settings) -> LiveAgent:
+        ids = self.take_ids(entries)
+        with layout.reading("agent", *self.name):
+            stored = StoredAgent.decode(current_payload("agent", self.value), ids)
+        return LiveAgent.of(stored, self.name, settings)

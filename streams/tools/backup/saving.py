@@ -1,0 +1,53 @@
+"""`fleetpulse backup`: from a prefix to a file."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing
+from itertools import chain
+from pathlib import Path
+
+from fleetpulse.schemas.settings import Settings
+from fleetpulse.streams.engine.refusals import explained_async
+from fleetpulse.streams.kafka.connection import admin_client, explained
+from fleetpulse.streams.kafka.reading import committed_consumer, partitions_of
+from fleetpulse.streams.kafka.tables import read_to_end
+from fleetpulse.streams.kafka.topics import Topics
+from fleetpulse.streams.notify.stored import for_another_prefix
+from fleetpulse.streams.tools.backup import file, snapshot
+from fleetpulse.streams.tools.backup.contents import Contents
+from fleetpulse.streams.tools.sources import stage_sources
+from fleetpulse.streams.tools.topic_actions import action_decoder
+
+
+def back_up(settings: Settings, path: Path) -> tuple[file.Header, Counter[str]]:
+    """Returns what it holds, as `Contents.counts`."""
+    file.check_writable(path)
+    topics = Topics(settings.prefix)
+    partitions_of(settings, [*topics.copartitioned, *topics.tables])
+    partitions = len(partitions_of(settings, [topics.actions]))
+    with admin_client(settings) as admin:
+        sources = stage_sources(admin, topics, partitions)
+    with explained_async():
+        taken = asyncio.run(snapshot.take(settings, sources))
+    watermark = min(share.checkpoint.watermark for share in taken.agents)
+    header = file.Header(settings.prefix, partitions, taken.time, watermark)
+    contents = Contents(taken, action_decoder(settings).decode)
+    file.write(path, header, chain(contents, _tables(settings, topics)))
+    return header, contents.counts
+
+
+def _tables(settings: Settings, topics: Topics) -> Iterator[tuple[file.Topic, file.Record]]:
+    for key, value in _table(settings, topics.mutes).items():
+        yield "mutes", file.Record(key, value)
+    for key, value in _table(settings, topics.notifications).items():
+        if moved := for_another_prefix(key, value):
+            yield "notifications", file.Record(key, moved)
+
+
+def _table(settings: Settings, topic: str) -> dict[bytes, bytes]:
+    partitions = partitions_of(settings, [topic])
+    with explained(settings), closing(committed_consumer(settings)) as consumer:
+        consumer.assign(partitions)
+        last = {r.key: r.value for r in chain.from_iterable(read_to_end(consumer, partitions))}
+    return {key: value for key, value in last.items() if key and value}

@@ -1,0 +1,223 @@
+"""`fleetpulse backup` and `restore`, against real workers."""
+
+import json
+import subprocess
+import threading
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+from itertools import count
+from pathlib import Path
+
+import pytest
+from msgspec import structs
+
+from fleetpulse.schemas.actions import Dispatch, ToolCall
+from fleetpulse.schemas.encoding import encode_action
+from fleetpulse.schemas.keys import action_key
+from fleetpulse.scorers.replay import replay
+from fleetpulse.streams.cli.main import run
+from fleetpulse.streams.kafka.connection import admin_client
+from fleetpulse.streams.kafka.mutes import read_mutes
+from fleetpulse.streams.kafka.sending import send_actions
+from fleetpulse.streams.kafka.topics import ensure_topics, partition_counts, partition_for
+from fleetpulse.streams.tools.backup import file
+from fleetpulse.streams.tools.demo.history import simulate
+from fleetpulse.streams.tools.local.stack import worker_environment
+from tests.support import spans
+from tests.support.parity import replayable, score_differences
+from tests.support.processes import FLEETPULSE
+from tests.support.waiting import wait_for
+from tests.support.workers import Cluster, now_ms
+
+FIXTURE = Path(__file__).parents[3] / "fixtures" / "backup-v1"
+
+
+def fleetpulse(settings, *words):
+    command = [*FLEETPULSE, *map(str, words)]
+    done = subprocess.run(command, env=worker_environment(settings), capture_output=True, text=True)
+    return done.returncode, done.stdout + done.stderr
+
+
+@pytest.fixture
+def target(settings, tmp_path):
+    with closing(Cluster(replace(settings, prefix=f"{settings.prefix}-new"), tmp_path)) as cluster:
+        yield cluster
+
+
+def settled(cluster, worker, actions):
+    cluster.settle()
+    cluster.wait_out(8000, 60, "the tenants' reports")
+    return score_differences(worker.scorecard(), actions, cluster.settings)
+
+
+def test_a_backup_under_load_goes_from_8_partitions_to_13(settings, target, tmp_path):
+    history = simulate(seed=3, end_ms=now_ms() - 7_200_000, tenants=2, per_day=3)
+    live, stop, numbers = [], threading.Event(), count()
+
+    def load(cluster):
+        """Every third agent writes to the wrong partition."""
+        while not stop.is_set():
+            batch = []
+            for n in [next(numbers) for _ in range(60)]:
+                who = {
+                    "time": now_ms(),
+                    "tenant": f"live-{n % 2}",
+                    "agent": f"a{n % 30}",
+                    "id": str(n),
+                }
+                run = Dispatch(outcome="errored" if n % 30 < 2 else "clean", **who)
+                batch.append(run if n // 30 % 2 else ToolCall(tool="sql", outcome="ok", **who))
+            cluster.produce(
+                {
+                    "key": (key := action_key(each)),
+                    "value": encode_action(each),
+                    "partition": (partition_for(key, 8) + (int(each.id) % 3 == 0)) % 8,
+                }
+                for each in batch
+            )
+            live.extend(batch)
+
+    with closing(Cluster(replace(settings, partitions=8), tmp_path)) as old:
+        old.worker(), old.worker()
+        send_actions(old.settings, history)
+        assert fleetpulse(old.settings, "mute", "--tenant", "live-0")[0] == 0
+        (sender := threading.Thread(target=load, args=[old])).start()
+        try:
+            wait_for(lambda: len(live) > 600 and old.transitions("agent.failing"), what="the load")
+            before, sent = {each.id for each in old.transitions()}, list(live)
+            status, said = fleetpulse(old.settings, "backup", tmp_path / "backup")
+        finally:
+            stop.set()
+            sender.join()
+        assert status == 0 and "recent actions" in said, said
+        assert fleetpulse(old.settings, "restore", tmp_path / "backup")[0] == 1, "it is in use"
+        old.settle()
+        during = {each.id for each in old.transitions()}
+
+    status, said = fleetpulse(target.settings, "restore", tmp_path / "backup", "--partitions", 13)
+    assert status == 0 and "13 partitions" in said, said
+    worker = target.worker()
+    assert len(worker.partitions()) == 13
+    assert len(live) > len(sent)
+    send_actions(target.settings, live[len(sent) :])  # Their ids drop those that it has.
+    assert settled(target, worker, history + live) == []
+    after = {each.id for each in target.transitions()}
+    assert before and not before & after
+    wanted = replayable(replay(live, settings).transitions)
+    assert wanted and [each for each in wanted if each.id not in during | after] == []
+    assert len(read_mutes(target.settings).active(now_ms())) == 1
+
+
+@pytest.mark.parametrize("killed", [False, True])
+def test_a_move_loses_no_action_and_counts_none_twice(cluster, target, tmp_path, killed):
+    """As the docs say to do it; or from a worker that was killed, with actions left unscored."""
+    history = simulate(seed=5, end_ms=now_ms() - 7_200_000, tenants=1, per_day=3)
+    history = [structs.replace(each, id=None) for each in history]  # so that a repeat would count
+    third = len(history) // 3
+    worker = cluster.worker(checkpoint_seconds=3600)
+    send_actions(cluster.settings, history[:third])
+    end = (now_ms() - spans.START_MS) / 1000
+    step = spans.as_json(spans.tool(2, 1, end - 2, end - 1))
+    assert (
+        worker.request("POST", "/v1/traces", step, {"Content-Type": "application/json"})[0] == 200
+    )
+    cluster.settle()
+    if killed:
+        worker.kill()
+    send_actions(cluster.settings, history[third : 2 * third])
+    rest = partial(send_actions, replace(target.settings, partitions=3), history[2 * third :])
+    if not killed:
+        rest()
+        cluster.settle()
+        worker.stop()
+
+    assert fleetpulse(cluster.settings, "backup", tmp_path / "backup")[0] == 0
+    status, said = fleetpulse(
+        replace(target.settings, partitions=8), "restore", tmp_path / "backup"
+    )
+    assert status == 0 and f"{4 if killed else 3} partitions" in said, said
+    assert ("not empty" in said) != killed and "out of order" not in said
+    if killed:
+        rest()
+    worker = target.worker()
+    root = spans.as_json(spans.run(1, end - 3, end))
+    assert (
+        worker.request("POST", "/v1/traces", root, {"Content-Type": "application/json"})[0] == 200
+    )
+    target.settle()
+    target.wait_out(8000, 60, "the tenants' reports")
+    scorecard = worker.scorecard()
+    traced = scorecard["tenants"].pop("default")["agents"]["builder"]
+    assert traced["tools"]["search"]["calls"] == 1, "the span that waited for its run"
+    assert score_differences(scorecard, history, cluster.settings) == []
+
+
+def test_the_first_format_still_restores(target):
+    assert fleetpulse(target.settings, "restore", FIXTURE, "--partitions", 3)[0] == 0
+    worker = target.worker()
+    target.settle()
+    tenants = worker.scorecard()["tenants"]
+    assert list(tenants.pop("default")["agents"]) == ["builder"], "of a trace that is still open"
+    totals = {
+        f"{name}/{agent}": card["calibration"] and card["calibration"]["total"]
+        for name, tenant in tenants.items()
+        for agent, card in tenant["agents"].items()
+    }
+    assert totals == json.loads(FIXTURE.with_suffix(".json").read_text())
+    assert target.dead_letters() == []
+
+
+def test_a_prefix_whose_restore_was_stopped_is_refused_by_workers(target, monkeypatch):
+    def interrupted(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("fleetpulse.streams.tools.backup.restoring._Lane.send", interrupted)
+    where = ["--broker", target.settings.broker, "--prefix", target.settings.prefix]
+    assert run(["restore", str(FIXTURE), *where]) == 130
+    worker = target.worker(wait=False)
+    assert worker.process.wait(60) == 1
+    assert "has not finished" in worker.log()
+
+
+def test_a_damaged_or_newer_backup_is_refused_and_nothing_is_written(target, tmp_path, capsys):
+    good, path, settings = FIXTURE.read_bytes(), tmp_path / "bad", target.settings
+    flipped = [good[:n] + bytes([good[n] ^ 4]) + good[n + 1 :] for n in range(30, len(good), 997)]
+    file.write(path, file.Header("p", 1, 0, 0, state_format=4), [])
+    newer_state = path.read_bytes()
+    file.write(path, file.Header("p", 1, 0, 0), [("agent_changelog", file.Record(b"[1]", b"\3"))])
+    cases = {
+        "is damaged": [
+            *flipped,
+            good[:-1],
+            good[:-5],
+            good[:300],
+            good[:20],
+            good + b"x",
+            path.read_bytes(),
+        ],
+        "upgrade fleetpulse": [good.replace(b"backup 1", b"backup 2", 1), newer_state],
+        "is not a fleetpulse backup": [b"", b'{"kind": "heartbeat"}\n', good[1:]],
+    }
+    for cause, contents in cases.items():
+        for content in contents:
+            path.write_bytes(content)
+            assert (
+                run(
+                    ["restore", str(path), "--broker", settings.broker, "--prefix", settings.prefix]
+                )
+                == 1
+            )
+            assert cause in capsys.readouterr().err
+    with admin_client(settings) as admin:
+        assert partition_counts(admin, target.topics.all) == {}
+
+
+def test_a_backup_replaces_only_a_backup_and_is_private(settings, tmp_path):
+    ensure_topics(settings)
+    (other := tmp_path / "notes.txt").write_text("mine")
+    assert fleetpulse(settings, "backup", other)[0] == 1
+    assert other.read_text() == "mine"
+    assert [fleetpulse(settings, "backup", tmp_path / "b")[0] for _ in range(2)] == [0, 0]
+    assert (tmp_path / "b").stat().st_mode & 0o077 == 0
+    assert sorted(each.name for each in tmp_path.iterdir()) == ["b", "notes.txt"]

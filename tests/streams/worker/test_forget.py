@@ -1,0 +1,97 @@
+"""`fleetpulse forget` and `DELETE`, with real workers and Redis."""
+
+import json
+import subprocess
+
+from fleetpulse.schemas.actions import Dispatch, Project
+from fleetpulse.streams.kafka.sending import send_actions
+from fleetpulse.streams.tools.local.stack import worker_environment
+from tests.support.processes import FLEETPULSE
+from tests.support.redis import RedisServer
+from tests.support.waiting import wait_for
+from tests.support.workers import now_ms
+
+NAMES = [("acme", "leaver: é/1"), ("acme", "stayer"), *(("closed", f"c{n}") for n in range(6))]
+
+
+def forget(settings, *words):
+    command, env = [*FLEETPULSE, "forget", *words], worker_environment(settings)
+    done = subprocess.run(
+        command, env=env, capture_output=True, text=True, stdin=subprocess.DEVNULL
+    )
+    return done.returncode, (done.stdout + done.stderr).strip()
+
+
+def all_of(redis):
+    read = {b"string": redis.get, b"hash": redis.hgetall, b"zset": lambda k: redis.zrange(k, 0, -1)}
+    return str({key: read.get(redis.type(key), str)(key) for key in redis.scan_iter()})
+
+
+def test_what_is_forgotten_stays_gone_after_a_kill_from_redis_and_the_history_too(
+    cluster, tmp_path
+):
+    settings = cluster.settings
+    crashes = [Dispatch(time=now_ms(), tenant=t, agent=a, outcome="errored") for t, a in NAMES * 8]
+    send_actions(settings, [*crashes, Project(time=now_ms(), tenant="closed")])
+    assert forget(settings, "--tenant", "acme")[0] == 2, "it must ask first"
+    with RedisServer(tmp_path) as redis:
+        worker = cluster.worker(redis=redis.url)
+
+        def everywhere():
+            paths = "/v1/scorecard", "/metrics", "/v1/transitions?limit=200", "/v1/concerns"
+            return [*map(worker.get, paths), all_of(redis.client)]
+
+        wait_for(lambda: all("leaver" in e and "closed" in e for e in everywhere()[:3]), 60, "all")
+        wait_for(lambda: all_of(redis.client).count("leaver") > 4, 60, "Redis")
+
+        said = forget(settings, "--tenant", "closed", "--yes")
+        assert said == (0, "Forgot the tenant 'closed' and its 6 agents.")
+        assert forget(settings, "--tenant", "acme", "--agent", "typo", "--yes")[0] == 1
+        assert worker.request("DELETE", "/v1/tenants/acme/agents/typo")[0] == 404
+        assert worker.request("DELETE", "/v1/tenants/acme/agents/leaver%3A%20%C3%A9%2F1")[0] == 202
+        worker.kill()
+        worker.start()
+
+        def gone():
+            found = "".join(everywhere())
+            return "leaver" not in found and not any(f"{q}closed" in found for q in '":')
+
+        wait_for(gone, 60, "them to be gone")
+        assert all("stayer" in each for each in everywhere())
+        worker.kill()
+        fresh = cluster.worker(data_dir=str(tmp_path / "fresh"), session_timeout_seconds=4)
+        wait_for(lambda: not json.loads(fresh.get("/v1/transitions"))["partial"], 60, "its history")
+        told = json.loads(fresh.get("/v1/transitions?limit=200"))["transitions"]
+        assert {(each["tenant"], each["agent"]) for each in told} == {("acme", "stayer")}
+
+    raised = cluster.transitions()
+    assert len({each.id for each in raised}) == len(raised)
+    resolved = {each.resolves for each in raised}
+    assert [e.agent for e in raised if e.type == "agent.failing" and e.id not in resolved] == [
+        "stayer"
+    ]
+    assert cluster.dead_letters() == []
+    command = [*FLEETPULSE, "score", "--from-topic", "--json"]
+    scored = json.loads(subprocess.check_output(command, env=worker_environment(settings)))
+    assert {name: list(t["agents"]) for name, t in scored["tenants"].items()} == {
+        "acme": ["stayer"]
+    }
+
+
+def test_a_post_that_the_cap_would_refuse_gets_no_202_until_there_is_room(cluster):
+    worker = cluster.worker(max_agents=2)
+
+    def post(*agents):
+        body = json.dumps([{"kind": "heartbeat", "agent": each} for each in agents])
+        status, answer = worker.request("POST", "/v1/actions", body)
+        return status, json.loads(answer)
+
+    status, answer = post("a", "b", "c", "a")
+    assert (status, answer["accepted"], answer["refusals"][0]["index"]) == (202, 3, 2)
+    status, answer = post("d")
+    assert status == 409 and "forget_after_days" in answer["error"]
+    assert forget(worker.settings, "--tenant", "default", "--agent", "a", "--yes")[0] == 0
+    assert post("d", "b")[0] == 202
+    cluster.settle()
+    assert list(worker.scorecard()["tenants"]["default"]["agents"]) == ["b", "d"]
+    assert cluster.dead_letters() == []

@@ -1,0 +1,47 @@
+"""`worker --processes`, and the standbys that its workers keep of each other."""
+
+import socket
+from dataclasses import replace
+
+import psutil
+
+from fleetpulse.schemas.actions import Dispatch
+from fleetpulse.streams.kafka.sending import send_actions
+from fleetpulse.streams.tools.local.ports import free_port
+from tests.support.processes import alive
+from tests.support.scrapes import series
+from tests.support.waiting import wait_for
+from tests.support.workers import Worker, now_ms
+
+
+def two_free_ports():
+    port = free_port()
+    with socket.socket() as after:
+        return port if after.connect_ex(("127.0.0.1", port + 1)) else two_free_ports()
+
+
+def test_a_pool_shares_the_partitions_replaces_a_killed_worker_and_stops_as_one(cluster, tmp_path):
+    (tmp_path / "fleetpulse.toml").write_text("processes = 2\n")  # which its workers must not obey
+    first = cluster.worker(port=two_free_ports(), processes=2)
+    pool = first, Worker(replace(first.settings, port=first.settings.port + 1), tmp_path)
+    runs = [Dispatch(time=now_ms(), agent=f"a{n}", outcome="clean") for n in range(40)]
+
+    def shared():
+        if [len(each.partitions()) for each in pool] != [2, 2]:
+            return False
+        found = [series(each.get("/metrics")) for each in pool]
+        return [sum(v for k, v in each.items() if k[0] == "standby_ready") for each in found] == [
+            2,
+            2,
+        ]
+
+    wait_for(shared, 60, "two workers, each with the other's standbys")
+    send_actions(cluster.settings, runs)
+    victim, other = psutil.Process(first.process.pid).children()
+    victim.kill()
+    send_actions(cluster.settings, runs)
+    wait_for(lambda: not alive(victim) and shared(), 60, "its successor")
+    cluster.settle()
+    agents = [c for each in pool for c in each.scorecard()["tenants"]["default"]["agents"].values()]
+    assert [each["calibration"]["total"] for each in agents] == [2] * 40
+    assert first.stop() == 0 and not alive(other)

@@ -1,0 +1,153 @@
+"""`[[overrides]]`, from the settings file to everything that shows a threshold."""
+
+import json
+from dataclasses import fields
+
+import pytest
+
+from fleetpulse.schemas.encoding import action_to_json
+from fleetpulse.schemas.settings import Settings
+from fleetpulse.schemas.settings.loading import SettingsError, load_settings
+from fleetpulse.schemas.settings.overrides import NEVER_OVERRIDDEN, is_of_a_tenant
+from fleetpulse.schemas.settings.scoring import ScoringSettings
+from fleetpulse.schemas.times import HOUR_MS
+from fleetpulse.scorers.replay import replay
+from fleetpulse.streams.cli.main import run
+from fleetpulse.streams.tools.demo.history import simulate
+from fleetpulse.streams.tools.local.stack import worker_environment
+from tests.support.actions import T0, tasks
+from tests.support.api import get, holding
+from tests.support.scrapes import local_state_of, scraped, series
+from tests.support.stages import Driver
+
+FILE = """
+w_low = 0.45
+[[overrides]]
+tenant = "def*"
+silence_seconds = 600
+[[overrides]]
+agent = "strict-*"
+w_low = 0.8
+w_recovered = 0.9
+[[overrides]]
+tenant = "default"
+agent = "strict-2"
+w_low = 0.85
+silence_seconds = 0
+"""
+MIDDLING = [
+    each
+    for name in ("strict-1", "plain")
+    for each in tasks("yellow", 30, agent=name, tenant="default")
+]
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(text):
+        (tmp_path / "fleetpulse.toml").write_text(text)
+        return load_settings({}, {}, tmp_path / "fleetpulse.toml")
+
+    return load
+
+
+def test_the_last_match_wins_for_each_setting_and_a_worker_is_handed_them_all(load):
+    settings = load(FILE)
+    subjects = [("default", "strict-2"), ("x", "strict-2"), ("default", None), ("x", "Strict-1")]
+    own = [(settings.of(*each).w_low, settings.of(*each).silence_seconds) for each in subjects]
+    assert own == [(0.85, 0), (0.8, 1800), (0.45, 600), (0.45, 1800)]
+    assert load_settings({}, worker_environment(settings)) == settings
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[overrides]\nagent = 'a'\nw_low = 0.4", r"each headed \[\[overrides\]\]"),
+        ("[[overrides]]\nw_low = 0.4", "override 1, in .* needs a tenant or an agent"),
+        ("[[overrides]]\nagent = 'a'", "sets nothing"),
+        ("[[overrides]]\nagent = ['a']\nw_low = 0.4", "a name or a pattern"),
+        ("[[overrides]]\nagent = 'a'\nw_lo = 0.4", "did you mean 'w_low'"),
+        ("[[overrides]]\nagents = 'a'\nw_low = 0.4", "did you mean 'agent'"),
+        ("[[overrides]]\nagent = 'a'\nw_low = 4", r"w_low \(override 1, .* at most 1"),
+        ("[[overrides]]\nagent = 'a'\nport = 1", "the same for all"),
+        ("[[overrides]]\nagent = 'a'\noutage_agents = 5", "for a whole tenant"),
+        ("[[overrides]]\nagent = 'a'\nw_low = 0.7", r"above w_recovered .*with override 1"),
+        (
+            "w_recovered = 0.7\n[[overrides]]\nagent = 'a*'\nw_low = 0.65\n"
+            "[[overrides]]\nagent = '*z'\nw_recovered = 0.6",
+            "overrides 1 and 2, which may both match",
+        ),
+        ("[[overrides]]\nagent = 'a'\nw_low = 0.4\n" * 201, "the limit is 200"),
+    ],
+    ids=lambda each: each[-30:],
+)
+def test_a_wrong_override_is_named(load, text, message):
+    with pytest.raises(SettingsError, match=message):
+        load(text)
+
+
+def test_those_that_cannot_both_match_need_not_agree(load):
+    one, other = "agent = 'a-*'\nw_low = 0.54", "agent = 'b-*'\nw_low = 0.1\nw_recovered = 0.2"
+    assert load(f"[[overrides]]\n{one}\n[[overrides]]\n{other}").of("t", "b-1").w_recovered == 0.2
+
+
+@pytest.mark.parametrize("of_agent", [False, True])
+def test_overriding_every_threshold_is_the_same_as_setting_it(of_agent):
+    """So no part of scoring has kept to the settings of all."""
+    values = {
+        each.name: type(each.default)(each.default * 0.7)
+        if each.default > 3
+        else each.default * 0.9
+        for each in fields(ScoringSettings)
+        if isinstance(each.default, float | int) and each.name not in NEVER_OVERRIDDEN
+        if not (of_agent and is_of_a_tenant(each.name))
+        if isinstance(each.default, float) or each.default > 3
+    }
+    actions = simulate(seed=2, end_ms=T0, tenants=1, per_day=3)
+    override = {"agent" if of_agent else "tenant": "*", **values}
+    results = [
+        replay(actions, each)
+        for each in (Settings(**values), Settings(overrides=(override,)), Settings())
+    ]
+    set_, overridden, default = (
+        (
+            [card["agents"] if of_agent else card for card in each.tenants.values()],
+            [event for event in each.transitions if event.agent or not of_agent],
+        )
+        for each in results
+    )
+    assert overridden == set_ != default
+
+
+def test_a_workers_events_series_and_page_follow_it(load):
+    driver = Driver(load(FILE), T0)
+    driver.send(MIDDLING)
+    driver.move_to(T0 + HOUR_MS // 4)
+    for each in (driver, driver.restarted()):
+        found = series(scraped(local_state_of(each)))
+        assert [found["agent_w_low", name, "default"] for name in ("strict-1", "plain")] == [1, 0]
+        assert found["override", "strict-1", "w_low", "default"] == 0.8
+        assert found["override", "silence_seconds", "default"] == 600
+        _, page = get(holding(each), "/v1/agents")
+        assert {row["agent"]: row["w_low"] for row in page["agents"]} == {
+            "strict-1": 0.8,
+            "plain": 0.45,
+        }
+        _, explained = get(holding(each), "/v1/explanation?agent=strict-1")
+        assert explained["w_low"] == 0.8 and "0.45" not in str(explained)
+    assert [each.agent for each in driver.transitions("w.low")] == ["strict-1"]
+    assert [each.value for each in driver.transitions("agent.dormant")] == [600, 600]
+
+
+def test_explain_and_backtest_follow_it(load, tmp_path, monkeypatch, capsys):
+    load(FILE)
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "a.jsonl").write_text("\n".join(json.dumps(action_to_json(e)) for e in MIDDLING))
+    assert run(["explain", "strict-1", "a.jsonl"]) == 0
+    said = " ".join(capsys.readouterr().out.split())
+    assert "Overrides give it silence_seconds = 600, w_low = 0.8" in said and "0.45" not in said
+    assert run(["backtest", "a.jsonl", "--at", str(T0 + 2 * HOUR_MS), "--json"]) == 0
+    changes = json.loads(capsys.readouterr().out)["changes"]
+    assert {e["agent"] for e in changes if "WScoreLow" in e["alert"]} == {"strict-1"}
+    assert run(["backtest", "a.jsonl"]) == 0
+    assert "w_low of */strict-*" in capsys.readouterr().out
