@@ -110,7 +110,7 @@ def _load(settings: Settings, agents: int, rate: int, seed: int, over: Event) ->
 
 def _show(phases: dict[str, int], sent: dict[str, float], listener: Listener, topic: str) -> None:
     resumed, dormant = (listener.transitions(topic, f"agent.{e}") for e in ("resumed", "dormant"))
-    waits = {
+    waits: dict[str, list[tuple[float, float]]] = {
         "of an action": [(at, resumed[name][0] - at) for name, at in sent.items()],
         "of a deadline": [
             (event.time, at - event.time)

@@ -65,10 +65,14 @@ def parse_time(value: object) -> int:
 
 def usual_time(text: str) -> int | None:
     """A faster `parse_time` for the form that `format_time` writes. None for any other."""
-    second, millisecond = _SECONDS.get(text[17:20]), _MILLISECONDS.get(text[20:])
-    if second is None or millisecond is None or (minute := _minute(text[:17])) is None:
-        return None
-    return minute + second + millisecond
+    second, millisecond = _second(text[:20]), _MILLISECONDS.get(text[20:])
+    return None if second is None or millisecond is None else second + millisecond
+
+
+@lru_cache(maxsize=256)
+def _second(text: str) -> int | None:
+    second = _SECONDS.get(text[17:])
+    return None if second is None or (minute := _minute(text[:17])) is None else minute + second
 
 
 @lru_cache(maxsize=256)

@@ -54,16 +54,16 @@ def create_app(context: StageContext, worker_id: str) -> TransactionalApp:
     @app.agent(span_feed)
     async def assemble_traces(stream: StreamT[RecordBatch]) -> None:
         async for batch in stream:
-            traces_table.apply(batch)
+            await traces_table.apply(batch)
 
     @app.agent(actions)
     async def score_agents(stream: StreamT[RecordBatch]) -> None:
         async for batch in stream:
-            agents_table.apply(batch)
+            await agents_table.apply(batch)
 
     @app.agent(tenant_feed)
     async def score_tenants(stream: StreamT[RecordBatch]) -> None:
         async for batch in stream:
-            tenants_table.apply(batch)
+            await tenants_table.apply(batch)
 
     return app

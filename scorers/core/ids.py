@@ -43,6 +43,7 @@ class IdMemory:
         "_clock",
         "_dispatches",
         "_gone",
+        "_next_day",
         "_recent",
         "dispatch_count",
         "overflow",
@@ -65,7 +66,7 @@ class IdMemory:
         self._burst = pool("b", TICKS, recent.burst) if recent.burst else None
         self._gone: tuple[int, ...] = ()
         """The slots of an ended burst, whose pages are still to be deleted."""
-        self._clock = recent.clock
+        self._clock, self._next_day = recent.clock, (dispatches.epoch + 1) * DAY_MS
         self.dispatch_count = len(self._dispatches)
         self.overflow: dict[str, int] | None = None
         """The ids that did not fit each cap, until the caller has counted and emptied it."""
@@ -75,8 +76,9 @@ class IdMemory:
         if action.id is None:
             return True
         recent, dispatches = self._recent, self._dispatches
-        if now // DAY_MS > dispatches.epoch:
+        if now >= self._next_day:
             dispatches.move_to(now // DAY_MS)
+            self._next_day = (dispatches.epoch + 1) * DAY_MS
             self.dispatch_count = len(dispatches)
 
         hashed = xxh3_64_digest(action.id.encode())[6::-1]  # stored ids fix these bytes
@@ -111,7 +113,6 @@ class IdMemory:
     def spread(self) -> None:
         """Make restored ids quick to search. It would happen anyway once a page has filled."""
         self._recent.spread()
-        self._dispatches.spread()
 
     def burst_ends_at(self, settings: ScoringSettings, connected_at: int = 0) -> int:
         """The watermark for `end_burst`. Without actions, nothing else would free the memory."""
@@ -189,11 +190,11 @@ class IdMemory:
         fitting = entries[: max(0, cap - len(burst)) * ENTRY]
         if len(fitting) < len(entries):
             self._overflowed("max_burst_ids", (len(entries) - len(fitting)) // ENTRY)
-        buckets, mask = burst.buckets, burst.mask
+        buckets, mask, stamped = burst.buckets, burst.mask, bytearray(fitting)
+        stamped[::ENTRY] = stamp * (len(fitting) // ENTRY)
         for at in range(1, len(fitting), ENTRY):
-            entry = stamp + fitting[at : at + ENTRY - 1]
-            buckets[fitting[at] & mask] += entry
-            burst.filling += entry
+            buckets[fitting[at] & mask] += stamped[at - 1 : at - 1 + ENTRY]
+        burst.filling += stamped
         if len(burst.filling) >= _BURST_PAGE_BYTES:
             burst.turn_page()
 

@@ -91,11 +91,11 @@ class Pool:
         if len(self.buckets) >= _buckets_for(len(self)):
             return
         entries = b"".join(self.buckets)
-        buckets: list[list[bytes]] = [[] for _ in range(_buckets_for(len(entries) // ENTRY))]
+        buckets: list[list[int]] = [[] for _ in range(_buckets_for(len(entries) // ENTRY))]
         mask = self.mask = len(buckets) - 1
-        for at in range(0, len(entries), ENTRY):
-            buckets[entries[at + 1] & mask].append(entries[at : at + ENTRY])
-        self.buckets = list(map(b"".join, buckets))
+        for first, entry in zip(entries[1::ENTRY], array("Q", entries), strict=True):
+            buckets[first & mask].append(entry)
+        self.buckets = [array("Q", each).tobytes() for each in buckets]
 
 
 def _buckets_for(ids: int) -> int:

@@ -17,7 +17,7 @@ from fleetpulse.streams.engine.group import GroupThread
 
 _SMALL_FETCH_RECORDS = 500
 _LINGER_SECONDS = 0.02  # after a small fetch: this halves the CPU used at low rates
-_DELIVERY_SECONDS = 1  # after which a batch counts as dropped, and is fetched again
+_DELIVERY_SECONDS = 10  # after which a batch counts as dropped, and is fetched again
 
 
 class BatchConsumer(driver.Consumer):  # type: ignore[misc]

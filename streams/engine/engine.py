@@ -195,10 +195,15 @@ class Engine:
             return {}
         return {tp: part.position for tp, part in self._tasks.running().items() if not part.paused}
 
-    def apply(self, tp: TP, batch: RecordBatch) -> None:
+    async def apply(self, tp: TP, batch: RecordBatch) -> None:
         task = self._tasks.held.get(tp)
-        if task and task.running and task.part and self._knows_the_time():
-            self.lost[tp.topic] += task.part.apply(batch)
+        if task and task.running and (part := task.part) and self._knows_the_time():
+            for _ in part.apply(batch):
+                await asyncio.sleep(0)
+                if not task.running:
+                    return
+            self.lost[tp.topic] += part.lost
+            part.lost = 0
 
     def fail(self, error: BaseException) -> None:
         self._tasks.halt()  # the state in memory may be half changed

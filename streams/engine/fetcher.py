@@ -17,8 +17,8 @@ from faust.types import TP as TP
 
 from fleetpulse.streams.engine.interface import Record, RecordBatch
 
-_PARTITION_BYTES = 2**20  # much more, and one batch keeps the writes waiting
-_RESPONSE_BYTES = 8 * _PARTITION_BYTES
+_PARTITION_BYTES = 4 * 2**20  # Under a backlog, a batch then has several actions of each agent.
+_RESPONSE_BYTES = 2 * _PARTITION_BYTES
 _WAIT_SECONDS = 0.25  # A partition that is newly wanted waits for the poll that is under way.
 _RETRY_SECONDS = 0.1
 _READ_COMMITTED = 1

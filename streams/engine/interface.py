@@ -146,9 +146,10 @@ class RetryLater(Exception):
 class Processor(Protocol):
     """One partition of a stage. Calls come one at a time, and must not block."""
 
-    def apply(self, records: Sequence[Record], now: int, arrived: int) -> None:
+    def apply_in_steps(self, records: Sequence[Record], now: int, arrived: int) -> Iterator[None]:
         """Apply records in order. Any exception but `RetryLater` stops the worker.
 
+        It yields every few milliseconds. Readers may look then, but no other call comes.
         All of them were in Kafka by `arrived`, which under lag is long before `now`.
         """
 

@@ -8,10 +8,10 @@ import sys
 
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
-_LARGE_BYTES = 4 * 2**20  # more than a fetch, and less than a large fleet's scrape
+_LARGE_BYTES = 16 * 2**20  # more than a fetch, and less than a large fleet's scrape
 _TRIM_SECONDS = 5
 _GROWTH = 1.05
-_YOUNG_OBJECTS = 20_000  # more than a batch makes, so that the collector does not walk each batch
+_YOUNG_OBJECTS = 100_000  # more than a batch makes, so that the collector does not walk each batch
 
 
 def prepare() -> None:

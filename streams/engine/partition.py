@@ -80,13 +80,15 @@ class Partition:
         """All that the records before this offset had to pass on is in Kafka."""
         self.end: int | None = None
         """The input's high-water mark, when it was last seen."""
+        self.lost = 0
+        """Offsets that were deleted unread, until the engine has counted them."""
         self.caught_up = False
         """It has reached a watermark since it was restored, and committed what came of that."""
 
         self._observed_at = self._connected_at = 0
         self._pending: Pending[_Poll] = Pending()
         self._wake = asyncio.Event()
-        self._closing = self._reached = False
+        self._closing = self._reached = self._applying = self._put_off = False
         now = self._time.seconds()
         # The first is due at once: the group's offsets must not show progress without a checkpoint.
         self._retry_at = self._flush_at = self._write_by = now
@@ -128,26 +130,27 @@ class Partition:
             or (self._checkpointing is not None and now > self._checkpoint_at)
         )
 
-    def apply(self, batch: RecordBatch) -> int:
+    def apply(self, batch: RecordBatch) -> Iterator[None]:
         """Apply a batch if it starts at the partition's position; any other is fetched again.
 
-        Returns the number of offsets before its records that were deleted unread.
+        It yields every few milliseconds. Nothing of this partition is committed meanwhile.
         """
-        if self._closing or batch.start != self.position:
-            return 0
-        lost = 0 if batch.reset is None else self._report_loss(batch.reset)
-        self._stalled_polls, now = 0, self._time.now_ms()
+        if self._closing or self._applying or batch.start != self.position:
+            return
+        if batch.reset is not None:
+            self.lost += self._report_loss(batch.reset)
+        self._stalled_polls, now, self._applying = 0, self._time.now_ms(), True
         arrived = next((poll.answered for poll in self._pending if poll.end >= batch.end), now)
         try:
             with self.decoding():
-                self.processor.apply(batch.records, now, min(arrived, now))
+                yield from self.processor.apply_in_steps(batch.records, now, min(arrived, now))
             self.position = batch.end
         except RetryLater as retry:
             self.position, self._retry_at = retry.offset, self._time.seconds() + _RETRY_SECONDS
+        self._applying = False
         self._advance_watermarks()
-        if self._outbox.outputs or self._outbox.urgent:
+        if self._outbox.outputs or self._outbox.urgent or self._put_off:
             self._wake.set()
-        return lost
 
     def observe(self, end: int, watermarks: Watermarks) -> None:
         """These watermarks take effect once the input is applied up to `end`."""
@@ -176,7 +179,7 @@ class Partition:
         self._wake.set()
 
     def tidy(self) -> bool:
-        if self._closing or not self.caught_up:
+        if self._closing or self._applying or not self.caught_up:
             return False
         with self.decoding():
             more = self.processor.tidy(self._time.now_ms())
@@ -189,6 +192,9 @@ class Partition:
         while True:
             await self._wake.wait()
             self._wake.clear()
+            self._put_off = self._applying
+            if self._put_off:
+                continue
             last_round = self._closing and not (self._checkpointing or self._flushing)
             await self._commit(writer, everything=last_round)
             if last_round:
@@ -235,7 +241,7 @@ class Partition:
         return log_start - self.position
 
     def _warn_if_stalled(self, end: int) -> None:
-        stalled = end > self.position and not self.paused
+        stalled = end > self.position and not (self.paused or self._applying)
         self._stalled_polls = self._stalled_polls + 1 if stalled else 0
         if self._stalled_polls == _STALLED_POLLS:
             log.warning(
@@ -245,6 +251,8 @@ class Partition:
             )
 
     def _advance_watermarks(self) -> None:
+        if self._applying:
+            return
         reached = self._pending.pop(lambda poll: poll.end <= self.position)
         if reached and (watermarks := reached.watermarks).local and not self._closing:
             self.clock = self._checkpoint.watermark = watermarks.local

@@ -40,10 +40,10 @@ class StateTable(faust.Table):  # type: ignore[misc]
         self.source: str = source.get_topic_name()
         self.processor, self.deferred = processor, deferred
 
-    def apply(self, batch: RecordBatch) -> None:
+    async def apply(self, batch: RecordBatch) -> None:
         """Give a batch of the source topic to its partition's processor."""
         try:
-            self.app.engine.apply(TP(self.source, batch.partition), batch)
+            await self.app.engine.apply(TP(self.source, batch.partition), batch)
         except Exception as error:  # Faust would restart the agent and go on without the batch
             self.app.engine.fail(error)
         self.app.consumer.applied()

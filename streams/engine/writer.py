@@ -1,7 +1,7 @@
 """The transactional producer of one partition of a stage."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -62,8 +62,9 @@ class Writer:
             ack = await producer.send(o.topic, o.value, o.key, o.partition, o.timestamp, headers)
             sent.append((o.topic, ack))
         first_entry = len(sent)
-        for key, value in entries:
-            sent.append((changelog, await producer.send(changelog, value, key, self._partition)))
+        for batch in self._batches(entries):
+            ack = await producer.send_batch(batch, changelog, partition=self._partition)
+            sent.append((changelog, ack))
         # aiokafka would commit the rest of a transaction in which one batch had failed.
         for result in await asyncio.gather(*(ack for _, ack in sent), return_exceptions=True):
             if isinstance(result, BaseException):
@@ -71,6 +72,17 @@ class Writer:
         await producer.commit_transaction()
         last = sent[-1][1].result() if len(sent) > first_entry else None
         return int(last.timestamp) if last and last.timestamp_type == _LOG_APPEND_TIME else None
+
+    def _batches(self, entries: Iterable[Entry]) -> Iterator[Any]:
+        """A `send` for each entry would cost more than encoding it did."""
+        batch = self._producer.create_batch()
+        for key, value in entries:
+            # A batch takes its first record whatever the size.
+            while batch.append(key=key, value=value, timestamp=None) is None:
+                yield batch
+                batch = self._producer.create_batch()
+        if batch.record_count():
+            yield batch
 
     async def close(self) -> None:
         # stop() waits for unsent records, which a lost broker never takes.

@@ -17,18 +17,24 @@ Agent = LiveAgent | PackedAgent
 """Either has `name`, `state`, `liveness`, `offset`, `last_event` and `derived`."""
 
 IDLE_MS = 2 * MINUTE_MS
+_MAX_UNSPREAD = 10_000
 _SWEEP_MS = IDLE_MS // 4
-_SPREAD_AT_ONCE, _SWEPT_AT_ONCE, _CHANGED_AT_ONCE = 20, 2000, 80  # each a few milliseconds
+_SWEPT_AT_ONCE, _CHANGED_AT_ONCE = 2000, 60  # each a few milliseconds
 
 
 class AgentTable:
     def __init__(
-        self, restored: Restored, settings: Settings, on_unpacked: Callable[[LiveAgent], None]
+        self,
+        restored: Restored,
+        settings: Settings,
+        on_unpacked: Callable[[LiveAgent], None],
+        new_settings: bool,
     ) -> None:
+        """With `new_settings`, the deadlines that are stored may be wrong."""
         self.agents: dict[Name, Agent] = restored.store
         self._entries, self._settings, self._on_unpacked = restored.entries, settings, on_unpacked
-        self._outbox = restored.outbox
-        self._unspread: deque[LiveAgent] = deque()
+        self._outbox, self._new_settings = restored.outbox, new_settings
+        self._unspread: deque[LiveAgent] = deque(maxlen=_MAX_UNSPREAD)
         self._sweep: Iterator[Name] | None = None
         self._sweep_at = 0
 
@@ -49,10 +55,11 @@ class AgentTable:
         agent = self.agents[name]
         if isinstance(agent, PackedAgent):
             live = self.agents[name] = agent.unpack(self._entries, self._settings.of(*name))
-            due = live.state.due
-            advance(live.state, -1, live.settings)  # the settings may have moved its deadlines
-            if live.state.due < due:
-                self._outbox.urgent.add(live)
+            if self._new_settings:
+                due = live.state.due
+                advance(live.state, -1, live.settings)
+                if live.state.due < due:
+                    self._outbox.urgent.add(live)
             self._on_unpacked(live)
             return live
         return agent
@@ -73,7 +80,7 @@ class AgentTable:
     def tidy(self, now: int) -> bool:
         """A few milliseconds of work. Return whether there is more."""
         if self._unspread:
-            for _ in range(min(len(self._unspread), _SPREAD_AT_ONCE)):
+            for _ in range(min(len(self._unspread), _CHANGED_AT_ONCE)):
                 self._unspread.popleft().ids.spread()
             return True
         if self._sweep is None:
@@ -96,6 +103,6 @@ class AgentTable:
             return agent.arrived < now - IDLE_MS and self.pack(agent)
         if agent is None or agent.ids is not None:
             return False
-        if agent.take_ids(self._entries).in_burst:
+        if agent.shrink(self._entries).in_burst:
             self.live(name)
         return True

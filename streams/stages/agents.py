@@ -48,6 +48,7 @@ _MAX_WAITING = 10_000
 _REPORTS_AT_ONCE = MAX_REPORTS // 2
 _AGENTS_AT_ONCE = 50  # that are unpacked or summarised: a few milliseconds
 _FORGOTTEN_AT_ONCE = 200
+_RECORDS_A_STEP = 200
 _name = attrgetter("name")
 
 _Queued = tuple[AgentAction, Record | None, int]
@@ -59,7 +60,8 @@ _Raised = list[tuple[int, Transition]]
 class AgentPartition(StagePartition[LiveAgent]):
     def __init__(self, context: StageContext, sinks: Sinks, restored: Restored) -> None:
         super().__init__(context, sinks, restored)
-        self._table = AgentTable(restored, self._settings, self._watch)
+        self._flushed = Flushed.restore(restored.entries, self._settings)
+        self._table = AgentTable(restored, self._settings, self._watch, not self._flushed.round)
         self.agents = self._table.agents
         self.unpublished: set[Name] = set()
         """Changed or gone since the read model last took them out."""
@@ -70,18 +72,19 @@ class AgentPartition(StagePartition[LiveAgent]):
         # Not the restored watermark: the records that are replayed arrived before that.
         self._watermarks = Watermarks(0, 0, 0, 0)
         self._timers_left = False
-        self._flushed = Flushed.restore(restored.entries, self._settings)
         self._round, self._unflushed = self._flushed.round, set[Name]()
         self._restore()
+        if self._unflushed and not self._flushed.round:  # before any is stored with these settings
+            self._outbox.urgent.add(self._flushed)
 
-    def apply(self, records: Sequence[Record], now: int, arrived: int) -> None:
+    def apply_in_steps(self, records: Sequence[Record], now: int, arrived: int) -> Iterator[None]:
         start = 0
         for end in [n for n, record in enumerate(records) if record.value is None]:
             if request := Forget.of(records[end]):
-                self._apply(records[start:end], now, arrived)
+                yield from self._apply(records[start:end], now, arrived)
                 self._obey(request, records[end].offset, now)
                 start = end + 1
-        self._apply(records[start:] if start else records, now, arrived)
+        yield from self._apply(records[start:] if start else records, now, arrived)
 
     def on_watermark(self, watermarks: Watermarks, now: int) -> None:
         self._move_view(watermarks.local)
@@ -200,19 +203,28 @@ class AgentPartition(StagePartition[LiveAgent]):
             self._tell_tenant(tenant, gone)
             self._feed(tenant, feed.encode(feed.Forgotten(tenant, [a.name[1] for a in gone])))
 
-    def _apply(self, records: Sequence[Record], now: int, arrived: int) -> None:
+    def _apply(self, records: Sequence[Record], now: int, arrived: int) -> Iterator[None]:
         # Agent by agent, since most of a step's time goes on getting its state into the cache.
         queues: defaultdict[LiveAgent, list[_Queued]] = defaultdict(list)
+        retry, raised, scored = None, _Raised(), 0
         try:
-            self._route(records, queues, now)
-        finally:
-            raised: _Raised = []
-            for agent, queue in queues.items():
-                self._hear(agent, queue, arrived)
-                ready = self._hold(agent, agent.waiting, queue, arrived) if agent.waiting else queue
-                self._score(agent, ready, raised, now, arrived)
-            raised.sort(key=itemgetter(0))
-            self._emit((transition for _, transition in raised), now)
+            for start in range(0, len(records), _RECORDS_A_STEP):
+                if start:
+                    yield
+                self._route(records[start : start + _RECORDS_A_STEP], queues, now)
+        except RetryLater as error:
+            retry = error
+        for agent, queue in queues.items():
+            self._hear(agent, queue, arrived)
+            ready = self._hold(agent, agent.waiting, queue, arrived) if agent.waiting else queue
+            self._score(agent, ready, raised, now, arrived)
+            if (scored := scored + len(queue)) >= _RECORDS_A_STEP:
+                scored = 0
+                yield
+        raised.sort(key=itemgetter(0))
+        self._emit((transition for _, transition in raised), now)
+        if retry:
+            raise retry
 
     def _route(
         self, records: Sequence[Record], queues: defaultdict[LiveAgent, list[_Queued]], now: int
@@ -221,7 +233,7 @@ class AgentPartition(StagePartition[LiveAgent]):
         agents, decode, here = self.agents, self._context.decoder.decode, self._number
         latest, several = now + self._uptime.lead + MAX_AHEAD_MS, self._partitions > 1
         for record in records:
-            origin = feed.origin_of(record) if record.headers else None
+            origin = feed.origin_of(record) if (headers := record.headers) else None
             arrival = origin[2] if origin else record.timestamp
             if not 0 < arrival <= latest:
                 arrival = now  # the producer's clock cannot be believed
@@ -232,13 +244,13 @@ class AgentPartition(StagePartition[LiveAgent]):
                     continue
                 name = action.tenant, action.agent
                 agent = agents.get(name) or self._admit_or_repartition(action, record, arrival)
-                if agent is not None and record.offset > agent.offset:
-                    if not isinstance(agent, LiveAgent):
+                if agent is not None and (offset := record.offset) > agent.offset:
+                    if type(agent) is not LiveAgent:
                         agent = self._table.for_action(name)
-                    agent.offset = record.offset
+                    agent.offset = offset
                     queues[agent].append((action, record, arrival))
-                    unkeyed = several and record.key != routing_key(*name)
-                    if unkeyed or record.headers or agent.source != here or agent.scattered:
+                    unkeyed = several and record.key != agent.key
+                    if unkeyed or headers or agent.source != here or agent.scattered:
                         traced = feed.is_traced(record)
                         agent.note_path(origin[0] if origin else here, here, unkeyed, traced)
             except SchemaPending:
@@ -252,7 +264,7 @@ class AgentPartition(StagePartition[LiveAgent]):
         """Learn from the arrival of these actions, whenever they are scored."""
         newest = -1
         for action, _, _ in queue:
-            if action.own and action.time > newest:
+            if action.time > newest and action.own:
                 newest = action.time
         if newest >= 0:
             agent.hear(newest, self._watermarks[agent.repartitioned], arrived)
@@ -284,11 +296,13 @@ class AgentPartition(StagePartition[LiveAgent]):
         self, agent: LiveAgent, queue: Iterable[_Queued], raised: _Raised, now: int, arrived: int
     ) -> None:
         state, ids, settings = agent.state, agent.ids, agent.settings
-        is_duplicate, counts = self._context.is_duplicate, self._context.counters.actions
+        admit, counters = ids.admit, self._context.counters
+        counts = counters.actions
         reports, newest = state.reports, None
         for action, record, arrival in queue:
             try:
-                if is_duplicate(ids, action, now, settings):
+                if not admit(action, now, settings):
+                    counters.duplicates += 1
                     continue
                 newest = action
                 until = self._proven(agent, action, now) if action.time >= state.due else NEVER
@@ -306,6 +320,8 @@ class AgentPartition(StagePartition[LiveAgent]):
                 else:
                     held = Original(self._number, agent.offset, now, None, encode_action(action))
                     self._refuse(self._emitted, held, error)
+        while ids.overflow:
+            self._context.overflowed(*ids.overflow.popitem(), state.tenant)
         if newest:
             agent.note_arrival(newest, arrived)
         self._changed(agent, [], now)

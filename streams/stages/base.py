@@ -1,6 +1,6 @@
 """What a partition of any stage does: track what changed, and write to the sinks."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from time import monotonic
 from typing import Any, Generic, NamedTuple, Self, TypeVar
@@ -11,7 +11,7 @@ from fleetpulse.schemas.keys import routing_key
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.scorers.core.ids import IdMemory
 from fleetpulse.scorers.model import NEVER, Subject, View
-from fleetpulse.streams.engine.interface import Output, Restored, StoreValue, Watermarks
+from fleetpulse.streams.engine.interface import Output, Record, Restored, StoreValue, Watermarks
 from fleetpulse.streams.errors import as_refusal
 from fleetpulse.streams.kafka.topics import partition_for
 from fleetpulse.streams.stages.admission import Admission
@@ -60,6 +60,13 @@ class StagePartition(Generic[V]):
     @property
     def caps(self) -> Admission:
         return self._context.caps
+
+    def apply(self, records: Sequence[Record], now: int, arrived: int) -> None:
+        for _ in self.apply_in_steps(records, now, arrived):
+            pass
+
+    def apply_in_steps(self, records: Sequence[Record], now: int, arrived: int) -> Iterator[None]:
+        raise NotImplementedError
 
     def flush(self) -> Iterator[int]:
         return iter(())

@@ -47,11 +47,11 @@ class Pages(Struct):
     """One agent's pages of ids. Each is taken out of the entries as it is read."""
 
     entries: dict[bytes, bytes]
-    tenant: str
-    agent: str
+    start: bytes
+    """What their keys have in common."""
 
     def __getitem__(self, name: str) -> bytes:
-        return self.entries.pop(key("ids", self.tenant, self.agent, name))[1:]
+        return self.entries.pop(b'%b,"%b"]' % (self.start, name.encode()))[1:]
 
 
 def page_keys(ids: IdMemory, tenant: str, agent: str | None) -> list[bytes]:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Protocol, Self
 from msgspec import Struct, field, msgpack, structs
 
 from fleetpulse.schemas.actions import AgentAction
+from fleetpulse.schemas.keys import routing_key
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.schemas.times import SECOND_MS
 from fleetpulse.scorers.agent import AgentState
@@ -25,6 +26,7 @@ from fleetpulse.streams.stages.reorder import ReorderBuffer
 Name = tuple[str, str]
 """A tenant and one of its agents."""
 
+_NO_IDS = IdMemory()
 _encode = msgpack.Encoder(enc_hook=IdMemory.stored).encode
 
 
@@ -66,16 +68,13 @@ class StoredAgent(Struct, eq=False):
     round: int = 0
     """Of its last change, as `Flushed` counts them."""
 
-    @classmethod
-    def decode(cls, value: bytes, ids: IdMemory) -> Self:
-        return msgpack.decode(value, type=cls, dec_hook=lambda *_: ids)
-
 
 _STORED_FIELDS = len(StoredAgent.__struct_fields__)
 
 
 class LiveAgent(StoredAgent, kw_only=True, eq=False):
     name: Name
+    key: bytes
     settings: Settings
     """Its own, with any overrides."""
     derived: Any = None
@@ -84,12 +83,12 @@ class LiveAgent(StoredAgent, kw_only=True, eq=False):
     @classmethod
     def of(cls, stored: StoredAgent, name: Name, settings: Settings) -> Self:
         stored.state.tenant, stored.state.agent = name
-        return cls(*structs.astuple(stored), name=name, settings=settings)
+        return cls(*structs.astuple(stored), name=name, key=routing_key(*name), settings=settings)
 
     @classmethod
     def new(cls, state: AgentState, settings: Settings, ids: IdMemory | None = None) -> Self:
         name = state.tenant, state.agent
-        return cls(state, ids or IdMemory(), name=name, settings=settings.of(*name))
+        return cls.of(StoredAgent(state, ids or IdMemory()), name, settings.of(*name))
 
     @property
     def liveness(self) -> Liveness:
@@ -187,8 +186,9 @@ class LiveAgent(StoredAgent, kw_only=True, eq=False):
     def _grace(self) -> int:
         return min(_ms(self.settings.grace_seconds), self._limit())
 
-    def encode(self) -> bytes:
-        return _encode(StoredAgent(*structs.astuple(self)[:_STORED_FIELDS]))
+    def encode(self, with_ids: bool = True) -> bytes:
+        state, ids, *rest = structs.astuple(self)[:_STORED_FIELDS]
+        return _encode(StoredAgent(state, ids if with_ids else _NO_IDS, *rest))
 
     def entries(self) -> Iterator[Entry]:
         yield layout.key("agent", *self.name), self.encode()

@@ -2,18 +2,21 @@
 
 from typing import Any, Self
 
-from msgspec import Raw, Struct, field, msgpack
+from msgspec import Raw, Struct, convert, field, msgpack
 
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.scorers.agent import AgentState
 from fleetpulse.scorers.core.ids import IdMemory, StoredPool
 from fleetpulse.scorers.liveness import Liveness
 from fleetpulse.streams.engine.entries import versioned
+from fleetpulse.streams.engine.interface import Unreadable
 from fleetpulse.streams.stages import layout
 from fleetpulse.streams.stages.agent_clock import AgentClock
+from fleetpulse.streams.stages.compression import compressed, decompressed
 from fleetpulse.streams.stages.live_agent import LiveAgent, Name, StoredAgent, wake_at
 from fleetpulse.streams.stages.migrations import current_payload
 
+_Pools = tuple[StoredPool, StoredPool]
 _NIL = Raw(msgpack.encode(None))
 
 
@@ -46,7 +49,7 @@ class Head(Struct, gc=False):
 
 
 class _WithIds(Struct, gc=False):
-    ids: tuple[StoredPool, StoredPool]
+    ids: _Pools
 
 
 class _WithState(Struct, gc=False):
@@ -60,7 +63,7 @@ _read_ids, _read_state = msgpack.Decoder(_WithIds).decode, msgpack.Decoder(_With
 class PackedAgent(Struct, eq=False, gc=False):
     name: Name
     value: bytes
-    """As in the changelog."""
+    """As in the changelog, and compressed once it has its `ids`."""
     liveness: Liveness
     offset: int
     last_event: int
@@ -76,25 +79,34 @@ class PackedAgent(Struct, eq=False, gc=False):
 
     @classmethod
     def of(cls, agent: LiveAgent) -> Self:
-        value = versioned(agent.encode())
+        value = compressed(versioned(agent.encode(with_ids=False)))
         return cls(agent.name, value, agent.liveness, agent.offset, agent.last_event, agent.ids)
 
     @property
     def state(self) -> AgentState:
         """A copy to read. It takes a tenth of a millisecond."""
         with layout.reading("agent", *self.name):
-            return _read_state(current_payload("agent", self.value)).state
+            return _read_state(self._payload()).state
 
-    def take_ids(self, entries: dict[bytes, bytes]) -> IdMemory:
-        """The first time, this takes its pages out of the changelog's entries."""
-        if self.ids is None:
-            with layout.reading("agent", *self.name):
-                pools = _read_ids(memoryview(self.value)[1:]).ids
-                self.ids = IdMemory(pools, layout.Pages(entries, *self.name))
+    def shrink(self, entries: dict[bytes, bytes]) -> IdMemory:
+        """Take its pages out of the changelog's entries, where each costs more than it holds."""
+        with layout.reading("agent", *self.name):
+            self.ids = self._ids_of(entries, _read_ids(memoryview(self.value)[1:]).ids)
+        self.value = compressed(self.value)
         return self.ids
 
     def unpack(self, entries: dict[bytes, bytes], settings: Settings) -> LiveAgent:
-        ids = self.take_ids(entries)
-        with layout.reading("agent", *self.name):
-            stored = StoredAgent.decode(current_payload("agent", self.value), ids)
+        def ids(_: type, pools: object) -> IdMemory:
+            return self.ids or self._ids_of(entries, convert(pools, _Pools))
+
+        try:
+            stored = msgpack.decode(self._payload(), type=StoredAgent, dec_hook=ids)
+        except Exception as error:
+            raise Unreadable(layout.key("agent", *self.name)) from error
         return LiveAgent.of(stored, self.name, settings)
+
+    def _payload(self) -> bytes:
+        return current_payload("agent", decompressed(self.value) if self.ids else self.value)
+
+    def _ids_of(self, entries: dict[bytes, bytes], pools: _Pools) -> IdMemory:
+        return IdMemory(pools, layout.Pages(entries, layout.key("ids", *self.name)[:-1]))

@@ -10,9 +10,9 @@ from operator import attrgetter
 from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
 
 from msgspec import Struct, field, msgpack
-from zstandard import ZstdCompressor, ZstdDecompressor
 
 from fleetpulse.scorers.model import NEVER
+from fleetpulse.streams.stages.compression import compressed, decompressed
 
 
 class _Timed(Protocol):
@@ -24,7 +24,6 @@ T = TypeVar("T", bound=_Timed)
 _BATCH_ITEMS = 128  # A batch that is released in part is packed again, so each is kept short.
 
 _time = attrgetter("time")
-_compress, _decompress = ZstdCompressor(level=1).compress, ZstdDecompressor().decompress
 
 
 class _Batch(Struct, array_like=True, gc=False):
@@ -33,13 +32,11 @@ class _Batch(Struct, array_like=True, gc=False):
     due: int
     oldest: int
     newest: int
-    packed: bytearray
+    packed: bytes
 
     @classmethod
     def of(cls, items: list[T], due: int) -> Self:
-        # A copy, since zstandard's result keeps the memory of the whole input.
-        packed = bytearray(_compress(msgpack.encode(items)))
-        return cls(due, items[0].time, items[-1].time, packed)
+        return cls(due, items[0].time, items[-1].time, compressed(msgpack.encode(items)))
 
 
 class ReorderBuffer(Struct, Generic[T], array_like=True):
@@ -69,7 +66,7 @@ class ReorderBuffer(Struct, Generic[T], array_like=True):
             if batch.oldest > newest:
                 held.append(batch)
                 continue
-            items = self.decoder.decode(_decompress(batch.packed))
+            items = self.decoder.decode(decompressed(batch.packed))
             count = bisect_right(items, newest, key=_time)
             released += items[:count]
             if count < len(items):

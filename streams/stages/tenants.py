@@ -3,7 +3,7 @@
 It goes by the global watermark, so a tenant is never judged while any of its agents may lag.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from msgspec import MsgspecError
 
@@ -27,6 +27,7 @@ from fleetpulse.streams.stages.live_tenant import (
 )
 
 _MAX_RECALCULATIONS = 100  # that may wait for a stalled watermark
+_BYTES_A_STEP = 64 * 1024  # a few milliseconds of work
 _MAX_WAITING_REPORTS = 50_000
 _EXPORT_MS = 5 * SECOND_MS  # Replicas export their spans up to this far apart.
 _HOLD_MS = _EXPORT_MS + SECOND_MS
@@ -49,9 +50,12 @@ class TenantPartition(StagePartition[LiveTenant]):
         )
         changelog.restore("member", self._restore_member)
 
-    def apply(self, records: Sequence[Record], now: int, arrived: int) -> None:
-        topic = self._sinks.tenant_feed
+    def apply_in_steps(self, records: Sequence[Record], now: int, arrived: int) -> Iterator[None]:
+        topic, size = self._sinks.tenant_feed, 0
         for record in records:
+            if (size := size + len(record.value or b"")) > _BYTES_A_STEP:
+                size = 0
+                yield
             try:
                 message = feed.decode(record.value or b"", topic)
             except (MsgspecError, UnicodeError):

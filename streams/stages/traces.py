@@ -5,7 +5,7 @@ replay, a record before `emitted` whose trace is not in the table belongs to a d
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from msgspec import msgpack
 
@@ -25,6 +25,7 @@ from fleetpulse.streams.stages.live_trace import FingerprintsEntry, LiveTrace, Q
 
 FINISHED_MS = 10 * MINUTE_MS  # for late spans, evaluations and an exporter's retries
 UNFINISHED_MS = DAY_MS
+_RECORDS_A_STEP = 25  # a few milliseconds of work
 _CAP = "otel_max_spans"
 
 
@@ -48,8 +49,10 @@ class TracePartition(StagePartition[TraceEntry]):
             self.size += live.size
             self._enqueue(trace_id, live)
 
-    def apply(self, records: Sequence[Record], now: int, arrived: int) -> None:
-        for record in records:
+    def apply_in_steps(self, records: Sequence[Record], now: int, arrived: int) -> Iterator[None]:
+        for number, record in enumerate(records, 1):
+            if not number % _RECORDS_A_STEP:
+                yield
             try:
                 self._take(record, now)
             except Failure:

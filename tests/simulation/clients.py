@@ -9,6 +9,19 @@ from faust.types import TP
 from fleetpulse.streams.kafka.topics import partition_for
 
 
+class Batch:
+    """Of one record, so that a transaction has many."""
+
+    def __init__(self):
+        self.records = []
+
+    def append(self, key, value, timestamp):
+        return None if self.records else self.records.append((key, value)) or True
+
+    def record_count(self):
+        return len(self.records)
+
+
 class Producer:
     def __init__(self, worker, transactional_id, **options):
         self._worker, self._broker, self._name = worker, worker.world.broker, transactional_id
@@ -32,6 +45,13 @@ class Producer:
         record = timestamp_ms or self._worker.wall_ms(), key, value, headers
         self._unsent.append((topic, partition, record, ack := loop.create_future()))
         return ack
+
+    def create_batch(self):
+        return Batch()
+
+    async def send_batch(self, batch, topic, partition):
+        ((key, value),) = batch.records
+        return await self.send(topic, value, key, partition)
 
     async def commit_transaction(self):
         await self._worker.reach("commit")

@@ -152,9 +152,9 @@ class Worker(Process):
             await self.reach("fetch")
             for tp, batch in batches:
                 if world.rng.random() < 0.98:  # Faust drops some batches, and repeats others.
-                    self.engine.apply(tp, batch)
+                    await self.engine.apply(tp, batch)
                 elif stale:
-                    self.engine.apply(*stale)
+                    await self.engine.apply(*stale)
                 stale = tp, batch
 
     def _allowed(self, tp, start):

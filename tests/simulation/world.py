@@ -199,6 +199,7 @@ def _simulated():
         (agent_table, "IDLE_MS", 1000),  # so that agents are packed between their actions
         (agent_table, "_SWEEP_MS", 1000),
         (agents, "_AGENTS_AT_ONCE", 1),
+        (agents, "_RECORDS_A_STEP", 2),
         (agents, "_FORGOTTEN_AT_ONCE", 1),
         (partition, "_VALUES_A_TRANSACTION", 1),  # so that a checkpoint takes several
         # Sets of these are written in the order of their hashes, which a seed must fix.

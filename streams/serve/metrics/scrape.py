@@ -8,8 +8,6 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NoReturn
 from weakref import WeakKeyDictionary
 
-from zstandard import ZstdCompressor, ZstdDecompressor
-
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.scorers.agent import AGENT_MODELS, AgentState
 from fleetpulse.scorers.declaration import Model
@@ -24,6 +22,7 @@ from fleetpulse.streams.serve.metrics.triage import Held, Triage
 from fleetpulse.streams.serve.metrics.worker import unexported_text, worker_text
 from fleetpulse.streams.stages.agent_table import Agent
 from fleetpulse.streams.stages.agents import AgentPartition
+from fleetpulse.streams.stages.compression import compressed, decompressed
 from fleetpulse.streams.stages.live_agent import LiveAgent
 from fleetpulse.streams.stages.live_tenant import LiveTenant
 from fleetpulse.streams.stages.local_state import LocalState, in_slices
@@ -33,8 +32,6 @@ _AGENTS = Families("agent", {model.key: model.gauges for model in AGENT_MODELS.v
 _TENANTS = Families("tenant", {model.key: model.gauges for model in TENANT_MODELS})
 _RANK_EVERY_SECONDS = 3
 _RANK_SHARE, _FIRST_RANK_SHARE = 0.1, 0.3  # of the CPU
-
-_compress, _decompress = ZstdCompressor(level=1).compress, ZstdDecompressor().decompress
 
 
 class _Exporter:
@@ -103,7 +100,7 @@ class _Exporter:
         text = GaugeText(_AGENTS)
         async for agent, view in in_slices(agents):
             kept = derived_of(agent, view).lines
-            text.add(_decompress(kept) if kept else self._agent_lines(agent, view))
+            text.add(decompressed(kept) if kept else self._agent_lines(agent, view))
         return text.chunks()
 
     def _agent_lines(self, agent: Agent, view: View) -> bytes:
@@ -115,8 +112,7 @@ class _Exporter:
             figures = {model.key: own and model.figures(own, view) for model, own in held}
         lines = _AGENTS.lines(figures, view.settings, labels_of(*agent.name))
         if not (state.w and state.w.episode.below):  # whose seconds run on
-            # A copy, since zstandard's result keeps the memory of the whole input.
-            derived_of(agent, view).lines = bytes(memoryview(_compress(lines)))
+            derived_of(agent, view).lines = compressed(lines)
         return lines
 
     def _agent_figures(self, state: AgentState, view: View, model: Model[Any, Any, Any]) -> Any:

@@ -72,18 +72,14 @@ def page(backtest: Backtest) -> Section:
 
 
 def _settings(backtest: Backtest) -> Table:
+    changed = dict(backtest.changed)
+    overrides = cast(Sequence[Override], changed.pop("overrides", ()))
+    rows = [(name, name, value) for name, value in changed.items()]
+    for each in overrides:
+        rows += ((f"{name} of {_scope(each)}", name, v) for name, v in values_of(each).items())
     return Table.of(
         ["Setting", ">Default", ">Tried"],
-        [
-            [name, _value(getattr(DEFAULTS, name)), _value(v)]
-            for name, v in backtest.changed.items()
-            if name != "overrides"
-        ]
-        + [
-            [f"{name} of {_scope(each)}", _value(getattr(DEFAULTS, name)), _value(value)]
-            for each in cast(Sequence[Override], backtest.changed.get("overrides", ()))
-            for name, value in values_of(each).items()
-        ],
+        [[label, _value(getattr(DEFAULTS, name)), _value(v)] for label, name, v in rows],
     )
 
 

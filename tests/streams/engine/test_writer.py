@@ -29,7 +29,7 @@ def test_being_fenced_between_two_sends_is_a_failed_transaction(settings, monkey
             await old.fence()
             await new.fence()
             with pytest.raises(KafkaError):
-                await old.commit([], ENTRIES)
+                await old.commit([Output(Topics(settings.prefix).dormancy, None, b"x")], ENTRIES)
             await new.commit([], ENTRIES)
         finally:
             await asyncio.gather(old.close(), new.close())
