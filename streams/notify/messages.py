@@ -121,7 +121,7 @@ def _resolution(notice: Notice, page: str) -> Message:
 def _mended(end: Transition) -> bool:
     """A condition also ends when it can no longer be judged, or gives way to another."""
     given_up = end.type == "w.cleared" or end.details.get("reason") in _GIVEN_UP
-    return not (given_up or concern_opened(end))
+    return not (given_up or end.to in ("retired", "forgotten") or concern_opened(end))
 
 
 def _lasted(began: int, ended: int) -> str:
