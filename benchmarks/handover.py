@@ -64,8 +64,9 @@ def main(agents: int, rate: int, seconds: int, seed: int) -> None:
                 time.sleep(_AFTERMATH_SECONDS)
                 phases["Steady again"] = now_ms()
                 time.sleep(seconds)
+                # A probe that was sent just before may be caught by it.
                 phases[f"kill -9, with a session of {settings.session_timeout_seconds:g} s"] = (
-                    now_ms()
+                    now_ms() - 2 * SECOND_MS
                 )
                 workers[0].close()
                 time.sleep(settings.session_timeout_seconds + 2 * _AFTERMATH_SECONDS)

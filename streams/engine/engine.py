@@ -30,7 +30,7 @@ log = logging.getLogger("fleetpulse.worker")
 
 _TICK_SECONDS = 0.4
 _OFFSETS_SECONDS = 45
-_TIDY_REST_SECONDS = 0.01  # after each few milliseconds of it
+_TIDY_REST_SECONDS = 0.02  # after each few milliseconds of it
 _STUCK_SECONDS = 90  # longer than the group waits for a member that does not rejoin
 _MAX_FAILURES, _FAILURES_SECONDS = 3, 120  # of transactions, which reloading is not curing
 
@@ -181,7 +181,8 @@ class Engine:
             elif task.part:
                 task.part.commit_soon()  # It learns at once if it was fenced meanwhile.
         restoring = [t.changelog for t in tasks.held.values() if not (t.part or t.releasing)]
-        self._replicas.keep([*restoring, *self._changelogs(sorted(assignment.standby))])
+        previews = {table.changelog_topic_name: table.preview for table in tables}
+        self._replicas.keep([*restoring, *self._changelogs(sorted(assignment.standby))], previews)
         self._on_warm()
         self._announce()
         if self._claim.releasing - tasks.numbers(releasing=True):  # It ended during the rebalance.

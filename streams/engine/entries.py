@@ -11,12 +11,18 @@ FORMAT_VERSION = 3
 CHUNK_BYTES = 512 * 1024  # well under Kafka's default limit of 1 MiB a record
 
 _VERSION_BYTE = bytes([FORMAT_VERSION])
+_NEXT_VERSION = bytes([FORMAT_VERSION + 1])
 _CHUNK_MARK = b"\0"
 _first_byte = itemgetter(slice(1))
 
 
 def versioned(payload: bytes) -> bytes:
     return _VERSION_BYTE + payload
+
+
+def is_plain(key: bytes, value: bytes) -> bool:
+    """It is whole, and in a known format."""
+    return b"\1" <= value < _NEXT_VERSION and 0 not in key
 
 
 def payload_of(value: bytes, topic: str) -> bytes:

@@ -1,7 +1,7 @@
 """What the engine asks of a stage, and what it gives it. Nothing here knows Faust."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
@@ -127,6 +127,15 @@ class Restored(NamedTuple):
     watermark: int
     outbox: Outbox
     uptime: Uptime
+    previews: dict[bytes, Any] | None = None
+    """By key, what the table's `Preview` made of each entry; None if it could not read one."""
+
+
+class Preview(NamedTuple):
+    """Work on some entries that a standby can do as it reads them, and so spare a hand-over."""
+
+    key_start: bytes
+    read: Callable[[bytes], Any]
 
 
 class Unreadable(Exception):

@@ -10,16 +10,18 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from msgspec import MsgspecError, json
 
 from fleetpulse.schemas.settings import Settings
+from fleetpulse.streams.engine.cadence import Cadence
 from fleetpulse.streams.engine.checkpoint import CHECKPOINT_KEY, Checkpoint, Source, resume
 from fleetpulse.streams.engine.entries import EntryCodec
 from fleetpulse.streams.engine.interface import (
     Entry,
     Outbox,
+    Processor,
     RecordBatch,
     Restored,
     RetryLater,
@@ -28,6 +30,7 @@ from fleetpulse.streams.engine.interface import (
     Watermarks,
 )
 from fleetpulse.streams.engine.pending import Pending
+from fleetpulse.streams.engine.replicas import Replica
 from fleetpulse.streams.engine.table import StateTable
 from fleetpulse.streams.engine.timekeeper import Timekeeper
 from fleetpulse.streams.engine.writer import Writer
@@ -59,11 +62,14 @@ class _Flush:
 
 
 class Partition:
+    processor: Processor
+    """None once it is closed."""
+
     def __init__(
         self,
         table: StateTable,
         source: Source,
-        changelog: dict[bytes, bytes],
+        replica: Replica,
         timekeeper: Timekeeper,
         settings: Settings,
     ) -> None:
@@ -72,7 +78,7 @@ class Partition:
         self._time, self._outbox = timekeeper.clock, Outbox()
         self._codec = EntryCodec(table.changelog_topic_name)
         with self.decoding(" Nothing was changed."):
-            self._restore(changelog)
+            self._restore(replica)
 
         self.position = self._checkpoint.offset
         """The next offset to apply."""
@@ -97,6 +103,7 @@ class Partition:
         self._checkpoint_seconds = settings.checkpoint_seconds
         # Both are staggered, so that the partitions do not all write at once.
         self._checkpoint_at = now + (self.number + 1) / source.partitions * self._checkpoint_seconds
+        self._cadence, self._overdue_at = Cadence(self._checkpoint_seconds), now
         self._flush_pace = 1 - self.number / source.partitions / 4
         self._checkpointing: tuple[int, list[StoreValue]] | None = None
         """While a checkpoint runs: its offset, and the values still to write."""
@@ -127,7 +134,7 @@ class Partition:
             self._closing
             or now < self._retry_at
             or len(self._outbox.outputs) > _MAX_WAITING_OUTPUTS
-            or (self._checkpointing is not None and now > self._checkpoint_at)
+            or (self._checkpointing is not None and now > self._overdue_at)
         )
 
     def apply(self, batch: RecordBatch) -> Iterator[None]:
@@ -174,9 +181,12 @@ class Partition:
         self._write_by = self._time.seconds()
         self._wake.set()
 
-    def checkpoint_soon(self) -> None:
-        self._checkpoint_wanted = True
-        self._wake.set()
+    def checkpoint_soon(self) -> bool:
+        """Unless what is unwritten would fit one transaction. Return whether it will."""
+        if wanted := len(self._outbox.dirty) > _VALUES_A_TRANSACTION or self.checkpointing:
+            self._checkpoint_wanted = True
+            self._wake.set()
+        return wanted
 
     def tidy(self) -> bool:
         if self._closing or self._applying or not self.caught_up:
@@ -208,11 +218,16 @@ class Partition:
         self._wake.set()
 
     def close(self) -> None:
+        """The state is freed now, though a failed transaction's traceback may keep this object."""
         self.processor.close()
         del self._table.data.partitions[self.number]
+        self.processor, self._outbox = cast(Processor, None), Outbox()
+        self._flushing = self._checkpointing = None
 
-    def _restore(self, changelog: dict[bytes, bytes]) -> None:
-        entries, table = self._codec.join(changelog), self._table
+    def _restore(self, replica: Replica) -> None:
+        entries, table = replica.entries, self._table
+        if not replica.plain:
+            self._codec.join(entries)
         value = entries.pop(CHECKPOINT_KEY, None)
         try:
             stored = json.decode(value[1:], type=Checkpoint) if value else None
@@ -222,10 +237,9 @@ class Partition:
         self.clock = checkpoint.watermark or self._time.now_ms()
         """The time that deadlines go by: the local watermark."""
         store, uptime = table.data.partitions.setdefault(self.number, {}), self._timekeeper.uptime
+        rest = checkpoint.emitted, self.clock, self._outbox
         self.processor = table.processor(
-            Restored(
-                self.number, entries, store, checkpoint.emitted, self.clock, self._outbox, uptime
-            )
+            Restored(self.number, entries, store, *rest, uptime, replica.previews)
         )
 
     def _report_loss(self, log_start: int) -> int:
@@ -271,8 +285,9 @@ class Partition:
         with self.decoding():
             progress = self._flush(now, everything)
         if everything or (self._checkpointing is None and now >= self._checkpoint_at):
-            self._checkpointing = (self.position, list(outbox.dirty))
-            self._checkpoint_at = now + self._checkpoint_seconds
+            self._checkpointing = (self.position, dirty := list(outbox.dirty))
+            self._checkpoint_at = now + self._cadence.after(dirty, now)
+            self._overdue_at = now + self._checkpoint_seconds
 
         values, outbox.urgent = outbox.urgent, set()
         outputs, outbox.outputs = outbox.outputs, []

@@ -1,15 +1,16 @@
 """Copies of changelog partitions, as raw bytes: the standbys, and those that are being restored."""
 
 import asyncio
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from math import inf
 from typing import Any, NoReturn
 
 from faust.types import TP
 
+from fleetpulse.streams.engine.entries import is_plain
 from fleetpulse.streams.engine.fetcher import Fetcher
-from fleetpulse.streams.engine.interface import RecordBatch
+from fleetpulse.streams.engine.interface import Preview, RecordBatch
 from fleetpulse.streams.kafka.topic_configs import TOMBSTONE_SECONDS
 
 _LINGER_SECONDS = 0.1  # between the fetches of standbys that have caught up
@@ -17,8 +18,12 @@ _LINGER_SECONDS = 0.1  # between the fetches of standbys that have caught up
 
 @dataclass
 class Replica:
+    preview: Preview | None = None
     position: int = 0
     entries: dict[bytes, bytes] = field(default_factory=dict)
+    previews: dict[bytes, Any] = field(default_factory=dict)
+    plain: bool = True
+    """No entry has been a chunk, or in an unknown format."""
     warm: bool = False
     """It has been at the end of its partition."""
     read_at: float = inf
@@ -26,15 +31,23 @@ class Replica:
     def apply(self, batch: RecordBatch) -> None:
         if batch.start != self.position:
             return
-        entries = self.entries
+        entries, previews = self.entries, self.previews
         if batch.reset is not None:
             entries.clear()
+            previews.clear()
             self.warm = False
+        start, read = self.preview or ((), None)
         for record in batch.records:
-            if (value := record.value) is None:
-                entries.pop(record.key or b"", None)
-            else:
-                entries[record.key or b""] = value
+            key, value = record.key or b"", record.value
+            if value is None:
+                entries.pop(key, None)
+                previews.pop(key, None)
+                continue
+            entries[key] = value
+            if not is_plain(key, value):
+                self.plain = False
+            if read and key.startswith(start):
+                previews[key] = read(value)
         self.position = batch.end
         self.warm |= batch.stable is not None and batch.end >= batch.stable
 
@@ -48,9 +61,9 @@ class Replicas:
         self._awaited: set[TP] = set()
         self._wanted, self._advanced = asyncio.Event(), asyncio.Event()
 
-    def keep(self, tps: Iterable[TP]) -> None:
+    def keep(self, tps: Iterable[TP], previews: Mapping[str, Preview | None]) -> None:
         """Follow these, and free the others."""
-        self.held = {tp: self.held.get(tp) or Replica() for tp in tps}
+        self.held = {tp: self.held.get(tp) or Replica(previews[tp.topic]) for tp in tps}
         self._awaited &= self.held.keys()
         self._wanted.set()
 
@@ -91,4 +104,4 @@ class Replicas:
     def _expire(self, tp: TP) -> None:
         """Compaction may have taken a tombstone that a replica was too long away to see."""
         if self._seconds() - self.held[tp].read_at > TOMBSTONE_SECONDS / 2:
-            self.held[tp] = Replica()
+            self.held[tp] = Replica(self.held[tp].preview)

@@ -9,7 +9,7 @@ from faust.stores import memory
 from faust.tables import TableManager
 from faust.types import TP
 
-from fleetpulse.streams.engine.interface import Processor, RecordBatch, Restored
+from fleetpulse.streams.engine.interface import Preview, Processor, RecordBatch, Restored
 
 
 class PartitionedStore(memory.Store):  # type: ignore[misc]
@@ -32,13 +32,14 @@ class StateTable(faust.Table):  # type: ignore[misc]
         *,
         source: Any,
         processor: Callable[[Restored], Processor],
+        preview: Preview | None = None,
         deferred: bool = False,
         **options: Any,
     ) -> None:
         """In a hand-over, a `deferred` table is decoded once the others have caught up."""
         super().__init__(app, **options)
         self.source: str = source.get_topic_name()
-        self.processor, self.deferred = processor, deferred
+        self.processor, self.preview, self.deferred = processor, preview, deferred
 
     async def apply(self, batch: RecordBatch) -> None:
         """Give a batch of the source topic to its partition's processor."""

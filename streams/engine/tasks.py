@@ -23,8 +23,9 @@ from fleetpulse.streams.engine.writer import Writer
 
 FINISH_SECONDS = 5
 _FENCE_SECONDS = 45
-_CHECKPOINT_SECONDS = 15  # before a release, while the partitions are still scored
-_TURN_SECONDS = 2
+_CHECKPOINTS, _CHECKPOINT_SECONDS = 3, 15  # before a release, while the partitions are still scored
+_TURN_SECONDS = 5
+_REST_SECONDS = 0.1  # in which the transactions that the last one held up can end
 _POLL_SECONDS = 0.02
 
 
@@ -109,15 +110,19 @@ class Tasks:
 
     async def _finish(self, tasks: list[Task]) -> None:
         # Most of the state is written first, so that the last transaction is a short one.
-        parts = [task.part for task in tasks if task.running and task.part]
-        for part in parts:
-            part.checkpoint_soon()
-        await self._until(
-            lambda: not self._host.timekeeper.connected
-            or not any(t.running and t.part and t.part.checkpointing for t in tasks),
-            _CHECKPOINT_SECONDS,
-        )  # fmt: skip
-        for part in parts:
+        def parts() -> list[Partition]:
+            return [task.part for task in tasks if task.running and task.part]
+
+        def written() -> bool:
+            return not (timekeeper.connected and any(part.checkpointing for part in parts()))
+
+        timekeeper = self._host.timekeeper
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_CHECKPOINT_SECONDS):
+                for _ in range(_CHECKPOINTS):
+                    if any([part.checkpoint_soon() for part in parts()]):  # noqa: C419
+                        await self._until(written)
+        for part in parts():
             part.finish()
         if runs := [task.run for task in tasks if task.run]:
             await asyncio.wait(runs, timeout=FINISH_SECONDS)
@@ -148,14 +153,14 @@ class Tasks:
     async def _decode(self, tp: TP, task: Task) -> Partition:
         """One at a time, so that the partitions which are running wait for one at most."""
         host = self._host
-        if task.table.deferred and not task.cold:
+        if deferred := task.table.deferred and not task.cold:
             await self._until(self._others_caught_up, _TURN_SECONDS)
         async with self._decoding:
-            await asyncio.sleep(0.001)
+            await asyncio.sleep(_REST_SECONDS if deferred else 0.001)
             if stale := self.partitions.pop(tp, None):
                 stale.close()
-            entries = host.replicas.held.pop(task.changelog).entries
-            part = Partition(task.table, task.source, entries, host.timekeeper, host.settings)
+            replica = host.replicas.held.pop(task.changelog)
+            part = Partition(task.table, task.source, replica, host.timekeeper, host.settings)
             self.partitions[tp] = part
         return part
 

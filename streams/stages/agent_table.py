@@ -38,18 +38,22 @@ class AgentTable:
         self._sweep: Iterator[Name] | None = None
         self._sweep_at = 0
 
-    def restore(self) -> Iterator[tuple[Name, Head]]:
+    def restore(self, previews: dict[bytes, Head | None] | None) -> Iterator[tuple[Name, Head]]:
         """Index the changelog's agents."""
         entries, agents = self._entries, self.agents
-        for key in layout.keys_of("agent", entries):
-            value = entries.pop(key)
+        for key, preview in (previews or dict.fromkeys(layout.keys_of("agent", entries))).items():
+            if (value := entries.pop(key, None)) is None:
+                continue  # a chunk, which has been joined to its first
             try:
-                head = read_head(memoryview(value)[1:])
+                head = preview or read_head(memoryview(value)[1:])
             except Exception as error:
                 raise Unreadable(key) from error
             name = intern(head.state.tenant), head.state.agent
             agents[name] = PackedAgent.restored(name, value, head)
             yield name, head
+
+    def close(self) -> None:
+        self._on_unpacked = lambda agent: None  # Or a cycle would keep all of it for hours.
 
     def live(self, name: Name) -> LiveAgent:
         agent = self.agents[name]

@@ -73,7 +73,7 @@ class AgentPartition(StagePartition[LiveAgent]):
         self._watermarks = Watermarks(0, 0, 0, 0)
         self._timers_left = False
         self._round, self._unflushed = self._flushed.round, set[Name]()
-        self._restore()
+        self._restore(restored)
         if self._unflushed and not self._flushed.round:  # before any is stored with these settings
             self._outbox.urgent.add(self._flushed)
 
@@ -125,17 +125,18 @@ class AgentPartition(StagePartition[LiveAgent]):
             self._table.pack(self._table.live(name))
 
     def close(self) -> None:
+        self._table.close()
         for tenant, count in Counter(map(itemgetter(0), self.agents)).items():
             self._context.caps.count(tenant, "", -count)
 
-    def _restore(self) -> None:
+    def _restore(self, restored: Restored) -> None:
         settings, flushed = self._settings, self._flushed.round
-        for name, head in self._table.restore():
+        for name, head in self._table.restore(restored.previews):
             self._timers[head.repartitioned].set(name, head.wake_at(settings.of(*name)))
             if head.round >= flushed:  # The last owner stopped with its summary unsent.
                 self._unflushed.add(name)
                 self._round = max(self._round, head.round)
-            if head.has_waiting:
+            if head.waiting is not None:
                 self._table.live(name)
         for tenant, count in Counter(map(itemgetter(0), self.agents)).items():
             self._context.caps.count(tenant, "", count)

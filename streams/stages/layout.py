@@ -30,8 +30,12 @@ def key(*parts: str | None) -> bytes:
     return json.encode(parts)
 
 
+def start_of(kind: str) -> bytes:
+    return key(kind)[:-1] + b","
+
+
 def keys_of(kind: str, entries: dict[bytes, bytes]) -> list[bytes]:
-    start = key(kind)[:-1] + b","
+    start = start_of(kind)
     return [each for each in entries if each.startswith(start)]
 
 

@@ -2,14 +2,14 @@
 
 from typing import Any, Self
 
-from msgspec import Raw, Struct, convert, field, msgpack
+from msgspec import Struct, convert, field, msgpack
 
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.scorers.agent import AgentState
 from fleetpulse.scorers.core.ids import IdMemory, StoredPool
 from fleetpulse.scorers.liveness import Liveness
 from fleetpulse.streams.engine.entries import versioned
-from fleetpulse.streams.engine.interface import Unreadable
+from fleetpulse.streams.engine.interface import Preview, Unreadable
 from fleetpulse.streams.stages import layout
 from fleetpulse.streams.stages.agent_clock import AgentClock
 from fleetpulse.streams.stages.compression import compressed, decompressed
@@ -17,7 +17,6 @@ from fleetpulse.streams.stages.live_agent import LiveAgent, Name, StoredAgent, w
 from fleetpulse.streams.stages.migrations import current_payload
 
 _Pools = tuple[StoredPool, StoredPool]
-_NIL = Raw(msgpack.encode(None))
 
 
 class _StateHead(Struct, gc=False):
@@ -29,6 +28,10 @@ class _StateHead(Struct, gc=False):
     liveness: Liveness = field(default_factory=Liveness)
 
 
+class _Anything(Struct, array_like=True, gc=False):
+    pass
+
+
 class Head(Struct, gc=False):
     """The fields of a `StoredAgent` that a restore reads. They are alike in every format."""
 
@@ -36,13 +39,9 @@ class Head(Struct, gc=False):
     offset: int = -1
     arrived: int = 0
     repartitioned: bool = field(default=False, name="forwarded")
-    waiting: Raw = _NIL
+    waiting: _Anything | None = None
     clock: AgentClock | None = None
     round: int = 0
-
-    @property
-    def has_waiting(self) -> bool:
-        return self.waiting != _NIL
 
     def wake_at(self, settings: Settings) -> int:
         return wake_at(self.state, self.clock, self.arrived, settings)
@@ -58,6 +57,16 @@ class _WithState(Struct, gc=False):
 
 read_head = msgpack.Decoder(Head).decode
 _read_ids, _read_state = msgpack.Decoder(_WithIds).decode, msgpack.Decoder(_WithState).decode
+
+
+def _head_or_none(value: bytes) -> Head | None:
+    try:
+        return read_head(memoryview(value)[1:])
+    except (ValueError, RecursionError):  # It is only a first chunk, or the restore will say.
+        return None
+
+
+HEADS = Preview(layout.start_of("agent"), _head_or_none)
 
 
 class PackedAgent(Struct, eq=False, gc=False):

@@ -31,7 +31,6 @@ from fleetpulse.streams.stages.tenants import TenantPartition
 _AGENTS = Families("agent", {model.key: model.gauges for model in AGENT_MODELS.values()})
 _TENANTS = Families("tenant", {model.key: model.gauges for model in TENANT_MODELS})
 _RANK_EVERY_SECONDS = 3
-_RANK_SHARE, _FIRST_RANK_SHARE = 0.1, 0.3  # of the CPU
 
 
 class _Exporter:
@@ -59,9 +58,7 @@ class _Exporter:
             if agents > self._settings.max_exported_agents and local_state.caught_up:
                 before, known = known, {part.loaded_at for part in parts.values()}
                 serving = {part: list(part.agents.values()) for part in parts.values()}
-                await self._triage.catch_up(
-                    serving, _FIRST_RANK_SHARE if known - before else _RANK_SHARE
-                )
+                await self._triage.catch_up(serving)
                 del serving
                 if known - before:
                     await self.scrape(local_state)

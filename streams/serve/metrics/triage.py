@@ -12,6 +12,7 @@ from fleetpulse.scorers.liveness import DORMANT
 from fleetpulse.scorers.model import View
 from fleetpulse.streams.serve.derived import derived_of
 from fleetpulse.streams.serve.metrics.counts import Serving
+from fleetpulse.streams.serve.readmodel.throttle import CpuThrottle
 from fleetpulse.streams.stages.agent_table import Agent
 from fleetpulse.streams.stages.live_agent import Name
 from fleetpulse.streams.stages.local_state import in_chunks, in_slices
@@ -19,7 +20,8 @@ from fleetpulse.streams.stages.local_state import in_chunks, in_slices
 Held = tuple[Agent, View]
 Figures = Callable[[AgentState, View, Model[Any, Any, Any]], Any]
 
-_SCRAPE_SECONDS = 0.25  # that a scrape may spend on ranking
+_CPU_SHARE = 0.1
+_SCRAPE_SECONDS = 0.1  # that a scrape may spend on ranking
 _SLICE_SECONDS = 0.005
 
 # Silence comes after other urgent concerns, since mass dormancy needs no agent's own series.
@@ -40,7 +42,7 @@ class Triage:
     """Ranks are kept until an agent changes. Most are worked out between scrapes."""
 
     def __init__(self, figures: Figures) -> None:
-        self._figures = figures
+        self._figures, self._throttle = figures, CpuThrottle(_CPU_SHARE)
         self._troubled: dict[Name, int] = {}
         """The last rank of each agent that was not well."""
 
@@ -68,14 +70,17 @@ class Triage:
         self._troubled = troubled
         return islice(chain(*queues), cap)
 
-    async def catch_up(self, serving: Serving, share: float) -> None:
+    async def catch_up(self, serving: Serving) -> None:
         """Rank all that have changed, within a share of the CPU."""
-        began = time.monotonic()
-        for agent, view in await self._unranked(serving):
-            self._rank(agent, view)
-            if (worked := time.monotonic() - began) > _SLICE_SECONDS:
-                await asyncio.sleep(worked * (1 / share - 1))
-                began = time.monotonic()
+        unranked = iter(await self._unranked(serving))
+        for first in unranked:
+            with self._throttle.working(urgent=False):
+                until = time.monotonic() + _SLICE_SECONDS
+                for agent, view in chain([first], unranked):
+                    self._rank(agent, view)
+                    if time.monotonic() > until:
+                        break
+            await asyncio.sleep(self._throttle.wait_seconds)
 
     async def _unranked(self, serving: Serving) -> list[Held]:
         """Those that raised something most lately come first."""

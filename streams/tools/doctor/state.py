@@ -56,10 +56,10 @@ async def _restore(
         if replica.position < offsets.stop:
             found = f"{done} of {counted(len(held), 'changelog partition')} restored"
             return Check("state", "ok", f"{found}. With no worker running, all are tried."), False
-        source, entries = sources[changelog.topic][changelog.partition], replica.entries
+        source = sources[changelog.topic][changelog.partition]
         try:
             part = Partition(
-                tables[changelog.topic], source, entries, Timekeeper(Clock()), settings
+                tables[changelog.topic], source, replica, Timekeeper(Clock()), settings
             )
             if isinstance(part.processor, AgentPartition):
                 with part.decoding():
@@ -73,7 +73,7 @@ async def _restore(
 
 
 def _read(records: Records, changelog: Any, offsets: range, deadline: float) -> Replica:
-    buffer = Replica(offsets.start)
+    buffer = Replica(position=offsets.start)
     for start in offsets[::_OFFSETS_A_READ]:
         if time.monotonic() > deadline:
             break

@@ -1,5 +1,7 @@
 """Agents are decoded only when they are needed, and nobody can tell."""
 
+import gc
+import weakref
 from random import Random
 
 import pytest
@@ -74,3 +76,17 @@ def test_cards_series_and_transitions_are_those_of_a_fleet_that_was_never_packed
     }
     ours, theirs = (series(scraped(local_state_of(each))) for each in (packing, plain))
     assert [k for k in theirs if k[0].startswith("agent_") and ours.get(k) != theirs[k]] == []
+
+
+def test_a_partition_that_is_closed_is_freed_without_the_cycle_collector():
+    driver = Driver(Settings(), T0)
+    driver.send([Heartbeat(time=T0, agent="a")])
+    held = [weakref.ref(each) for each in (driver.agents, driver.tenants)]
+    driver.agents.close()
+    driver.tenants.close()
+    gc.disable()
+    try:
+        del driver
+        assert [each() for each in held] == [None, None]
+    finally:
+        gc.enable()
