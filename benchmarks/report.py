@@ -29,9 +29,9 @@ _TARGETS = (
     *(
         (worker, peer, least)
         for worker in ("worker", "worker-avro")
-        for peer, least in (("faust", 20), ("quix", 3), ("bare", 0.5))
+        for peer, least in (("faust", 20), ("quix", 4), ("bare", 0.7), ("kafka-streams", 1))
     ),
-    ("worker-large", "worker", 0.7),
+    ("worker-large", "worker", 0.8),
     *((worker, f"other-{worker}", 0.95) for worker in ("worker", "worker-avro", "worker-large")),
 )
 

@@ -1,4 +1,4 @@
-"""Kafka Streams with a W-only step, which is much lighter work than the others do."""
+"""Kafka Streams with our guarantee, id check and size of state, but a step that is W alone."""
 
 import json
 from collections.abc import Iterator
@@ -40,7 +40,8 @@ def _seeds(workload: Workload) -> Iterator[tuple[bytes, bytes]]:
         w = WholeAgent.from_bytes(value).state.w
         assert w is not None
         sums = [n for name in CHANNELS for n in (w.channels[name].total, w.channels[name].weight)]
-        yield key, json.dumps({"kind": "seed", "state": [*sums, w.run, w.score]}).encode()
+        state = [*sums, w.run, w.score]
+        yield key, json.dumps({"kind": "seed", "state": state, "bytes": len(value)}).encode()
 
 
 def _download(folder: Path) -> None:

@@ -28,7 +28,7 @@ CONTENDERS = {
     "faust": Contender("Faust, a table write per event", plain_faust.measure),
     "quix": Contender("Quix Streams, state store", quix.measure),
     "bare": Contender("kafka-python, consume and parse only", bare.measure),
-    "kafka-streams": Contender("Kafka Streams, W only (lighter work)", kafka_streams.measure),
+    "kafka-streams": Contender("Kafka Streams, exactly-once, W only", kafka_streams.measure),
 }
 
 

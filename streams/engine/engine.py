@@ -23,6 +23,7 @@ from fleetpulse.streams.engine.partition import Partition
 from fleetpulse.streams.engine.replicas import Replicas
 from fleetpulse.streams.engine.tasks import Host, Tasks
 from fleetpulse.streams.engine.timekeeper import Timekeeper
+from fleetpulse.streams.engine.turns import give_way
 from fleetpulse.streams.engine.watermarks import WatermarkGenerator
 from fleetpulse.streams.kafka.identity import TopicId
 
@@ -101,6 +102,11 @@ class Engine:
         return self.ready and all(part.caught_up for part in self.partitions.values())
 
     @property
+    def settled(self) -> bool:
+        """No partition is on its way in or out, so there is time for work that can wait."""
+        return self._loaded and not self._tasks.numbers(releasing=True)
+
+    @property
     def whole(self) -> frozenset[int]:
         """The numbers of which it holds every stage's partition."""
         stages = Counter(tp.partition for tp in self.partitions)
@@ -132,7 +138,9 @@ class Engine:
         """Write a checkpoint and leave the group, if the broker allows it within seconds."""
         self._stopping = True
         if not self._failure.done():
-            await self._tasks.release(list(self._tasks.held))
+            released = self._tasks.release(list(self._tasks.held))
+            self._replicas.keep((), {})
+            await released
         with suppress(Exception):
             async with asyncio.timeout(2):
                 if not self._rebalancing:
@@ -200,7 +208,7 @@ class Engine:
         task = self._tasks.held.get(tp)
         if task and task.running and (part := task.part) and self._knows_the_time():
             for _ in part.apply(batch):
-                await asyncio.sleep(0)
+                await give_way()
                 if not task.running:
                     return
             self.lost[tp.topic] += part.lost
@@ -267,7 +275,7 @@ class Engine:
             busy = False
             for tp in self._tasks.running():
                 part = self._tasks.running().get(tp)
-                if part and self._loaded and self._knows_the_time() and part.tidy():
+                if part and self.settled and self._knows_the_time() and part.tidy():
                     busy = True
                     await asyncio.sleep(_TIDY_REST_SECONDS)
             if not busy:

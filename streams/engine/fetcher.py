@@ -48,8 +48,8 @@ class Fetcher:
         ends = await self._consumer.end_offsets([TopicPartition(*tp) for tp in tps])
         return {TP(*tp): end for tp, end in ends.items()}
 
-    async def fetch(self, positions: Mapping[TP, int]) -> Batches:
-        """What the first brokers to answer have. A batch may answer an earlier call."""
+    async def fetch(self, positions: Mapping[TP, int], most: int = _RESPONSE_BYTES) -> Batches:
+        """What the first brokers to answer have, up to `most` bytes. It may answer an earlier call."""
         by_leader: defaultdict[int | None, dict[TP, int]] = defaultdict(dict)
         # Only the first partition in a request is sure to get a batch that is over the limit.
         for tp in sorted(positions, key=self._served.__getitem__):
@@ -58,7 +58,7 @@ class Fetcher:
             if leader is None or leader < 0:
                 self._client.force_metadata_update()
             elif leader not in self._polls:
-                self._polls[leader] = asyncio.create_task(self._poll(leader, wanted))
+                self._polls[leader] = asyncio.create_task(self._poll(leader, wanted, most))
         if not self._polls:
             await asyncio.sleep(_RETRY_SECONDS)
             return {}
@@ -73,12 +73,12 @@ class Fetcher:
         )
         return batches
 
-    async def _poll(self, leader: int, positions: dict[TP, int]) -> Batches:
+    async def _poll(self, leader: int, positions: dict[TP, int], most: int) -> Batches:
         topics: defaultdict[str, list[tuple[int, int, int]]] = defaultdict(list)
         for tp, offset in positions.items():
             topics[tp.topic].append((tp.partition, offset, _PARTITION_BYTES))
         wait_ms = round(_WAIT_SECONDS * 1000)
-        request = FetchRequest(wait_ms, 1, _RESPONSE_BYTES, _READ_COMMITTED, list(topics.items()))
+        request = FetchRequest(wait_ms, 1, most, _READ_COMMITTED, list(topics.items()))
         batches: Batches = {}
         try:
             response = await self._client.send(leader, request)

@@ -40,6 +40,7 @@ from fleetpulse.streams.kafka.identity import made_anew
 log = logging.getLogger("fleetpulse.worker")
 
 _VALUES_A_TRANSACTION = 200  # of a checkpoint, so that outputs never wait long behind it
+_HANDING_OVER = 3  # times as many, since its next owner is waiting
 _MAX_WAITING_OUTPUTS = 10_000
 _FLUSHED_ITEMS_A_SECOND = 50
 _FLUSH_SECONDS = (1.0, 30.0)
@@ -108,7 +109,7 @@ class Partition:
         self._checkpointing: tuple[int, list[StoreValue]] | None = None
         """While a checkpoint runs: its offset, and the values still to write."""
         self._flushing: _Flush | None = None
-        self._checkpoint_wanted = False
+        self._checkpoint_wanted, self._values_at_once = False, _VALUES_A_TRANSACTION
 
     @contextmanager
     def decoding(self, then: str = "") -> Iterator[None]:
@@ -182,9 +183,10 @@ class Partition:
         self._wake.set()
 
     def checkpoint_soon(self) -> bool:
-        """Unless what is unwritten would fit one transaction. Return whether it will."""
+        """Before a hand-over, unless one transaction would do. Return whether it will."""
         if wanted := len(self._outbox.dirty) > _VALUES_A_TRANSACTION or self.checkpointing:
             self._checkpoint_wanted = True
+            self._values_at_once = _HANDING_OVER * _VALUES_A_TRANSACTION
             self._wake.set()
         return wanted
 
@@ -294,7 +296,7 @@ class Partition:
         before = checkpoint.offset
         if self._checkpointing:
             offset, waiting = self._checkpointing
-            count = len(waiting) if everything else _VALUES_A_TRANSACTION
+            count = len(waiting) if everything else self._values_at_once
             values.update(outbox.dirty.intersection(waiting[:count]))
             del waiting[:count]
             if not waiting:
@@ -323,7 +325,7 @@ class Partition:
         before = flush.items
         for items in flush.steps:
             flush.items += items
-            if flush.items - before >= _VALUES_A_TRANSACTION and not everything:
+            if flush.items - before >= self._values_at_once and not everything:
                 return self.progress
         if flush.items:
             least, most = _FLUSH_SECONDS

@@ -13,6 +13,7 @@ from fleetpulse.streams.engine.fetcher import Fetcher
 from fleetpulse.streams.engine.interface import Preview, RecordBatch
 from fleetpulse.streams.kafka.topic_configs import TOMBSTONE_SECONDS
 
+_RESTORE_BYTES, _STANDBY_BYTES = 8 * 2**20, 2**20  # of one fetch
 _LINGER_SECONDS = 0.1  # between the fetches of standbys that have caught up
 
 
@@ -85,7 +86,11 @@ class Replicas:
                 await self._wanted.wait()
             for tp in self.held:
                 self._expire(tp)
-            batches = await self._fetcher.fetch({tp: r.position for tp, r in self.held.items()})
+            # A restore has partitions waiting for it. A standby must not hold up those that run.
+            wanted = {tp: r.position for tp, r in self.held.items() if tp in self._awaited}
+            most = _RESTORE_BYTES if wanted else _STANDBY_BYTES
+            wanted = wanted or {tp: r.position for tp, r in self.held.items()}
+            batches = await self._fetcher.fetch(wanted, most)
             behind = False
             for tp, batch in batches.items():
                 if replica := self.held.get(tp):

@@ -8,6 +8,7 @@ from typing import Any
 from aiokafka import AIOKafkaProducer
 from aiokafka.errors import IllegalOperation, InvalidTxnState, KafkaError
 
+from fleetpulse.streams.engine.entries import CHUNK_BYTES
 from fleetpulse.streams.engine.interface import Entry, Output
 from fleetpulse.streams.engine.refusals import TRANSACTION_TIMEOUT_MS, obstacle_of
 from fleetpulse.streams.errors import Obstacle
@@ -26,7 +27,7 @@ class Writer:
             **options,
             transactional_id=transactional_id(changelog, partition),
             transaction_timeout_ms=TRANSACTION_TIMEOUT_MS,
-            max_batch_size=256 * 1024,
+            max_batch_size=CHUNK_BYTES,
             request_timeout_ms=20_000,
         )
 

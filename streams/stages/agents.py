@@ -209,17 +209,22 @@ class AgentPartition(StagePartition[LiveAgent]):
         queues: defaultdict[LiveAgent, list[_Queued]] = defaultdict(list)
         retry, raised, scored = None, _Raised(), 0
         try:
-            for start in range(0, len(records), _RECORDS_A_STEP):
+            start, count = 0, _AGENTS_AT_ONCE
+            while start < len(records):
                 if start:
                     yield
-                self._route(records[start : start + _RECORDS_A_STEP], queues, now)
+                known = len(queues)
+                self._route(records[start : start + count], queues, now)
+                # Each agent that is new to the batch may have had to be unpacked.
+                many_new = len(queues) - known > count // 4
+                start, count = start + count, _AGENTS_AT_ONCE if many_new else _RECORDS_A_STEP
         except RetryLater as error:
             retry = error
         for agent, queue in queues.items():
             self._hear(agent, queue, arrived)
             ready = self._hold(agent, agent.waiting, queue, arrived) if agent.waiting else queue
             self._score(agent, ready, raised, now, arrived)
-            if (scored := scored + len(queue)) >= _RECORDS_A_STEP:
+            if (scored := scored + len(queue) + 1) >= _RECORDS_A_STEP:
                 scored = 0
                 yield
         raised.sort(key=itemgetter(0))

@@ -1,6 +1,5 @@
 """What this worker holds now, for those who only read: HTTP and the metrics."""
 
-import asyncio
 import time
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from typing import TypeVar
@@ -10,6 +9,7 @@ from fleetpulse.schemas.settings import Settings
 from fleetpulse.streams.clock import now_ms
 from fleetpulse.streams.engine.engine import Engine
 from fleetpulse.streams.engine.partition import Partition
+from fleetpulse.streams.engine.turns import give_way
 from fleetpulse.streams.kafka.mutes import MuteFollower
 from fleetpulse.streams.stages.agents import AgentPartition
 from fleetpulse.streams.stages.base import StagePartition, partition_of
@@ -42,8 +42,9 @@ class LocalState:
         return running and not self.in_the_way
 
     @property
-    def caught_up(self) -> bool:
-        return self.engine is not None and self.engine.caught_up
+    def has_time(self) -> bool:
+        """For work that can wait."""
+        return self.engine is not None and self.engine.caught_up and self.engine.settled
 
     @property
     def in_the_way(self) -> str | None:
@@ -100,7 +101,7 @@ async def in_slices(items: Iterable[T]) -> AsyncIterator[T]:
     for item in items:
         yield item
         if time.monotonic() > pause_at:
-            await asyncio.sleep(0)
+            await give_way()
             pause_at = time.monotonic() + _SLICE_SECONDS
 
 

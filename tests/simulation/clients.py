@@ -116,7 +116,7 @@ class Fetcher:
     async def start(self):
         await self._worker.reach("connect")
 
-    async def fetch(self, positions):
+    async def fetch(self, positions, _):
         world = self._worker.world
         if all(world.broker.logs[tp].stable <= start for tp, start in positions.items()):
             await asyncio.sleep(0.25 * world.rng.random())

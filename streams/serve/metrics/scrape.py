@@ -55,10 +55,11 @@ class _Exporter:
             await asyncio.sleep(_RANK_EVERY_SECONDS)
             parts = _agent_parts(local_state)
             agents = sum(len(part.agents) for part in parts.values())
-            if agents > self._settings.max_exported_agents and local_state.caught_up:
+            if agents > self._settings.max_exported_agents and local_state.has_time:
                 before, known = known, {part.loaded_at for part in parts.values()}
                 serving = {part: list(part.agents.values()) for part in parts.values()}
-                await self._triage.catch_up(serving)
+                if not await self._triage.catch_up(serving, lambda: local_state.has_time):
+                    known = before
                 del serving
                 if known - before:
                     await self.scrape(local_state)

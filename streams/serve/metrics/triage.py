@@ -70,8 +70,8 @@ class Triage:
         self._troubled = troubled
         return islice(chain(*queues), cap)
 
-    async def catch_up(self, serving: Serving) -> None:
-        """Rank all that have changed, within a share of the CPU."""
+    async def catch_up(self, serving: Serving, go_on: Callable[[], bool]) -> bool:
+        """Rank all that have changed, within a share of the CPU. False if it was cut short."""
         unranked = iter(await self._unranked(serving))
         for first in unranked:
             with self._throttle.working(urgent=False):
@@ -81,6 +81,9 @@ class Triage:
                     if time.monotonic() > until:
                         break
             await asyncio.sleep(self._throttle.wait_seconds)
+            if not go_on():
+                return False
+        return True
 
     async def _unranked(self, serving: Serving) -> list[Held]:
         """Those that raised something most lately come first."""
