@@ -23,6 +23,7 @@ _DELIVERY_SECONDS = 10  # after which a batch counts as dropped, and is fetched 
 class BatchConsumer(driver.Consumer):  # type: ignore[misc]
     _thread: GroupThread
     _batches: Fetcher
+    _unapplied = 0
 
     def _new_consumer_thread(self) -> GroupThread:
         return GroupThread(self, loop=self.loop, beacon=self.beacon)
@@ -33,26 +34,27 @@ class BatchConsumer(driver.Consumer):  # type: ignore[misc]
         await super().on_start()
 
     async def getmany(self, timeout: float) -> AsyncIterator[tuple[TP, ConsumerMessage]]:
-        """One batch at a time, so that the next fetch starts where they all have ended."""
-        records = 0
-        for tp, batch in (await self._batches.fetch(self.app.engine.fetch_positions())).items():
-            if batch.end != batch.start:
-                records += len(batch.records)
-                self._applied.clear()
-                self._read_offset.clear()  # Faust would drop a batch that it thinks it has seen
-                yield tp, ConsumerMessage(
-                    *(tp.topic, tp.partition, batch.start, 0.0, 0, None, None, batch, None, 0, 0),
-                    tp,
-                    generation_id=self.app.consumer_generation_id,
-                )  # fmt: skip
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(_DELIVERY_SECONDS):
-                        await self._applied.wait()
+        """It ends once they are all applied, so that the next fetch starts where they ended."""
+        fetched = await self._batches.fetch(self.app.engine.fetch_positions())
+        batches = {tp: batch for tp, batch in fetched.items() if batch.end != batch.start}
+        records, self._unapplied = sum(len(each.records) for each in batches.values()), len(batches)
+        self._applied.clear()
+        self._read_offset.clear()  # Faust would drop a batch that it thinks it has seen
+        for tp, batch in batches.items():
+            place = tp.topic, tp.partition, batch.start
+            fields = *place, 0.0, 0, None, None, batch, None, 0, 0, tp
+            yield tp, ConsumerMessage(*fields, generation_id=self.app.consumer_generation_id)
+        if batches:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_DELIVERY_SECONDS):
+                    await self._applied.wait()
         if 0 < records < _SMALL_FETCH_RECORDS:
             await asyncio.sleep(_LINGER_SECONDS)
 
     def applied(self) -> None:
-        self._applied.set()
+        self._unapplied -= 1
+        if self._unapplied <= 0:
+            self._applied.set()
 
     def verify_event_path(self, now: float, tp: TP) -> None:
         """Faust's check for a stuck stream relies on acknowledgements, and there are none."""

@@ -23,7 +23,7 @@ from fleetpulse.streams.engine.partition import Partition
 from fleetpulse.streams.engine.replicas import Replicas
 from fleetpulse.streams.engine.tasks import Host, Tasks
 from fleetpulse.streams.engine.timekeeper import Timekeeper
-from fleetpulse.streams.engine.turns import give_way
+from fleetpulse.streams.engine.turns import Scoring, give_way
 from fleetpulse.streams.engine.watermarks import WatermarkGenerator
 from fleetpulse.streams.kafka.identity import TopicId
 
@@ -57,10 +57,11 @@ class Engine:
         self.partition_count, self.topic_ids = partitions, topic_ids or {}
         self.lost: Counter[str] = Counter()
         """By topic, the offsets that were deleted before they were read."""
+        self.scoring = Scoring()
         self._app, options = app, app.kafka_options
         self._timekeeper, self._seconds = Timekeeper(clock), clock.seconds
         self._watermarks = WatermarkGenerator(options, partitions, self._timekeeper, settings)
-        self._replicas = Replicas(options, clock.seconds)
+        self._replicas = Replicas(options, clock.seconds, self.scoring)
         self._tasks = Tasks(
             Host(
                 *(options, settings, self._timekeeper, self._replicas, self._spawn),
@@ -69,6 +70,7 @@ class Engine:
         )
         self.partitions = self._tasks.partitions
         """By input."""
+        self._following: asyncio.Task[None] | None = None
         self._claim = Claim("")
         self._assignment: Assignment | None = None
         self._generation, self._tokens = 0, map(f"{uuid4().hex}-{{}}".format, count())
@@ -127,7 +129,7 @@ class Engine:
         """Run until an error that only a fresh process can recover from, and raise it."""
         await self._watermarks.start()
         self._spawn(self._app.start())
-        self._spawn(self._replicas.run(self._on_warm))
+        self._following = self._spawn(self._replicas.run(self._on_warm))
         self._spawn(self._poll_watermarks())
         self._spawn(self._tidy())
         self._spawn(memory.trim_periodically())
@@ -137,10 +139,9 @@ class Engine:
     async def stop(self) -> None:
         """Write a checkpoint and leave the group, if the broker allows it within seconds."""
         self._stopping = True
-        if not self._failure.done():
-            released = self._tasks.release(list(self._tasks.held))
-            self._replicas.keep((), {})
-            await released
+        if self._following and not self._failure.done():
+            self._following.cancel()
+            await self._tasks.release(list(self._tasks.held))
         with suppress(Exception):
             async with asyncio.timeout(2):
                 if not self._rebalancing:
@@ -207,10 +208,11 @@ class Engine:
     async def apply(self, tp: TP, batch: RecordBatch) -> None:
         task = self._tasks.held.get(tp)
         if task and task.running and (part := task.part) and self._knows_the_time():
-            for _ in part.apply(batch):
-                await give_way()
-                if not task.running:
-                    return
+            with self.scoring:
+                for _ in part.apply(batch):
+                    await give_way()
+                    if not task.running:
+                        return
             self.lost[tp.topic] += part.lost
             part.lost = 0
 
@@ -278,6 +280,7 @@ class Engine:
                 if part and self.settled and self._knows_the_time() and part.tidy():
                     busy = True
                     await asyncio.sleep(_TIDY_REST_SECONDS)
+                    await self.scoring.pause()
             if not busy:
                 await asyncio.sleep(_TICK_SECONDS)
 

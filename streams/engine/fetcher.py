@@ -49,7 +49,7 @@ class Fetcher:
         return {TP(*tp): end for tp, end in ends.items()}
 
     async def fetch(self, positions: Mapping[TP, int], most: int = _RESPONSE_BYTES) -> Batches:
-        """What the first brokers to answer have, up to `most` bytes. It may answer an earlier call."""
+        """Up to `most` bytes from the first brokers to answer, perhaps to an earlier call."""
         by_leader: defaultdict[int | None, dict[TP, int]] = defaultdict(dict)
         # Only the first partition in a request is sure to get a batch that is over the limit.
         for tp in sorted(positions, key=self._served.__getitem__):

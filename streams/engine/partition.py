@@ -10,7 +10,7 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 from msgspec import MsgspecError, json
 
@@ -219,12 +219,12 @@ class Partition:
         self._closing = True
         self._wake.set()
 
-    def close(self) -> None:
-        """The state is freed now, though a failed transaction's traceback may keep this object."""
+    def close(self) -> list[Any]:
+        """Give up the store's values, as a failed transaction's traceback may keep this."""
         self.processor.close()
-        del self._table.data.partitions[self.number]
         self.processor, self._outbox = cast(Processor, None), Outbox()
         self._flushing = self._checkpointing = None
+        return list(self._table.data.partitions.pop(self.number).values())
 
     def _restore(self, replica: Replica) -> None:
         entries, table = replica.entries, self._table

@@ -11,9 +11,11 @@ from faust.types import TP
 from fleetpulse.streams.engine.entries import is_plain
 from fleetpulse.streams.engine.fetcher import Fetcher
 from fleetpulse.streams.engine.interface import Preview, RecordBatch
+from fleetpulse.streams.engine.turns import Scoring
 from fleetpulse.streams.kafka.topic_configs import TOMBSTONE_SECONDS
 
 _RESTORE_BYTES, _STANDBY_BYTES = 8 * 2**20, 2**20  # of one fetch
+_PATIENCE_SECONDS = 0.05  # so that a standby catches up even on a worker with a backlog
 _LINGER_SECONDS = 0.1  # between the fetches of standbys that have caught up
 
 
@@ -54,11 +56,13 @@ class Replica:
 
 
 class Replicas:
-    def __init__(self, options: dict[str, Any], seconds: Callable[[], float]) -> None:
+    def __init__(
+        self, options: dict[str, Any], seconds: Callable[[], float], scoring: Scoring
+    ) -> None:
         self.held: dict[TP, Replica] = {}
         self.offsets_read = 0
         """Of the replicas that were not warm, which shows that a restore is moving."""
-        self._fetcher, self._seconds = Fetcher(options), seconds
+        self._fetcher, self._seconds, self._scoring = Fetcher(options), seconds, scoring
         self._awaited: set[TP] = set()
         self._wanted, self._advanced = asyncio.Event(), asyncio.Event()
 
@@ -103,7 +107,9 @@ class Replicas:
                             on_warm()
             self._advanced.set()
             self._advanced.clear()
-            if not (behind or self._awaited):
+            if behind and not self._awaited:
+                await self._scoring.pause(_PATIENCE_SECONDS)
+            elif not self._awaited:
                 await asyncio.sleep(_LINGER_SECONDS)
 
     def _expire(self, tp: TP) -> None:

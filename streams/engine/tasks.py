@@ -24,6 +24,7 @@ from fleetpulse.streams.engine.writer import Writer
 FINISH_SECONDS = 5
 _FENCE_SECONDS = 45
 _CHECKPOINTS, _CHECKPOINT_SECONDS = 3, 15  # before a release, while the partitions are still scored
+_READERS_SECONDS, _FREED_AT_ONCE = 5, 100
 _TURN_SECONDS = 5
 _REST_SECONDS = 0.1  # in which the transactions that the last one held up can end
 _POLL_SECONDS = 0.02
@@ -97,7 +98,7 @@ class Tasks:
         for tp in tps:
             self._host.spawn(self.held.pop(tp).writer.close())
             if part := self.partitions.pop(tp, None):
-                part.close()
+                self._host.spawn(_free(part.close()))
 
     def halt(self) -> None:
         for task in self.held.values():
@@ -158,7 +159,7 @@ class Tasks:
         async with self._decoding:
             await asyncio.sleep(_REST_SECONDS if deferred else 0.001)
             if stale := self.partitions.pop(tp, None):
-                stale.close()
+                host.spawn(_free(stale.close()))
             replica = host.replicas.held.pop(task.changelog)
             part = Partition(task.table, task.source, replica, host.timekeeper, host.settings)
             self.partitions[tp] = part
@@ -173,3 +174,11 @@ class Tasks:
             async with asyncio.timeout(seconds):
                 while not done():
                     await asyncio.sleep(_POLL_SECONDS)
+
+
+async def _free(values: list[Any]) -> None:
+    """A few at a time, once readers have let go. All at once, it would stall the worker."""
+    await asyncio.sleep(_READERS_SECONDS)
+    while values:
+        del values[-_FREED_AT_ONCE:]
+        await asyncio.sleep(_POLL_SECONDS)

@@ -1,8 +1,10 @@
 """Sharing the event loop between long work and the requests that are under way."""
 
 import asyncio
+from contextlib import suppress
 
 _TURNS = 6
+_PATIENCE_SECONDS = 0.25
 
 
 async def give_way() -> None:
@@ -12,3 +14,29 @@ async def give_way() -> None:
     """
     for _ in range(_TURNS):
         await asyncio.sleep(0)
+
+
+class Scoring:
+    """Knows when batches are being applied, so that work which can wait does."""
+
+    def __init__(self) -> None:
+        self._batches, self._idle = 0, asyncio.Event()
+        self._idle.set()
+
+    def __enter__(self) -> None:
+        self._batches += 1
+        self._idle.clear()
+
+    def __exit__(self, *_: object) -> None:
+        self._batches -= 1
+        if not self._batches:
+            self._idle.set()
+
+    async def pause(self, patience_seconds: float = _PATIENCE_SECONDS) -> None:
+        """Return at the next pause in scoring. Under a backlog there is none, so not only then."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(patience_seconds):
+                await give_way()
+                while self._batches:
+                    await self._idle.wait()
+                    await give_way()  # The next batch may be on its way.

@@ -53,6 +53,7 @@ class AgentTable:
             yield name, head
 
     def close(self) -> None:
+        self._unspread.clear()
         self._on_unpacked = lambda agent: None  # Or a cycle would keep all of it for hours.
 
     def live(self, name: Name) -> LiveAgent:

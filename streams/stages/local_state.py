@@ -46,6 +46,12 @@ class LocalState:
         """For work that can wait."""
         return self.engine is not None and self.engine.caught_up and self.engine.settled
 
+    async def spare_time(self) -> bool:
+        """Wait for a pause in scoring, and return `has_time`."""
+        if self.engine:
+            await self.engine.scoring.pause()
+        return self.has_time
+
     @property
     def in_the_way(self) -> str | None:
         return self.obstacle or stall_reason()

@@ -58,7 +58,7 @@ class _Exporter:
             if agents > self._settings.max_exported_agents and local_state.has_time:
                 before, known = known, {part.loaded_at for part in parts.values()}
                 serving = {part: list(part.agents.values()) for part in parts.values()}
-                if not await self._triage.catch_up(serving, lambda: local_state.has_time):
+                if not await self._triage.catch_up(serving, local_state.spare_time):
                     known = before
                 del serving
                 if known - before:

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from itertools import chain, islice
 from typing import Any
 
@@ -70,7 +70,7 @@ class Triage:
         self._troubled = troubled
         return islice(chain(*queues), cap)
 
-    async def catch_up(self, serving: Serving, go_on: Callable[[], bool]) -> bool:
+    async def catch_up(self, serving: Serving, go_on: Callable[[], Awaitable[bool]]) -> bool:
         """Rank all that have changed, within a share of the CPU. False if it was cut short."""
         unranked = iter(await self._unranked(serving))
         for first in unranked:
@@ -81,7 +81,7 @@ class Triage:
                     if time.monotonic() > until:
                         break
             await asyncio.sleep(self._throttle.wait_seconds)
-            if not go_on():
+            if not await go_on():
                 return False
         return True
 
