@@ -217,7 +217,7 @@ class Partition:
     def finish(self) -> None:
         """Take no more input, and have `run` end with a checkpoint."""
         self._closing = True
-        self._wake.set()
+        self.commit_soon()  # Its watermark tells the next owner that nothing went unwatched.
 
     def close(self) -> list[Any]:
         """Give up the store's values, as a failed transaction's traceback may keep this."""

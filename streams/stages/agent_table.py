@@ -16,10 +16,12 @@ from fleetpulse.streams.stages.packed_agent import Head, PackedAgent, read_head
 Agent = LiveAgent | PackedAgent
 """Either has `name`, `state`, `liveness`, `offset`, `last_event` and `derived`."""
 
+AGENTS_AT_ONCE = 50
+"""That are unpacked, packed or summarised in a few milliseconds."""
 IDLE_MS = 2 * MINUTE_MS
 _MAX_UNSPREAD = 10_000
 _SWEEP_MS = IDLE_MS // 4
-_SWEPT_AT_ONCE, _CHANGED_AT_ONCE = 2000, 60  # each a few milliseconds
+_SWEPT_AT_ONCE = 2000
 
 
 class AgentTable:
@@ -85,7 +87,7 @@ class AgentTable:
     def tidy(self, now: int) -> bool:
         """A few milliseconds of work. Return whether there is more."""
         if self._unspread:
-            for _ in range(min(len(self._unspread), _CHANGED_AT_ONCE)):
+            for _ in range(min(len(self._unspread), AGENTS_AT_ONCE)):
                 self._unspread.popleft().ids.spread()
             return True
         if self._sweep is None:
@@ -95,7 +97,7 @@ class AgentTable:
         swept = changed = 0
         for name in islice(self._sweep, _SWEPT_AT_ONCE):
             swept += 1
-            if (changed := changed + self._shrink(name, now)) == _CHANGED_AT_ONCE:
+            if (changed := changed + self._shrink(name, now)) == AGENTS_AT_ONCE:
                 return True
         if swept < _SWEPT_AT_ONCE:
             self._sweep = None

@@ -15,15 +15,13 @@ from sys import intern
 from fleetpulse.schemas.actions import Action, AgentAction
 from fleetpulse.schemas.encoding import encode_action
 from fleetpulse.schemas.events import Transition
-from fleetpulse.schemas.keys import routing_key
 from fleetpulse.schemas.rules import MAX_AHEAD_MS
 from fleetpulse.schemas.times import SECOND_MS
 from fleetpulse.scorers.agent import AgentState, advance, step
 from fleetpulse.scorers.core.timers import Timers
 from fleetpulse.scorers.forgetting import forget_agent
-from fleetpulse.scorers.incidents.reports import MAX_REPORTS, Report
+from fleetpulse.scorers.incidents.reports import MAX_REPORTS
 from fleetpulse.scorers.model import NEVER
-from fleetpulse.scorers.tenant.summary import summarise
 from fleetpulse.streams.engine.interface import (
     Output,
     Record,
@@ -34,11 +32,11 @@ from fleetpulse.streams.engine.interface import (
 )
 from fleetpulse.streams.kafka.forgetting import Forget
 from fleetpulse.streams.stages import feed
-from fleetpulse.streams.stages.agent_table import AgentTable
+from fleetpulse.streams.stages.agent_table import AGENTS_AT_ONCE, AgentTable
 from fleetpulse.streams.stages.base import Sinks, StagePartition, partition_of
 from fleetpulse.streams.stages.context import StageContext
 from fleetpulse.streams.stages.feed import Original
-from fleetpulse.streams.stages.flushes import Flushed
+from fleetpulse.streams.stages.flushes import Feeder, Flushed
 from fleetpulse.streams.stages.live_agent import LiveAgent, Name, Seen, WaitingActions
 from fleetpulse.streams.stages.packed_agent import PackedAgent
 from fleetpulse.streams.stages.schema_lookup import SchemaPending
@@ -46,7 +44,6 @@ from fleetpulse.streams.stages.schema_lookup import SchemaPending
 _HOLD_MS = SECOND_MS  # What a sender sends at once reaches all its partitions within this.
 _MAX_WAITING = 10_000
 _REPORTS_AT_ONCE = MAX_REPORTS // 2
-_AGENTS_AT_ONCE = 50  # that are unpacked or summarised: a few milliseconds
 _FORGOTTEN_AT_ONCE = 200
 _RECORDS_A_STEP = 200
 _name = attrgetter("name")
@@ -60,8 +57,9 @@ _Raised = list[tuple[int, Transition]]
 class AgentPartition(StagePartition[LiveAgent]):
     def __init__(self, context: StageContext, sinks: Sinks, restored: Restored) -> None:
         super().__init__(context, sinks, restored)
-        self._flushed = Flushed.restore(restored.entries, self._settings)
-        self._table = AgentTable(restored, self._settings, self._watch, not self._flushed.round)
+        flushed = Flushed.restore(restored.entries, self._settings)
+        self._feeder = Feeder(flushed, restored.outbox, sinks.tenant_feed, context.partitions)
+        self._table = AgentTable(restored, self._settings, self._watch, not flushed.round)
         self.agents = self._table.agents
         self.unpublished: set[Name] = set()
         """Changed or gone since the read model last took them out."""
@@ -72,10 +70,7 @@ class AgentPartition(StagePartition[LiveAgent]):
         # Not the restored watermark: the records that are replayed arrived before that.
         self._watermarks = Watermarks(0, 0, 0, 0)
         self._timers_left = False
-        self._round, self._unflushed = self._flushed.round, set[Name]()
         self._restore(restored)
-        if self._unflushed and not self._flushed.round:  # before any is stored with these settings
-            self._outbox.urgent.add(self._flushed)
 
     def apply_in_steps(self, records: Sequence[Record], now: int, arrived: int) -> Iterator[None]:
         start = 0
@@ -97,21 +92,9 @@ class AgentPartition(StagePartition[LiveAgent]):
         self._fire_timers(now)
 
     def flush(self) -> Iterator[int]:
-        names, self._unflushed = sorted(self._unflushed), set()
-        if not names:
-            return
-        self._round = after = self._round + 1
-        for start in range(0, len(names), _AGENTS_AT_ONCE):
-            some = [name for name in names[start : start + _AGENTS_AT_ONCE] if name in self.agents]
-            packed = [name for name in some if type(self.agents[name]) is PackedAgent]
-            for tenant, group in groupby(some, itemgetter(0)):
-                self._tell_tenant(tenant, [self._table.live(name) for name in group])
-            for name in packed:
-                self._table.pack(self._table.live(name))
-            self._timers_left |= bool(packed)  # Other settings may have made them due.
-            yield len(some)
-        self._flushed.round = after
-        self._outbox.urgent.add(self._flushed)
+        for count in self._feeder.flush(self._table, self.view):
+            self._timers_left = True  # New settings may have made some of these due.
+            yield count
 
     def tidy(self, now: int) -> bool:
         if self._timers_left:
@@ -130,12 +113,10 @@ class AgentPartition(StagePartition[LiveAgent]):
             self._context.caps.count(tenant, "", -count)
 
     def _restore(self, restored: Restored) -> None:
-        settings, flushed = self._settings, self._flushed.round
+        settings = self._settings
         for name, head in self._table.restore(restored.previews):
             self._timers[head.repartitioned].set(name, head.wake_at(settings.of(*name)))
-            if head.round >= flushed:  # The last owner stopped with its summary unsent.
-                self._unflushed.add(name)
-                self._round = max(self._round, head.round)
+            self._feeder.restore(name, head.round)
             if head.waiting is not None:
                 self._table.live(name)
         for tenant, count in Counter(map(itemgetter(0), self.agents)).items():
@@ -168,9 +149,9 @@ class AgentPartition(StagePartition[LiveAgent]):
                         idle.append(agent)
                     else:
                         timers.set(name, min(ready_at, forgotten_at))
-                if slow + len(idle) >= _AGENTS_AT_ONCE:
+                if slow + len(idle) >= AGENTS_AT_ONCE:
                     break
-        self._timers_left = slow + len(idle) >= _AGENTS_AT_ONCE
+        self._timers_left = slow + len(idle) >= AGENTS_AT_ONCE
         self._forget(idle, None, now)
 
     def _obey(self, request: Forget, offset: int, now: int) -> None:
@@ -185,7 +166,7 @@ class AgentPartition(StagePartition[LiveAgent]):
         if len(names) > _FORGOTTEN_AT_ONCE:
             raise RetryLater(offset)
         if agent is None:
-            self._feed(tenant, feed.encode(feed.Forgotten(tenant, [], request.id)))
+            self._feeder.send(tenant, feed.encode(feed.Forgotten(tenant, [], request.id)))
 
     def _forget(self, agents: list[LiveAgent], request: str | None, now: int) -> None:
         for tenant, group in groupby(sorted(agents, key=_name), lambda each: each.name[0]):
@@ -198,18 +179,20 @@ class AgentPartition(StagePartition[LiveAgent]):
                 self._context.caps.count(*name, -1)
                 for timers in (*self._timers, *self._releases):
                     timers.discard(name)
-                self._unflushed.discard(name)
+                self._feeder.unflushed.discard(name)
                 (self.unpublished.add if self._settings.redis else self.unpublished.discard)(name)
                 agent.arrived, agent.age = now, 0
-            self._tell_tenant(tenant, gone)
-            self._feed(tenant, feed.encode(feed.Forgotten(tenant, [a.name[1] for a in gone])))
+            self._feeder.tell(tenant, gone, self.view)
+            self._feeder.send(
+                tenant, feed.encode(feed.Forgotten(tenant, [a.name[1] for a in gone]))
+            )
 
     def _apply(self, records: Sequence[Record], now: int, arrived: int) -> Iterator[None]:
         # Agent by agent, since most of a step's time goes on getting its state into the cache.
         queues: defaultdict[LiveAgent, list[_Queued]] = defaultdict(list)
         retry, raised, scored = None, _Raised(), 0
         try:
-            start, count = 0, _AGENTS_AT_ONCE
+            start, count = 0, AGENTS_AT_ONCE
             while start < len(records):
                 if start:
                     yield
@@ -217,7 +200,7 @@ class AgentPartition(StagePartition[LiveAgent]):
                 self._route(records[start : start + count], queues, now)
                 # Each agent that is new to the batch may have had to be unpacked.
                 many_new = len(queues) - known > count // 4
-                start, count = start + count, _AGENTS_AT_ONCE if many_new else _RECORDS_A_STEP
+                start, count = start + count, AGENTS_AT_ONCE if many_new else _RECORDS_A_STEP
         except RetryLater as error:
             retry = error
         for agent, queue in queues.items():
@@ -319,7 +302,7 @@ class AgentPartition(StagePartition[LiveAgent]):
                 counts[type(action)] += 1
                 if reports.size >= _REPORTS_AT_ONCE:
                     agent.note_arrival(action, arrived)
-                    self._tell_tenant(state.tenant, [agent])
+                    self._feeder.tell(state.tenant, [agent], self.view)
             except Exception as error:
                 if record:
                     self._refuse(record.offset, Original.of(record, self._number, arrival), error)
@@ -336,21 +319,6 @@ class AgentPartition(StagePartition[LiveAgent]):
         watermarks = self._watermarks
         seen = Seen(watermarks[agent.repartitioned], watermarks.connected_at, self._uptime, now)
         return agent.proven_by(action, seen)
-
-    def _tell_tenant(self, tenant: str, agents: list[LiveAgent]) -> None:
-        imported = [agent.arrived for agent in agents if agent.importing()]
-        summaries = (feed.Versioned(a.offset, summarise(a.state, self.view)) for a in agents)
-        for value in feed.pack(tenant, max(imported, default=0), summaries):
-            self._feed(tenant, value)
-        # A replay sends some again, under the same numbers. The tenant drops those.
-        reports: list[Report] = []
-        for agent in agents:
-            if agent.state.reports.size:
-                reports += agent.state.reports.take(agent.state.agent)
-        if reports:
-            arrived, indirect = max(a.arrived for a in agents), any(a.repartitioned for a in agents)
-            for value in feed.pack_reports(feed.Reports(tenant, arrived, reports, indirect)):
-                self._feed(tenant, value)
 
     def _admit_or_repartition(
         self, action: AgentAction, record: Record, arrival: int
@@ -379,16 +347,12 @@ class AgentPartition(StagePartition[LiveAgent]):
         if record.offset >= self._emitted:
             original = Original.of(record, self._number, arrival)
             message = feed.ActionMessage(encode_action(action), original)
-            self._feed(action.tenant, feed.encode(message))
-
-    def _feed(self, tenant: str, value: bytes) -> None:
-        key, number = routing_key(tenant, None), partition_of(tenant, None, self._partitions)
-        self._outbox.outputs.append(Output(self._sinks.tenant_feed, key, value, number))
+            self._feeder.send(action.tenant, feed.encode(message))
 
     def _changed(self, agent: LiveAgent, transitions: list[Transition], now: int) -> None:
         self._mark_changed(agent, agent.state, transitions, now)
         self._note_burst(agent, agent.ids, agent.settings)
-        name, agent.round, agent.derived = agent.name, self._round, None
-        self._unflushed.add(name)
+        name, agent.round, agent.derived = agent.name, self._feeder.round, None
+        self._feeder.unflushed.add(name)
         self.unpublished.add(name)
         self._timers[agent.repartitioned].set(name, agent.wake_at)

@@ -14,7 +14,7 @@ from fleetpulse.schemas.settings import Settings
 from fleetpulse.schemas.times import MINUTE_MS
 from fleetpulse.streams.engine import engine, partition, replicas, tasks, watermarks, writer
 from fleetpulse.streams.kafka.topics import Topics
-from fleetpulse.streams.stages import agent_table, agents
+from fleetpulse.streams.stages import agent_table, agents, flushes
 from fleetpulse.streams.stages.flushes import Flushed
 from fleetpulse.streams.stages.live_agent import LiveAgent
 from fleetpulse.streams.stages.live_tenant import LiveTenant
@@ -198,7 +198,8 @@ def _simulated():
         (tasks, "_POLL_SECONDS", 0.1),
         (agent_table, "IDLE_MS", 1000),  # so that agents are packed between their actions
         (agent_table, "_SWEEP_MS", 1000),
-        (agents, "_AGENTS_AT_ONCE", 1),
+        (agents, "AGENTS_AT_ONCE", 1),
+        (flushes, "AGENTS_AT_ONCE", 1),
         (agents, "_RECORDS_A_STEP", 2),
         (agents, "_FORGOTTEN_AT_ONCE", 1),
         (partition, "_VALUES_A_TRANSACTION", 1),  # so that a checkpoint takes several

@@ -5,9 +5,11 @@ from http import HTTPStatus
 
 from aiohttp import web
 
+from fleetpulse.schemas.coercion import as_name
+from fleetpulse.schemas.refusal import Refused
 from fleetpulse.streams.errors import Failure
 from fleetpulse.streams.kafka.forgetting import Forget, send_forget
-from fleetpulse.streams.serve.http.common import LOCAL_STATE, READ_MODEL, json_response
+from fleetpulse.streams.serve.http.common import LOCAL_STATE, READ_MODEL, bad_request, json_response
 from fleetpulse.streams.serve.http.lane import Lane
 from fleetpulse.streams.serve.http.rejection import Rejection
 from fleetpulse.streams.serve.http.scores import AGENT, TENANT, agent_name
@@ -45,6 +47,11 @@ async def _forget(request: web.Request, asked: Forget) -> web.Response:
             return not await fleet.agents([(asked.tenant, asked.agent)])
         return not (await fleet.tenant_rows(asked.tenant) or await fleet.rows(asked.tenant))
 
+    try:
+        agent = None if asked.agent is None else as_name("agent", asked.agent)
+        asked = Forget(as_name("tenant", asked.tenant), agent)
+    except Refused as refusal:
+        raise bad_request(f"That is no name: {refusal}.") from None
     lane = request.app[WRITES]
     try:
         await lane.enter()

@@ -1,0 +1,63 @@
+"""Workers come and go, and neither actions nor deadlines wait for long."""
+
+import asyncio
+
+import pytest
+
+from fleetpulse.schemas.actions import Heartbeat
+from fleetpulse.schemas.times import SECOND_MS
+from tests.simulation.group import SESSION_SECONDS
+from tests.simulation.senders import Keyed
+from tests.simulation.world import World
+
+
+def longest_wait(seed, disturb):
+    """From a deadline to its transition, while an agent falls silent every half second."""
+    world = World(seed, partitions=4, silence_seconds=20, grace_seconds=20)
+    world.latency = lambda: 0.005
+    sender = Keyed(world)
+
+    async def fall_silent():
+        for number in range(160):
+            sender.send(Heartbeat(time=sender.now_ms(), agent=f"a{number}"))
+            await asyncio.sleep(0.5)
+
+    async def main():
+        workers = [world.start(0), world.start(1)]
+        await asyncio.sleep(30)
+        await asyncio.gather(fall_silent(), disturb(world, workers))
+        await asyncio.sleep(30)
+
+    world.run(main())
+    pages = world.transitions("agent.dormant")
+    assert len(pages) == 160
+    return max(each.emitted - each.time for each in pages) / SECOND_MS
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_rolling_restart_starts_no_grace(seed):
+    async def restart(world, workers):
+        await asyncio.sleep(25)
+        for number, worker in enumerate(workers):
+            worker.terminate()
+            await asyncio.sleep(5)
+            fresh = world.start(number)
+            while not (fresh.engine and fresh.engine.ready):
+                await asyncio.sleep(0.1)
+            assert len(fresh.engine.whole) == 2
+
+    # The simulated standbys lag by up to 3 s.
+    assert longest_wait(seed, restart) < 5
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_after_a_kill_the_survivor_keeps_its_partitions_and_takes_the_rest(seed):
+    async def kill(world, workers):
+        await asyncio.sleep(30)
+        kept = dict(workers[1].engine.partitions)
+        workers[0].kill()
+        await asyncio.sleep(15)
+        held = workers[1].engine.partitions
+        assert len(held) == 2 * len(kept) and all(held[tp] is kept[tp] for tp in kept)
+
+    assert longest_wait(seed, kill) < SESSION_SECONDS + 5
