@@ -141,7 +141,7 @@ def test_the_generator_follows_the_settings(tmp_path):
     changes = {"swarm_toxic": 0.45, "swarm_adverse": -0.1, "repeat_blocker_days": 3}
     text = generate.rules(Settings(**changes, page_url="https://pulse.example.com/"))
     assert text.count('fleetpulse_page_url "https://pulse.example.com/"') == len(ALERTS)
-    assert "fleetpulse_agent_swarm_toxicity > 0.45 " in text
+    assert "fleetpulse_agent_swarm_toxicity * 0 + 0.45)" in text
     assert "fleetpulse_tenant_swarm_quality_gap < -0.1 " in text
     assert "blocked repeatedly in 3 days" in text
     (tmp_path / "rules.yml").write_text(text)

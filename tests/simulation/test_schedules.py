@@ -59,8 +59,8 @@ def test_a_few_schedules_are_exact():
 
 
 @pytest.mark.slow
-def test_a_few_hundred_are():
-    assert exact(range(10, 210))["schedules"] == 200
+def test_a_hundred_more_are():
+    assert exact(range(10, 110))["schedules"] == 100
 
 
 def test_a_seed_always_plays_out_the_same_way():

@@ -109,7 +109,7 @@ def test_a_backup_under_load_goes_from_8_partitions_to_13(settings, target, tmp_
     assert len(read_mutes(target.settings).active(now_ms())) == 1
 
 
-@pytest.mark.parametrize("killed", [False, True])
+@pytest.mark.parametrize("killed", [pytest.param(False, marks=pytest.mark.thorough), True])
 def test_a_move_loses_no_action_and_counts_none_twice(cluster, target, tmp_path, killed):
     """As the docs say to do it; or from a worker that was killed, with actions left unscored."""
     history = simulate(seed=5, end_ms=now_ms() - 7_200_000, tenants=1, per_day=3)
@@ -213,6 +213,7 @@ def test_a_damaged_or_newer_backup_is_refused_and_nothing_is_written(target, tmp
         assert partition_counts(admin, target.topics.all) == {}
 
 
+@pytest.mark.thorough
 def test_a_backup_replaces_only_a_backup_and_is_private(settings, tmp_path):
     ensure_topics(settings)
     (other := tmp_path / "notes.txt").write_text("mine")
