@@ -190,6 +190,7 @@ class AgentPartition(StagePartition[LiveAgent]):
     def _apply(self, records: Sequence[Record], now: int, arrived: int) -> Iterator[None]:
         # Agent by agent, since most of a step's time goes on getting its state into the cache.
         queues: defaultdict[LiveAgent, list[_Queued]] = defaultdict(list)
+        posts: defaultdict[LiveAgent, list[feed.Posted]] = defaultdict(list)
         retry, raised, scored = None, _Raised(), 0
         try:
             start, count = 0, AGENTS_AT_ONCE
@@ -197,14 +198,14 @@ class AgentPartition(StagePartition[LiveAgent]):
                 if start:
                     yield
                 known = len(queues)
-                self._route(records[start : start + count], queues, now)
+                self._route(records[start : start + count], queues, posts, now)
                 # Each agent that is new to the batch may have had to be unpacked.
                 many_new = len(queues) - known > count // 4
                 start, count = start + count, AGENTS_AT_ONCE if many_new else _RECORDS_A_STEP
         except RetryLater as error:
             retry = error
         for agent, queue in queues.items():
-            self._hear(agent, queue, arrived)
+            self._hear(agent, posts.get(agent, ()), arrived)
             ready = self._hold(agent, agent.waiting, queue, arrived) if agent.waiting else queue
             self._score(agent, ready, raised, now, arrived)
             if (scored := scored + len(queue) + 1) >= _RECORDS_A_STEP:
@@ -216,7 +217,11 @@ class AgentPartition(StagePartition[LiveAgent]):
             raise retry
 
     def _route(
-        self, records: Sequence[Record], queues: defaultdict[LiveAgent, list[_Queued]], now: int
+        self,
+        records: Sequence[Record],
+        queues: defaultdict[LiveAgent, list[_Queued]],
+        posts: defaultdict[LiveAgent, list[feed.Posted]],
+        now: int,
     ) -> None:
         """Decode each record, and queue it for its agent or pass it on."""
         agents, decode, here = self.agents, self._context.decoder.decode, self._number
@@ -238,6 +243,10 @@ class AgentPartition(StagePartition[LiveAgent]):
                         agent = self._table.for_action(name)
                     agent.offset = offset
                     queues[agent].append((action, record, arrival))
+                    if action.time > agent.unheard and action.own:
+                        agent.unheard = action.time
+                    if headers and action.own and (post := feed.Posted.of(record)):
+                        posts[agent].append(post)
                     unkeyed = several and record.key != agent.key
                     if unkeyed or headers or agent.source != here or agent.scattered:
                         traced = feed.is_traced(record)
@@ -249,17 +258,13 @@ class AgentPartition(StagePartition[LiveAgent]):
             except Exception as error:
                 self._refuse(record.offset, Original.of(record, here, arrival), error)
 
-    def _hear(self, agent: LiveAgent, queue: list[_Queued], arrived: int) -> None:
-        """Learn from the arrival of these actions, whenever they are scored."""
-        newest = -1
-        for action, _, _ in queue:
-            if action.time > newest and action.own:
-                newest = action.time
+    def _hear(self, agent: LiveAgent, posts: Iterable[feed.Posted], arrived: int) -> None:
+        """Learn from the arrival of a batch's actions, whenever they are scored."""
+        newest, agent.unheard = agent.unheard, -1
         if newest >= 0:
             agent.hear(newest, self._watermarks[agent.repartitioned], arrived)
-        for action, record, _ in queue:
-            if record and record.headers and action.own and (post := feed.Posted.of(record)):
-                agent.note_post(post, arrived)
+        for post in posts:
+            agent.note_post(post, arrived)
 
     def _hold(
         self, agent: LiveAgent, waiting: WaitingActions, queue: list[_Queued], arrived: int

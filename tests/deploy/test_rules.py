@@ -142,8 +142,8 @@ def test_the_generator_follows_the_settings(tmp_path):
     text = generate.rules(Settings(**changes, page_url="https://pulse.example.com/"))
     assert text.count('fleetpulse_page_url "https://pulse.example.com/"') == len(ALERTS)
     assert "fleetpulse_agent_swarm_toxicity * 0 + 0.45)" in text
-    assert "fleetpulse_tenant_swarm_quality_gap < -0.1 " in text
-    assert "blocked repeatedly in 3 days" in text
+    assert "fleetpulse_tenant_swarm_quality_gap * 0 + -0.1)" in text
+    assert "{{ else }}3{{ end }} days" in text
     (tmp_path / "rules.yml").write_text(text)
     run("promtool", "check", "rules", "--lint-fatal", tmp_path / "rules.yml")
 
