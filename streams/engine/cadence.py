@@ -14,8 +14,9 @@ _REWRITTEN = 0.3  # the share of a checkpoint's values
 
 
 class Cadence:
-    def __init__(self, longest: float) -> None:
-        self.longest = self._seconds = longest
+    def __init__(self, longest: float, share: float = 1.0) -> None:
+        """It starts from a `share` of the longest wait."""
+        self.longest, self.seconds = longest, longest * min(1.0, max(_SHORTEST, share))
         self._written: deque[tuple[float, set[int]]] = deque()
         """What each checkpoint of the last `longest` seconds wrote, and of the one before those."""
 
@@ -26,8 +27,8 @@ class Cadence:
             written.popleft()
         rewritten = len(new) - len(new.difference(*(each for _, each in written)))
         if len(new) < _FEW_VALUES or rewritten > _REWRITTEN * len(new):
-            self._seconds = min(self.longest, 2 * self._seconds)
+            self.seconds = min(self.longest, 2 * self.seconds)
         elif written:
-            self._seconds = max(self.longest * _SHORTEST, self._seconds / 2)
+            self.seconds = max(self.longest * _SHORTEST, self.seconds / 2)
         written.append((now, new))
-        return self._seconds
+        return self.seconds

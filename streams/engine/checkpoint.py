@@ -33,6 +33,8 @@ class Checkpoint(Struct):
     """The topic that the offsets are of."""
     connected_at: int = 0
     """As in `Watermarks`."""
+    cadence: float = 1.0
+    """The share of `checkpoint_seconds` that is waited, for the next owner to start from."""
     restoring: bool = False
     """A backup is being written to the changelog."""
 

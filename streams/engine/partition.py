@@ -102,9 +102,10 @@ class Partition:
         self._stalled_polls = 0
         self._wake.set()
         self._checkpoint_seconds = settings.checkpoint_seconds
+        self._cadence = Cadence(self._checkpoint_seconds, self._checkpoint.cadence)
+        self._overdue_at = now
         # Both are staggered, so that the partitions do not all write at once.
-        self._checkpoint_at = now + (self.number + 1) / source.partitions * self._checkpoint_seconds
-        self._cadence, self._overdue_at = Cadence(self._checkpoint_seconds), now
+        self._checkpoint_at = now + (self.number + 1) / source.partitions * self._cadence.seconds
         self._flush_pace = 1 - self.number / source.partitions / 4
         self._checkpointing: tuple[int, list[StoreValue]] | None = None
         """While a checkpoint runs: its offset, and the values still to write."""
@@ -290,6 +291,7 @@ class Partition:
             self._checkpointing = (self.position, dirty := list(outbox.dirty))
             self._checkpoint_at = now + self._cadence.after(dirty, now)
             self._overdue_at = now + self._checkpoint_seconds
+            checkpoint.cadence = self._cadence.seconds / self._checkpoint_seconds
 
         values, outbox.urgent = outbox.urgent, set()
         outputs, outbox.outputs = outbox.outputs, []
