@@ -23,7 +23,7 @@ from fleetpulse.streams.engine.partition import Partition
 from fleetpulse.streams.engine.replicas import Replicas
 from fleetpulse.streams.engine.tasks import Host, Tasks
 from fleetpulse.streams.engine.timekeeper import Timekeeper
-from fleetpulse.streams.engine.turns import Scoring, give_way
+from fleetpulse.streams.engine.turns import Foreground, give_way
 from fleetpulse.streams.engine.watermarks import WatermarkGenerator
 from fleetpulse.streams.kafka.identity import TopicId
 
@@ -57,11 +57,11 @@ class Engine:
         self.partition_count, self.topic_ids = partitions, topic_ids or {}
         self.lost: Counter[str] = Counter()
         """By topic, the offsets that were deleted before they were read."""
-        self.scoring = Scoring()
+        self.foreground = Foreground()
         self._app, options = app, app.kafka_options
         self._timekeeper, self._seconds = Timekeeper(clock), clock.seconds
         self._watermarks = WatermarkGenerator(options, partitions, self._timekeeper, settings)
-        self._replicas = Replicas(options, clock.seconds, self.scoring)
+        self._replicas = Replicas(options, clock.seconds, self.foreground)
         self._tasks = Tasks(
             Host(
                 *(options, settings, self._timekeeper, self._replicas, self._spawn),
@@ -208,7 +208,7 @@ class Engine:
     async def apply(self, tp: TP, batch: RecordBatch) -> None:
         task = self._tasks.held.get(tp)
         if task and task.running and (part := task.part) and self._knows_the_time():
-            with self.scoring:
+            with self.foreground:
                 for _ in part.apply(batch):
                     await give_way()
                     if not task.running:
@@ -280,7 +280,7 @@ class Engine:
                 if part and self.settled and self._knows_the_time() and part.tidy():
                     busy = True
                     await asyncio.sleep(_TIDY_REST_SECONDS)
-                    await self.scoring.pause()
+                    await self.foreground.pause()
             if not busy:
                 await asyncio.sleep(_TICK_SECONDS)
 

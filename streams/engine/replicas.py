@@ -11,7 +11,7 @@ from faust.types import TP
 from fleetpulse.streams.engine.entries import is_plain
 from fleetpulse.streams.engine.fetcher import Fetcher
 from fleetpulse.streams.engine.interface import Preview, RecordBatch
-from fleetpulse.streams.engine.turns import Scoring
+from fleetpulse.streams.engine.turns import Foreground
 from fleetpulse.streams.kafka.topic_configs import TOMBSTONE_SECONDS
 
 _RESTORE_BYTES, _STANDBY_BYTES = 8 * 2**20, 2**20  # of one fetch
@@ -57,12 +57,12 @@ class Replica:
 
 class Replicas:
     def __init__(
-        self, options: dict[str, Any], seconds: Callable[[], float], scoring: Scoring
+        self, options: dict[str, Any], seconds: Callable[[], float], foreground: Foreground
     ) -> None:
         self.held: dict[TP, Replica] = {}
         self.offsets_read = 0
         """Of the replicas that were not warm, which shows that a restore is moving."""
-        self._fetcher, self._seconds, self._scoring = Fetcher(options), seconds, scoring
+        self._fetcher, self._seconds, self._foreground = Fetcher(options), seconds, foreground
         self._awaited: set[TP] = set()
         self._wanted, self._advanced = asyncio.Event(), asyncio.Event()
 
@@ -108,7 +108,7 @@ class Replicas:
             self._advanced.set()
             self._advanced.clear()
             if behind and not self._awaited:
-                await self._scoring.pause(_PATIENCE_SECONDS)
+                await self._foreground.pause(_PATIENCE_SECONDS)
             elif not self._awaited:
                 await asyncio.sleep(_LINGER_SECONDS)
 

@@ -16,27 +16,27 @@ async def give_way() -> None:
         await asyncio.sleep(0)
 
 
-class Scoring:
-    """Knows when batches are being applied, so that work which can wait does."""
+class Foreground:
+    """Entered while a batch is applied or a scrape answered. Work that can wait then does."""
 
     def __init__(self) -> None:
-        self._batches, self._idle = 0, asyncio.Event()
+        self._busy, self._idle = 0, asyncio.Event()
         self._idle.set()
 
     def __enter__(self) -> None:
-        self._batches += 1
+        self._busy += 1
         self._idle.clear()
 
     def __exit__(self, *_: object) -> None:
-        self._batches -= 1
-        if not self._batches:
+        self._busy -= 1
+        if not self._busy:
             self._idle.set()
 
     async def pause(self, patience_seconds: float = _PATIENCE_SECONDS) -> None:
-        """Return at the next pause in scoring. Under a backlog there is none, so not only then."""
+        """Return when nothing is under way. Under a backlog that is never, so not only then."""
         with suppress(TimeoutError):
             async with asyncio.timeout(patience_seconds):
                 await give_way()
-                while self._batches:
+                while self._busy:
                     await self._idle.wait()
                     await give_way()  # The next batch may be on its way.

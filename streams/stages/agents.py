@@ -179,7 +179,7 @@ class AgentPartition(StagePartition[LiveAgent]):
                 self._context.caps.count(*name, -1)
                 for timers in (*self._timers, *self._releases):
                     timers.discard(name)
-                self._feeder.unflushed.discard(name)
+                self._feeder.unflushed.pop(name, None)
                 (self.unpublished.add if self._settings.redis else self.unpublished.discard)(name)
                 agent.arrived, agent.age = now, 0
             self._feeder.tell(tenant, gone, self.view)
@@ -358,6 +358,6 @@ class AgentPartition(StagePartition[LiveAgent]):
         self._mark_changed(agent, agent.state, transitions, now)
         self._note_burst(agent, agent.ids, agent.settings)
         name, agent.round, agent.derived = agent.name, self._feeder.round, None
-        self._feeder.unflushed.add(name)
+        self._feeder.unflushed[name] = None
         self.unpublished.add(name)
         self._timers[agent.repartitioned].set(name, agent.wake_at)

@@ -3,9 +3,10 @@
 That is stored too, so that a restore sends only the summaries that are missing.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
 from hashlib import blake2b
-from itertools import groupby
+from itertools import chain, groupby
 from operator import itemgetter
 
 from msgspec import Struct, json, msgpack
@@ -51,19 +52,23 @@ class Flushed(Struct, eq=False):
 class Feeder:
     def __init__(self, flushed: Flushed, outbox: Outbox, topic: str, partitions: int) -> None:
         self.round = flushed.round
-        self.unflushed: set[Name] = set()
+        self.unflushed: dict[Name, None] = {}
+        """In order, so that a restore frees its entries as they lie and leaves few gaps."""
         self._flushed, self._outbox = flushed, outbox
         self._topic, self._partitions = topic, partitions
 
     def restore(self, name: Name, round: int) -> None:
         if round >= self._flushed.round:  # The last owner stopped with its summary unsent.
-            self.unflushed.add(name)
+            self.unflushed[name] = None
             self.round = max(self.round, round)
             if not self._flushed.round:  # before any agent is stored with these settings
                 self._outbox.urgent.add(self._flushed)
 
     def flush(self, table: AgentTable, view: View) -> Iterator[int]:
-        names, self.unflushed = sorted(self.unflushed), set()
+        by_tenant: defaultdict[str, list[Name]] = defaultdict(list)
+        for name in self.unflushed:
+            by_tenant[name[0]].append(name)
+        names, self.unflushed = [*chain(*by_tenant.values())], {}
         if not names:
             return
         self.round = after = self.round + 1

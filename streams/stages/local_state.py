@@ -49,7 +49,7 @@ class LocalState:
     async def spare_time(self) -> bool:
         """Wait for a pause in scoring, and return `has_time`."""
         if self.engine:
-            await self.engine.scoring.pause()
+            await self.engine.foreground.pause()
         return self.has_time
 
     @property

@@ -1,6 +1,7 @@
 """A worker's HTTP routes over the stages of a `Driver`, with no broker."""
 
 import asyncio
+from contextlib import nullcontext
 from types import SimpleNamespace
 
 from aiohttp.test_utils import TestClient, TestServer
@@ -20,6 +21,7 @@ def holding(driver, partitions=1):
         partitions=dict(enumerate(parts)),
         partition_count=partitions,
         whole={0},
+        foreground=nullcontext(),
         standbys={},
         ready=True,
         connected=True,

@@ -1,6 +1,7 @@
 """The routes of a worker."""
 
 import asyncio
+from contextlib import nullcontext
 
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
@@ -84,5 +85,7 @@ async def _readyz(request: web.Request) -> web.Response:
 
 @routes.get("/metrics")
 async def _metrics(request: web.Request) -> web.StreamResponse:
-    body = await scrape(request.app[LOCAL_STATE])
+    local_state = request.app[LOCAL_STATE]
+    with local_state.engine.foreground if local_state.engine else nullcontext():
+        body = await scrape(local_state)
     return await request.app[_SCRAPES].send(request, 200, CONTENT_TYPE_PLAIN_0_0_4, body)
