@@ -80,6 +80,9 @@ class Timekeeper:
         self.uptime.end_outage(now)
         if not self.connected:  # A blip starts no grace, or a flaky link could hold every page.
             self.uptime.since = now
+        elif (silent := self.clock.seconds() - (self._replied_at or 0)) > BREAK_SECONDS:
+            # Posts may have failed in it, though, and a few of these add up to an agent's limit.
+            self.uptime.note_stall(now - round(silent * SECOND_MS), now)
         self._replied_at = self.clock.seconds()
 
     def on_no_reply(self, asked_at: float) -> None:

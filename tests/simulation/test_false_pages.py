@@ -69,6 +69,13 @@ def test_a_worker_that_starts_during_that_outage(world):
     play(world, Forgetful(world), *events)
 
 
+@pytest.mark.parametrize("start", [20.1, 20.3, 20.5, 20.7, 20.9])
+def test_blips_that_add_up_to_the_limit_for_an_agent_that_posts(start):
+    world = World(silence_seconds=LIMIT, grace_seconds=2)
+    blips = [(start + 3 * n, strike, world, "cut_off", 2.7) for n in range(9)]
+    play(world, Http(world), *blips)
+
+
 def test_a_flaky_link_does_not_hold_a_page_back(world):
     blips = [(second, strike, world, "cut_off", 3.6) for second in range(3, 160, 9)]
     play(world, Keyed(world), *blips, late=10)

@@ -98,6 +98,7 @@ class Worker(Process):
     async def _main(self):
         world, after_outage = self.world, self._after_outage or not self.connected
         await self.reach("connect")
+        world.note_start(after_outage)
         clock = Clock(lambda: self.wall_ms() * 10**6, lambda: round(world.loop.now * 1e9))
         engine = Engine(self, world.partitions, world.settings, {}, after_outage, clock)
         try:

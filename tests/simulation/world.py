@@ -9,10 +9,14 @@ from types import SimpleNamespace
 from unittest.mock import patch
 from zlib import crc32
 
+from faust.types import TP
+from msgspec import json
+
 from fleetpulse.schemas.encoding import decode_dead_letter, decode_transition
 from fleetpulse.schemas.settings import Settings
-from fleetpulse.schemas.times import MINUTE_MS
+from fleetpulse.schemas.times import MINUTE_MS, SECOND_MS
 from fleetpulse.streams.engine import engine, partition, replicas, tasks, watermarks, writer
+from fleetpulse.streams.engine.checkpoint import CHECKPOINT_KEY, Checkpoint
 from fleetpulse.streams.kafka.topics import Topics
 from fleetpulse.streams.stages import agent_table, agents, flushes
 from fleetpulse.streams.stages.flushes import Flushed
@@ -20,7 +24,7 @@ from fleetpulse.streams.stages.live_agent import LiveAgent
 from fleetpulse.streams.stages.live_tenant import LiveTenant
 from fleetpulse.streams.stages.live_trace import FingerprintsEntry, TraceEntry
 from tests.simulation import clients
-from tests.simulation.broker import Broker
+from tests.simulation.broker import START_MS, Broker
 from tests.simulation.group import Group
 from tests.simulation.loop import Loop
 from tests.simulation.worker import Machine, Worker
@@ -75,6 +79,18 @@ class World:
         return [
             decode_dead_letter(r.value) for r in self.broker.committed(self.topics.dead_letters)
         ]
+
+    def note_start(self, after_outage):
+        """Without a watermark a worker can date neither an outage's start nor a first backlog."""
+        stored = [self._watermark(number) for number in range(self.partitions)]
+        now = self.broker.now_ms()
+        if after_outage or (not all(stored) and now > START_MS + SECOND_MS):
+            self.blind.append((min(stored) or START_MS, now))
+
+    def _watermark(self, number):
+        records = self.broker.logs[TP(self.topics.agent_changelog, number)].read(number, 0).records
+        last = next((each for each in reversed(records) if each.key == CHECKPOINT_KEY), None)
+        return json.decode(last.value[1:], type=Checkpoint).watermark if last else 0
 
     # Chance
 
