@@ -122,6 +122,8 @@ class Fetcher:
             await asyncio.sleep(0.25 * world.rng.random())
         if world.rng.random() < 0.05:  # so that a standby may be behind as it takes over
             await asyncio.sleep(3 * world.rng.random())
+        if (stall := self._worker.machine.standbys_resume - world.loop.now) > 0:
+            await asyncio.sleep(stall)
         await self._worker.reach("restore")
         most = world.rng.choice((20, 200, 2000))
         logs = world.broker.logs

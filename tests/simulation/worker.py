@@ -27,6 +27,8 @@ class Machine:
         self.clock_error_ms, self.cut_off = 0, False
         self.lag = {}
         """By partition, how many seconds its fetches trail the log."""
+        self.standbys_resume = 0.0
+        """Until then it reads no changelog."""
 
 
 class Worker(Process):

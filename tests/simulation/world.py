@@ -25,14 +25,17 @@ from fleetpulse.streams.stages.live_tenant import LiveTenant
 from fleetpulse.streams.stages.live_trace import FingerprintsEntry, TraceEntry
 from tests.simulation import clients
 from tests.simulation.broker import START_MS, Broker
-from tests.simulation.group import Group
+from tests.simulation.group import SESSION_SECONDS, Group
 from tests.simulation.loop import Loop
 from tests.simulation.worker import Machine, Worker
 
 SETTINGS = Settings(partitions=2, silence_seconds=8, grace_seconds=2, checkpoint_seconds=3)
-FAULTS = ("crash", "freeze", "rebalance", "fence", "cut_off", "outage", "lag", "clock_step")
+FAULTS = (
+    *("crash", "freeze", "rebalance", "failover"),
+    *("fence", "cut_off", "outage", "lag", "clock_step"),
+)
 _IN_A_COMMIT = ("produce", "commit", "committed", "fence", "fenced")
-_MACHINES = 3
+_MACHINES, _BEHIND_SECONDS = 3, 4
 
 
 class World:
@@ -141,6 +144,16 @@ class World:
                 self._heal(seconds + 8, lambda: self._revive(worker.machine))
         else:
             self._revive(self.rng.choice([m for m in self.machines if m is not worker.machine]))
+
+    def failover(self, worker, seconds):
+        """The standbys stop reading, and have not caught up when this worker's partitions come."""
+        others = [each.machine for each in self.workers if each is not worker]
+        if not others:
+            self._revive(self.rng.choice([m for m in self.machines if m is not worker.machine]))
+            return
+        for machine in others:
+            machine.standbys_resume = self.loop.now + _BEHIND_SECONDS + SESSION_SECONDS + 2
+        self._heal(_BEHIND_SECONDS, lambda: worker.dead or self.crash(worker, seconds + 8))
 
     def fence(self, worker, seconds):
         changelog = self.rng.choice(self.topics.changelogs)
