@@ -10,9 +10,8 @@ from fleetpulse.streams.stages.agent_table import Agent
 class Derived(Struct, gc=False):
     day: int
     row: Row | None = None
-    ranked: bool = False
     lines: bytes | None = None
-    """Its series, compressed."""
+    """Its series, compressed. Empty if they change with time alone."""
 
 
 def derived_of(agent: Agent, view: View) -> Derived:

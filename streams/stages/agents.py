@@ -63,6 +63,8 @@ class AgentPartition(StagePartition[LiveAgent]):
         self.agents = self._table.agents
         self.unpublished: set[Name] = set()
         """Changed or gone since the read model last took them out."""
+        self.uncounted: dict[Name, None] | None = None
+        """The same for the metrics, once they have asked."""
         self._partitions, self._uptime = context.partitions, restored.uptime
         # By `repartitioned`: those agents go by the global watermark, the others by the local one.
         self._timers: tuple[Timers[Name], ...] = (Timers(), Timers())
@@ -181,6 +183,8 @@ class AgentPartition(StagePartition[LiveAgent]):
                     timers.discard(name)
                 self._feeder.unflushed.pop(name, None)
                 (self.unpublished.add if self._settings.redis else self.unpublished.discard)(name)
+                if self.uncounted is not None:
+                    self.uncounted[name] = None
                 agent.arrived, agent.age = now, 0
             self._feeder.tell(tenant, gone, self.view)
             self._feeder.send(
@@ -360,4 +364,6 @@ class AgentPartition(StagePartition[LiveAgent]):
         name, agent.round, agent.derived = agent.name, self._feeder.round, None
         self._feeder.unflushed[name] = None
         self.unpublished.add(name)
+        if self.uncounted is not None:
+            self.uncounted[name] = None
         self._timers[agent.repartitioned].set(name, agent.wake_at)

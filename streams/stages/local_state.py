@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from math import inf
 from typing import TypeVar
 
 from fleetpulse.schemas.actions import Action, AgentAction
@@ -101,14 +102,31 @@ class LocalState:
         return [part.processor for part in self.partitions if isinstance(part.processor, kind)]
 
 
+class Slices:
+    """Lets the stream run every few milliseconds, during something long."""
+
+    def __init__(self) -> None:
+        self._pause_at = time.monotonic() + _SLICE_SECONDS
+
+    async def pause_if_due(self) -> None:
+        if time.monotonic() > self._pause_at:
+            await give_way()
+            self._pause_at = time.monotonic() + _SLICE_SECONDS
+
+
 async def in_slices(items: Iterable[T]) -> AsyncIterator[T]:
-    """Iterate over something long, and let the stream run every few milliseconds."""
-    pause_at = time.monotonic() + _SLICE_SECONDS
+    slices = Slices()
     for item in items:
         yield item
-        if time.monotonic() > pause_at:
-            await give_way()
-            pause_at = time.monotonic() + _SLICE_SECONDS
+        await slices.pause_if_due()
+
+
+async def run_in_slices(steps: Iterable[None], seconds: float = inf) -> None:
+    """To their end, or for so long."""
+    until = time.monotonic() + seconds
+    async for _ in in_slices(steps):
+        if time.monotonic() > until:
+            return
 
 
 def in_chunks(items: Sequence[T]) -> AsyncIterator[Sequence[T]]:

@@ -11,12 +11,15 @@ from fleetpulse.streams.serve.http.turned_away import TURNED_AWAY
 MAX_HELD_BYTES = 32 * 1024 * 1024
 _ALWAYS_HELD = 2
 
+_Key = tuple[int, int]
+"""An answer's identity and size. Hashing a large one would stall the worker."""
+
 
 class Answers:
     """Holds the newest two, and older ones within a budget. Readers of one answer share it."""
 
     def __init__(self) -> None:
-        self._readers: dict[bytes, set[asyncio.Timeout]] = {}  # oldest first
+        self._readers: dict[_Key, set[asyncio.Timeout]] = {}  # oldest first
 
     async def send(
         self, request: web.Request, status: int, content_type: str, body: bytes
@@ -28,25 +31,25 @@ class Answers:
         response.content_length = len(body)
         try:
             async with asyncio.timeout(connections.TRANSFER_SECONDS) as deadline:
-                readers = self._hold(body, deadline)
+                readers = self._hold(key := (id(body), len(body)), deadline)
                 try:
                     with suppress(ConnectionError):
                         await _write(request, response, body)
                 finally:
                     readers.remove(deadline)
-                    if not readers and self._readers.get(body) is readers:
-                        del self._readers[body]
+                    if not readers and self._readers.get(key) is readers:
+                        del self._readers[key]
         except TimeoutError:
             request.app[TURNED_AWAY].note("http_stalled", "An answer was read too slowly")
             if request.transport:
                 request.transport.abort()  # `close` would wait for the reader
         return response
 
-    def _hold(self, body: bytes, deadline: asyncio.Timeout) -> set[asyncio.Timeout]:
+    def _hold(self, key: _Key, deadline: asyncio.Timeout) -> set[asyncio.Timeout]:
         held = self._readers
-        readers = held.setdefault(body, set())
+        readers = held.setdefault(key, set())
         readers.add(deadline)
-        while len(held) > _ALWAYS_HELD and sum(map(len, held)) > MAX_HELD_BYTES:
+        while len(held) > _ALWAYS_HELD and sum(size for _, size in held) > MAX_HELD_BYTES:
             for oldest in held.pop(next(iter(held))):
                 if not oldest.expired():
                     oldest.reschedule(0)

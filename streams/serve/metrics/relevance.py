@@ -1,10 +1,12 @@
 """Relevance, which a tenant works out for its agents. It moves by the day, so it is kept."""
 
 from array import array
-from collections.abc import Iterable, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import AsyncIterator, Iterable, Sequence
 from itertools import chain
 from math import inf, isnan, nan
 from operator import methodcaller
+from weakref import WeakKeyDictionary
 
 from fleetpulse.scorers.catalog import RELEVANCE
 from fleetpulse.scorers.model import View
@@ -12,9 +14,11 @@ from fleetpulse.streams.serve.metrics.rotation import MAX_AGE_SCRAPES
 from fleetpulse.streams.serve.metrics.text import PREFIX, header, labels_of
 from fleetpulse.streams.serve.readmodel.local import read_tenant
 from fleetpulse.streams.stages.live_tenant import LiveTenant
-from fleetpulse.streams.stages.local_state import in_slices
+from fleetpulse.streams.stages.local_state import Slices, in_slices
 
 _PER_SCRAPE = 1000
+
+Tenants = Sequence[tuple[LiveTenant, View]]
 
 
 class _Roster:
@@ -24,13 +28,14 @@ class _Roster:
         self.version = -1
         self.names: list[str] = []
         self.columns = [array("d") for _ in RELEVANCE.gauges]
+        self.ranked = array("d")
+        """The scores in order, with infinity for none."""
         self.cursor = 0
         """Where its refresh goes on."""
+        self._lines: tuple[int, list[bytes]] | None = None
 
-    def follow(self, live: LiveTenant) -> list[int]:
-        """Take in who has joined and left. Return the places of the newcomers."""
-        if self.version == live.tenant.roster_changes:
-            return []
+    async def follow(self, live: LiveTenant, view: View) -> None:
+        """Take in who has joined and left."""
         places = {name: place for place, name in enumerate(self.names)}
         self.version, self.names = live.tenant.roster_changes, list(live.tenant.roster())
         before = [places.get(name, -1) for name in self.names]
@@ -38,12 +43,14 @@ class _Roster:
             array("d", [nan if place < 0 else column[place] for place in before])
             for column in self.columns
         ]
-        return [place for place, was in enumerate(before) if was < 0]
+        await self.refresh([place for place, was in enumerate(before) if was < 0], live, view)
 
     async def refresh(self, places: Iterable[int], live: LiveTenant, view: View) -> None:
-        tenant = live.tenant
-        yardstick = await read_tenant(tenant, methodcaller("yardstick", view.today))
+        tenant, yardstick = live.tenant, None
         async for place in in_slices(places):
+            yardstick = yardstick or await read_tenant(
+                tenant, methodcaller("yardstick", view.today)
+            )
             member = tenant.members.get(name := self.names[place])
             usage = member and member.summary.roster_usage
             own = tenant.yardstick_of(name, yardstick)
@@ -51,59 +58,70 @@ class _Roster:
             for column, gauge in zip(self.columns, RELEVANCE.gauges, strict=True):
                 value = gauge.read(figures, own.settings) if figures else None
                 column[place] = value if isinstance(value, float | int) else nan
+        self.ranked, self._lines = array("d", sorted(self._scores())), None
+
+    def lines(self, tenant: str, count: int) -> list[bytes]:
+        """For each gauge, of the lowest scores."""
+        if self._lines is None or self._lines[0] != count:
+            places = sorted(range(len(self.names)), key=self._scores().__getitem__)[:count]
+            known = [(place, labels_of(tenant, self.names[place])) for place in places]
+            families = (
+                [
+                    f"{PREFIX}agent_{gauge.name}{{{labels}}} {values[place]!r}\n"
+                    for place, labels in known
+                    if not isnan(values[place])
+                ]
+                for gauge, values in zip(RELEVANCE.gauges, self.columns, strict=True)
+            )
+            self._lines = count, ["".join(lines).encode() for lines in families]
+        return self._lines[1]
+
+    def _scores(self) -> list[float]:
+        return [inf if isnan(each) else each for each in self.columns[0]]
 
 
 class RelevanceSeries:
     def __init__(self) -> None:
-        self._rosters: dict[LiveTenant, _Roster] = {}
+        self._rosters: WeakKeyDictionary[LiveTenant, _Roster] = WeakKeyDictionary()
         """The one that was refreshed longest ago comes first."""
+        self._owed = 0
+        """How many are to be refreshed before the next scrape."""
 
-    async def text(
-        self, tenants: Sequence[tuple[LiveTenant, View]], cap: int
-    ) -> tuple[list[bytes], int]:
+    async def refresh(self, tenants: Tenants) -> AsyncIterator[None]:
+        """All newcomers, and some of the others in turn. It may be left at any yield."""
+        views, rosters = dict(tenants), self._rosters
+        for live, view in tenants:
+            roster = rosters.get(live) or rosters.setdefault(live, _Roster())
+            if roster.version != live.tenant.roster_changes:
+                await roster.follow(live, view)
+                yield
+        for live, roster in list(rosters.items()) if self._owed else ():
+            if live in views and self._owed:
+                turn = range(roster.cursor, min(len(roster.names), roster.cursor + self._owed))
+                self._owed, roster.cursor = self._owed - len(turn), turn.stop
+                if roster.cursor >= len(roster.names):
+                    roster.cursor, rosters[live] = 0, rosters.pop(live)
+                await roster.refresh(turn, live, views[live])
+                yield
+        self._owed = 0
+
+    async def text(self, tenants: Tenants, cap: int) -> tuple[list[bytes], int]:
         """Of the lowest scores, with the number of agents that the cap left out."""
-        total = await self._refresh(dict(tenants))
-        cut, room = self._cut(total, cap), cap
+        slices = Slices()
+        async for _ in self.refresh(tenants):
+            await slices.pause_if_due()
+        rosters = [(live.name, self._rosters[live]) for live, _ in tenants]
+        total = sum(len(each.names) for _, each in rosters)
+        self._owed = max(_PER_SCRAPE, total // MAX_AGE_SCRAPES)
+        # The lowest score that is left out, in whole or in part.
+        cut = sorted(chain(*(each.ranked for _, each in rosters)))[cap] if total > cap else inf
+        under = [bisect_left(each.ranked, cut) for _, each in rosters]
+        room = cap - sum(under)
         families = [[header(f"agent_{each.name}", each.help)] for each in RELEVANCE.gauges]
-        for take in (cut.__gt__, cut.__eq__) if total > cap else (lambda _: True,):
-            async for live, roster in in_slices(list(self._rosters.items())):
-                scores = (inf if isnan(each) else each for each in roster.columns[0])
-                places = [place for place, score in enumerate(scores) if take(score)][:room]
-                room -= len(places)
-                known = [(place, labels_of(live.name, roster.names[place])) for place in places]
-                for family, gauge, values in zip(
-                    families, RELEVANCE.gauges, roster.columns, strict=True
-                ):
-                    lines = [
-                        f"{PREFIX}agent_{gauge.name}{{{labels}}} {values[place]!r}\n"
-                        for place, labels in known
-                        if not isnan(values[place])
-                    ]
-                    family.append("".join(lines).encode())
-                if not room:
-                    break
+        async for (name, roster), count in in_slices(zip(rosters, under, strict=True)):
+            ties = min(room, bisect_right(roster.ranked, cut) - count)
+            room -= ties
+            if count + ties:
+                for family, lines in zip(families, roster.lines(name, count + ties), strict=True):
+                    family.append(lines)
         return list(chain(*families)), max(0, total - cap)
-
-    async def _refresh(self, views: dict[LiveTenant, View]) -> int:
-        """All newcomers, and some of the others in turn. Return how many there are."""
-        held = {live: roster for live, roster in self._rosters.items() if live in views}
-        held |= {live: _Roster() for live in views if live not in held}
-        due = max(_PER_SCRAPE, sum(len(each.names) for each in held.values()) // MAX_AGE_SCRAPES)
-        async for live, roster in in_slices(list(held.items())):
-            newcomers = roster.follow(live)
-            turn = range(roster.cursor, min(len(roster.names), roster.cursor + due))
-            due, roster.cursor = due - len(turn), turn.stop
-            if roster.cursor >= len(roster.names):
-                roster.cursor, held[live] = 0, held.pop(live)
-            if newcomers or turn:
-                await roster.refresh({*newcomers, *turn}, live, views[live])
-        self._rosters = held
-        return sum(len(each.names) for each in held.values())
-
-    def _cut(self, total: int, cap: int) -> float:
-        """The lowest score that is left out, in whole or in part."""
-        if total <= cap:
-            return inf
-        scores = chain(*(each.columns[0] for each in self._rosters.values()))
-        known = sorted([each for each in scores if each == each])
-        return known[cap] if cap < len(known) else inf

@@ -4,7 +4,10 @@ All of it runs on the event loop, in slices, so it needs no lock and the stream 
 """
 
 import asyncio
-from collections.abc import Iterable, Sequence
+import time
+from collections.abc import AsyncIterator, Iterable, Iterator
+from io import BytesIO
+from itertools import chain
 from typing import Any, NoReturn
 from weakref import WeakKeyDictionary
 
@@ -14,23 +17,26 @@ from fleetpulse.scorers.declaration import Model
 from fleetpulse.scorers.model import View
 from fleetpulse.scorers.tenant.cards import TENANT_MODELS
 from fleetpulse.streams.serve.derived import derived_of
-from fleetpulse.streams.serve.metrics.counts import counted
-from fleetpulse.streams.serve.metrics.relevance import RelevanceSeries
+from fleetpulse.streams.serve.metrics.census import Counted, censuses, count_text, updates
+from fleetpulse.streams.serve.metrics.relevance import RelevanceSeries, Tenants
 from fleetpulse.streams.serve.metrics.rotation import Rotation
 from fleetpulse.streams.serve.metrics.text import PREFIX, Families, GaugeText, header, labels_of
-from fleetpulse.streams.serve.metrics.triage import Held, Triage
+from fleetpulse.streams.serve.metrics.triage import Held, Triage, choose, exported
 from fleetpulse.streams.serve.metrics.worker import unexported_text, worker_text
+from fleetpulse.streams.serve.readmodel.throttle import CpuThrottle
 from fleetpulse.streams.stages.agent_table import Agent
 from fleetpulse.streams.stages.agents import AgentPartition
 from fleetpulse.streams.stages.compression import compressed, decompressed
 from fleetpulse.streams.stages.live_agent import LiveAgent
 from fleetpulse.streams.stages.live_tenant import LiveTenant
-from fleetpulse.streams.stages.local_state import LocalState, in_slices
+from fleetpulse.streams.stages.local_state import LocalState, in_slices, run_in_slices
 from fleetpulse.streams.stages.tenants import TenantPartition
 
 _AGENTS = Families("agent", {model.key: model.gauges for model in AGENT_MODELS.values()})
 _TENANTS = Families("tenant", {model.key: model.gauges for model in TENANT_MODELS})
-_RANK_EVERY_SECONDS = 3
+_RANKING_SECONDS = 0.05  # of a scrape
+_ROUND_SECONDS, _BACKLOG = 2, 2000
+_CPU_SHARE, _STEP_SECONDS = 0.1, 0.005
 
 
 class _Exporter:
@@ -41,6 +47,8 @@ class _Exporter:
         self._rendering: asyncio.Task[bytes] | None = None
         self._of_agents, self._of_tenants = Rotation(per_scrape=500), Rotation(per_scrape=60)
         self._relevance, self._triage = RelevanceSeries(), Triage(self._agent_figures)
+        self._working, self._throttle = asyncio.Lock(), CpuThrottle(_CPU_SHARE)
+        self._scrapes, self._tenants_ready = 0, False
 
     async def scrape(self, local_state: LocalState) -> bytes:
         if self._rendering is None:
@@ -50,49 +58,88 @@ class _Exporter:
         return await asyncio.shield(self._rendering)
 
     async def prepare(self, local_state: LocalState) -> NoReturn:
-        known: set[float] = set()
         while True:
-            await asyncio.sleep(_RANK_EVERY_SECONDS)
-            parts = _agent_parts(local_state)
-            agents = sum(len(part.agents) for part in parts.values())
-            if agents > self._settings.max_exported_agents and local_state.has_time:
-                before, known = known, {part.loaded_at for part in parts.values()}
-                serving = {part: list(part.agents.values()) for part in parts.values()}
-                if not await self._triage.catch_up(serving, local_state.spare_time):
-                    known = before
-                del serving
-                if known - before:
-                    await self.scrape(local_state)
+            parts, more = _agent_parts(local_state), False
+            if (
+                sum(len(part.agents) for part in parts.values())
+                > self._settings.max_exported_agents
+            ):
+                more = local_state.has_time and await self._prepare(local_state, censuses(parts))
+            elif any(len(part.uncounted or ()) > len(part.agents) for part in parts.values()):
+                await run_in_slices(updates(censuses(parts)))  # or forgotten names would pile up
+            del parts
+            await asyncio.sleep(0 if more else _ROUND_SECONDS)
+
+    async def _prepare(self, local_state: LocalState, counted: Counted) -> bool:
+        """One round, within a share of the CPU. Return whether it has left agents to rank."""
+        steps, scrapes = self._groundwork(counted, _tenants(local_state)), self._scrapes
+        while await local_state.spare_time():
+            async with self._working:
+                if scrapes != self._scrapes:
+                    return False
+                with self._throttle.working(urgent=False):
+                    until = time.monotonic() + _STEP_SECONDS
+                    async for _ in steps:
+                        if time.monotonic() > until:
+                            break
+                    else:
+                        return sum(len(each.unranked) for each in counted.values()) > _BACKLOG
+            await asyncio.sleep(self._throttle.wait_seconds)
+        return False
+
+    async def _groundwork(self, counted: Counted, tenants: Tenants) -> AsyncIterator[None]:
+        """All that the next scrape would otherwise have to do, and the ranks that it would skip."""
+        for _ in chain(updates(counted), self._triage.rank_oldest(counted)):
+            yield
+        async for _ in self._relevance.refresh(tenants):
+            yield
+        for live, view in () if self._tenants_ready else tenants:
+            self._tenant_figures(live, view, (model for model in TENANT_MODELS if model.slow))
+            yield
+        self._tenants_ready = True
+        if not any(census.unranked for census in counted.values()):
+            for _ in choose(counted, self._settings.max_exported_agents):
+                yield
+        for agent, view in exported(counted):
+            if derived_of(agent, view).lines is None:
+                self._agent_lines(agent, view)
+                yield
 
     def _forget(self, _: object) -> None:
         self._rendering = None
 
     async def _render(self, local_state: LocalState) -> bytes:
+        async with self._working:
+            self._scrapes += 1
+            chunks = await self._chunks(local_state)
+            self._of_agents.next_scrape()
+            self._of_tenants.next_scrape()
+            self._tenants_ready = False
+        text = BytesIO()  # In one go, a large fleet's would stall the stream.
+        async for chunk in in_slices(chunks):
+            text.write(chunk)
+        return text.getvalue()
+
+    async def _chunks(self, local_state: LocalState) -> Iterator[bytes]:
         # Nothing is awaited among these three: the rules take a partition's clock as proof that
         # its agents and tenants are in the same scrape.
-        chunks = [worker_text(local_state)]
-        agent_parts = _agent_parts(local_state)
-        tenants = [
-            (live, part.view)
-            for part in local_state.processors(TenantPartition)
-            for live in part.tenants.values()
-        ]
+        own = worker_text(local_state)
+        counted, tenants = censuses(_agent_parts(local_state)), _tenants(local_state)
 
-        self._of_agents.next_scrape()
-        self._of_tenants.next_scrape()
+        await run_in_slices(updates(counted))
         cap = self._settings.max_exported_agents
-        serving, counts = await counted(agent_parts)
-        if left_out := max(0, sum(map(len, serving.values())) - cap):
-            agents = list(await self._triage.most_urgent(serving, cap))
-        else:
-            agents = [(agent, part.view) for part, some in serving.items() for agent in some]
+        if left_out := max(0, sum(len(each.serving) for each in counted.values()) - cap):
+            await run_in_slices(self._triage.rank_newest(counted), _RANKING_SECONDS)
+        await run_in_slices(choose(counted, cap))
         relevance, unlisted = await self._relevance.text(tenants, cap)
-        chunks.append(unexported_text(left_out, unlisted))
-        chunks += await self._agent_text(agents)
-        chunks += (*relevance, *counts)
-        chunks += await self._tenant_text(tenants)
-        chunks += await self._override_text(agents, tenants)
-        return b"".join(chunks)
+        return chain(
+            (own, unexported_text(left_out, unlisted)),
+            await self._agent_text(exported(counted)),
+            relevance,
+            [each async for each in in_slices(count_text(counted))],
+            await self._tenant_text(tenants),
+            await self._override_text(exported(counted), tenants),
+        )
 
     async def _agent_text(self, agents: Iterable[Held]) -> Iterable[bytes]:
         text = GaugeText(_AGENTS)
@@ -109,8 +156,8 @@ class _Exporter:
             held = ((model, getattr(state, model.key)) for model in AGENT_MODELS.values())
             figures = {model.key: own and model.figures(own, view) for model, own in held}
         lines = _AGENTS.lines(figures, view.settings, labels_of(*agent.name))
-        if not (state.w and state.w.episode.below):  # whose seconds run on
-            derived_of(agent, view).lines = compressed(lines)
+        lasting = not (state.w and state.w.episode.below)  # whose seconds run on
+        derived_of(agent, view).lines = compressed(lines) if lasting else b""
         return lines
 
     def _agent_figures(self, state: AgentState, view: View, model: Model[Any, Any, Any]) -> Any:
@@ -118,20 +165,20 @@ class _Exporter:
         name = state.tenant, state.agent, state.first_seen  # A name that was forgotten may return.
         return own and _figures(model, own, view, self._of_agents, *name)
 
-    async def _tenant_text(self, tenants: Iterable[tuple[LiveTenant, View]]) -> Iterable[bytes]:
+    async def _tenant_text(self, tenants: Tenants) -> Iterable[bytes]:
         text = GaugeText(_TENANTS)
         async for live, view in in_slices(tenants):
-            view = view.of(live.name)
-            figures = {
-                model.key: _figures(model, live.tenant, view, self._of_tenants, live.life)
-                for model in TENANT_MODELS
-            }
-            text.add(_TENANTS.lines(figures, view.settings, labels_of(live.name)))
+            figures = self._tenant_figures(live, view, TENANT_MODELS)
+            text.add(_TENANTS.lines(figures, view.of(live.name).settings, labels_of(live.name)))
         return text.chunks()
 
-    async def _override_text(
-        self, agents: Sequence[Held], tenants: Sequence[tuple[LiveTenant, View]]
-    ) -> list[bytes]:
+    def _tenant_figures(
+        self, live: LiveTenant, view: View, models: Iterable[Model[Any, Any, Any]]
+    ) -> dict[str, Any]:
+        view = view.of(live.name)
+        return {m.key: _figures(m, live.tenant, view, self._of_tenants, live.life) for m in models}
+
+    async def _override_text(self, agents: Iterable[Held], tenants: Tenants) -> list[bytes]:
         """The rules compare a figure with these, where there is one."""
         lines = [header("override", "A setting that an override gives this agent or tenant.")]
         if not self._settings.overrides:
@@ -167,6 +214,11 @@ def _exporter(local_state: LocalState) -> _Exporter:
 def _agent_parts(local_state: LocalState) -> dict[int, AgentPartition]:
     held = local_state.partitions
     return {p.number: p.processor for p in held if isinstance(p.processor, AgentPartition)}
+
+
+def _tenants(local_state: LocalState) -> Tenants:
+    parts = local_state.processors(TenantPartition)
+    return [(live, part.view) for part in parts for live in part.tenants.values()]
 
 
 def _figures(

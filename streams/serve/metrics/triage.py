@@ -1,31 +1,25 @@
 """Which agents keep their series when there are more than `max_exported_agents`."""
 
-import asyncio
-import time
-from collections.abc import Awaitable, Callable, Iterator
-from itertools import chain, islice
+from collections.abc import Callable, Iterator
+from heapq import nlargest
+from itertools import islice, zip_longest
+from operator import itemgetter
 from typing import Any
 
 from fleetpulse.scorers.agent import AGENT_MODELS, AgentState
 from fleetpulse.scorers.declaration import Model, crossed
 from fleetpulse.scorers.liveness import DORMANT
 from fleetpulse.scorers.model import View
-from fleetpulse.streams.serve.derived import derived_of
-from fleetpulse.streams.serve.metrics.counts import Serving
-from fleetpulse.streams.serve.readmodel.throttle import CpuThrottle
+from fleetpulse.streams.serve.metrics.census import RANKS, SILENT, TROUBLED, URGENT, Census, Counted
 from fleetpulse.streams.stages.agent_table import Agent
+from fleetpulse.streams.stages.agents import AgentPartition
 from fleetpulse.streams.stages.live_agent import Name
-from fleetpulse.streams.stages.local_state import in_chunks, in_slices
 
 Held = tuple[Agent, View]
 Figures = Callable[[AgentState, View, Model[Any, Any, Any]], Any]
 
-_CPU_SHARE = 0.1
-_SCRAPE_SECONDS = 0.1  # that a scrape may spend on ranking
-_SLICE_SECONDS = 0.005
-
-# Silence comes after other urgent concerns, since mass dormancy needs no agent's own series.
-URGENT, SILENT, TROUBLED, WELL = RANKS = range(4)
+_NEWEST = 200  # of a partition's, which a scrape tries to rank
+_OLDEST = 2000  # of all, in one round between scrapes
 
 _ALERTING = sorted(
     (
@@ -39,74 +33,64 @@ _ALERTING = sorted(
 
 
 class Triage:
-    """Ranks are kept until an agent changes. Most are worked out between scrapes."""
+    """Ranks are kept until an agent changes. Both ways to renew them yield after each agent."""
 
     def __init__(self, figures: Figures) -> None:
-        self._figures, self._throttle = figures, CpuThrottle(_CPU_SHARE)
-        self._troubled: dict[Name, int] = {}
-        """The last rank of each agent that was not well."""
+        self._figures = figures
 
-    async def most_urgent(self, serving: Serving, cap: int) -> Iterator[Held]:
-        until = time.monotonic() + _SCRAPE_SECONDS
-        async for agent, view in in_slices(await self._unranked(serving)):
-            if time.monotonic() < until:
-                self._rank(agent, view)
-            elif agent.liveness.dormancy:
-                self._troubled.setdefault(agent.name, SILENT)
-            elif agent.last_event:
-                self._troubled.setdefault(agent.name, TROUBLED)
-            else:
-                break
-        before, troubled = self._troubled, {}
-        queues: list[list[Held]] = [[] for _ in RANKS]
-        for part, agents in serving.items():
-            async for some in in_chunks(agents):
-                for agent in some:
-                    if (rank := before.get(agent.name)) is not None:
-                        troubled[agent.name] = rank
-                        queues[rank].append((agent, part.view))
-                    elif len(queues[WELL]) < cap:
-                        queues[WELL].append((agent, part.view))
-        self._troubled = troubled
-        return islice(chain(*queues), cap)
+    def rank_newest(self, counted: Counted) -> Iterator[None]:
+        """Those that raised something most lately, and then those that changed last."""
+        newest: list[list[tuple[int, Name, AgentPartition]]] = []
+        for part, census in counted.items():
+            some = nlargest(_NEWEST, reversed(census.unranked.items()), key=itemgetter(1))
+            newest.append([(event, name, part) for name, event in some])
+            yield
+        in_turn = [each for row in zip_longest(*newest) for each in row if each]
+        for _, name, part in sorted(in_turn, key=lambda each: -each[0]):
+            self._rank(name, part, counted[part])
+            yield
 
-    async def catch_up(self, serving: Serving, go_on: Callable[[], Awaitable[bool]]) -> bool:
-        """Rank all that have changed, within a share of the CPU. False if it was cut short."""
-        unranked = iter(await self._unranked(serving))
-        for first in unranked:
-            with self._throttle.working(urgent=False):
-                until = time.monotonic() + _SLICE_SECONDS
-                for agent, view in chain([first], unranked):
-                    self._rank(agent, view)
-                    if time.monotonic() > until:
-                        break
-            await asyncio.sleep(self._throttle.wait_seconds)
-            if not await go_on():
-                return False
-        return True
+    def rank_oldest(self, counted: Counted) -> Iterator[None]:
+        for part, census in counted.items():
+            for name in list(islice(census.unranked, _OLDEST // len(counted) + 1)):
+                self._rank(name, part, census)
+                yield
 
-    async def _unranked(self, serving: Serving) -> list[Held]:
-        """Those that raised something most lately come first."""
-        eventful: list[Held] = []
-        quiet: list[Held] = []
-        for part, agents in serving.items():
-            view, today = part.view, part.view.today
-            async for some in in_chunks(agents):
-                for agent in some:
-                    if (known := agent.derived) is None or not known.ranked or known.day != today:
-                        (eventful if agent.last_event else quiet).append((agent, view))
-        return sorted(eventful, key=lambda each: -each[0].last_event) + quiet
-
-    def _rank(self, agent: Agent, view: View) -> None:
+    def _rank(self, name: Name, part: AgentPartition, census: Census) -> None:
         """By the most urgent concern that an alert would raise, or is waiting to."""
-        if (derived := derived_of(agent, view)).ranked:
+        if census.unranked.pop(name, None) is None or not (agent := part.agents.get(name)):
             return
-        derived.ranked, state, view = True, agent.state, view.of(*agent.name)
+        state, view = agent.state, part.view.of(*name)
         figures = {}
         for place, model, concern in _ALERTING:
             if model not in figures:
                 figures[model] = self._figures(state, view, model)
             if figures[model] and crossed(concern.when, figures[model], view.settings):
-                self._troubled[agent.name] = place
+                census.troubled[name] = place
                 return
-        self._troubled.pop(agent.name, None)
+        census.troubled.pop(name, None)
+
+
+def choose(counted: Counted, cap: int) -> Iterator[None]:
+    """Fill each census's `exported`, the most urgent first. It yields every few milliseconds."""
+    troubled = {census: dict(census.troubled) for census in counted.values()}
+    chosen: dict[Census, list[Name]] = {census: [] for census in troubled}
+    for rank in (*RANKS, None):
+        for census, ranks in troubled.items():
+            if rank is None:
+                names = (name for name in census.serving if name not in ranks)
+            else:
+                names = (name for name, each in ranks.items() if each == rank)
+            some = list(islice(names, cap))
+            chosen[census] += some
+            cap -= len(some)
+            yield
+    for census, some in chosen.items():
+        census.exported = some
+
+
+def exported(counted: Counted) -> Iterator[Held]:
+    for part, census in counted.items():
+        for name in census.exported:
+            if agent := part.agents.get(name):
+                yield agent, part.view
