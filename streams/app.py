@@ -15,7 +15,7 @@ from fleetpulse.streams.kafka.topics import Topics
 from fleetpulse.streams.stages.agents import AgentPartition
 from fleetpulse.streams.stages.base import Sinks
 from fleetpulse.streams.stages.context import StageContext
-from fleetpulse.streams.stages.packed_agent import HEADS
+from fleetpulse.streams.stages.packed_agent import PACKED
 from fleetpulse.streams.stages.tenants import TenantPartition
 from fleetpulse.streams.stages.traces import TracePartition
 
@@ -43,7 +43,7 @@ def create_app(context: StageContext, worker_id: str) -> TransactionalApp:
         source=actions,
         changelog_topic=app.topic(names.agent_changelog),
         processor=partial(AgentPartition, context, sinks),
-        preview=HEADS,
+        preview=PACKED,
     )
     tenants_table = app.Table(  # tenants_table[tenant] is a LiveTenant
         "tenants",

@@ -110,10 +110,6 @@ class IdMemory:
     def in_burst(self) -> bool:
         return self._burst is not None
 
-    def spread(self) -> None:
-        """Make restored ids quick to search. It would happen anyway once a page has filled."""
-        self._recent.spread()
-
     def burst_ends_at(self, settings: ScoringSettings, connected_at: int = 0) -> int:
         """The watermark for `end_burst`. Without actions, nothing else would free the memory."""
         if self._burst is None or self._clock is None:

@@ -49,10 +49,10 @@ class Pool:
         self.filling = bytearray(stored.filling)
         self.unsaved: dict[int, bytes | None] = {}
         entries = b"".join((*pages, stored.filling))
-        # A few are searched as one bucket for now, which spares a restore most of its time.
+        # A few are searched as one bucket until a page fills, which spares a restore much.
         self.buckets, self.mask = [entries], 0
         if len(entries) > _UNSPREAD_BYTES:
-            self.spread()
+            self._spread()
         self.move_to(stored.epoch)
 
     def __len__(self) -> int:
@@ -80,13 +80,13 @@ class Pool:
         self.pages.extend((slot, self.epoch))
         self.unsaved[slot] = bytes(self.filling)
         self.filling.clear()
-        self.spread()
+        self._spread()
 
     def stored(self) -> StoredPool:
         pages = dict(zip(self.pages[::2], self.pages[1::2], strict=True))
         return StoredPool(self.epoch, bytes(self.filling), pages)
 
-    def spread(self) -> None:
+    def _spread(self) -> None:
         """Over more buckets, if it needs them. Each comes from one before, so its order stays."""
         if len(self.buckets) >= _buckets_for(len(self)):
             return

@@ -17,6 +17,7 @@ from fleetpulse.streams.clock import CLOCK, Clock
 from fleetpulse.streams.engine import memory
 from fleetpulse.streams.engine.assignment import Assignment, Claim
 from fleetpulse.streams.engine.checkpoint import Source
+from fleetpulse.streams.engine.chores import Chores
 from fleetpulse.streams.engine.faust_app import TransactionalApp
 from fleetpulse.streams.engine.interface import RecordBatch
 from fleetpulse.streams.engine.partition import Partition
@@ -29,9 +30,8 @@ from fleetpulse.streams.kafka.identity import TopicId
 
 log = logging.getLogger("fleetpulse.worker")
 
-_TICK_SECONDS = 0.4
+_TICK_SECONDS, _LEAST_REST_SECONDS = 0.4, 0.1
 _OFFSETS_SECONDS = 45
-_TIDY_REST_SECONDS = 0.02  # after each few milliseconds of it
 _STUCK_SECONDS = 90  # longer than the group waits for a member that does not rejoin
 _MAX_FAILURES, _FAILURES_SECONDS = 3, 120  # of transactions, which reloading is not curing
 
@@ -62,10 +62,11 @@ class Engine:
         self._timekeeper, self._seconds = Timekeeper(clock), clock.seconds
         self._watermarks = WatermarkGenerator(options, partitions, self._timekeeper, settings)
         self._replicas = Replicas(options, clock.seconds, self.foreground)
+        self._chores = Chores(lambda: self._tasks.running(), self.foreground, clock.seconds)
         self._tasks = Tasks(
             Host(
-                *(options, settings, self._timekeeper, self._replicas, self._spawn),
-                *(self._watermarks.end_offset, self._on_running, self._on_failed),
+                *(options, settings, self._timekeeper, self._replicas, self._chores.wake),
+                *(self._spawn, self._watermarks.end_offset, self._on_running, self._on_failed),
             )
         )
         self.partitions = self._tasks.partitions
@@ -77,6 +78,8 @@ class Engine:
         self._after_outage = after_outage
         self._failed_at: deque[float] = deque(maxlen=_MAX_FAILURES)
         self._committed: dict[TP, int] = {}
+        self._elsewhere: Mapping[TP, int] = {}
+        """The progress of other workers, as last read."""
         self._rebalancing = True
         self._warmed = self._stopping = self._failed_since_assigned = False
         self._announced: frozenset[int] | None = None
@@ -131,7 +134,8 @@ class Engine:
         self._spawn(self._app.start())
         self._following = self._spawn(self._replicas.run(self._on_warm))
         self._spawn(self._poll_watermarks())
-        self._spawn(self._tidy())
+        self._spawn(self._share_progress())
+        self._spawn(self._chores.run(self._knows_the_time, lambda: self.settled))
         self._spawn(memory.trim_periodically())
         await asyncio.shield(self._failure)
         raise AssertionError("the future only ever fails")
@@ -239,6 +243,7 @@ class Engine:
                 self._spawn(self._rejoin())
 
     def _on_running(self, part: Partition) -> None:
+        self._chores.note_takeover()
         if self._after_outage:
             self._timekeeper.uptime.note_outage(part.clock)
             self._after_outage = not self._loaded
@@ -271,27 +276,13 @@ class Engine:
     def _changelogs(self, numbers: Iterable[int]) -> list[TP]:
         return [TP(t.changelog_topic_name, n) for n in numbers for t in self._app.state_tables]
 
-    async def _tidy(self) -> None:
-        """Work that can wait, a few milliseconds at a time, and none during a hand-over."""
-        while True:
-            busy = False
-            for tp in self._tasks.running():
-                part = self._tasks.running().get(tp)
-                if part and self.settled and self._knows_the_time() and part.tidy():
-                    busy = True
-                    await asyncio.sleep(_TIDY_REST_SECONDS)
-                    await self.foreground.pause()
-            if not busy:
-                await asyncio.sleep(_TICK_SECONDS)
-
     # Watermarks
 
     async def _poll_watermarks(self) -> None:
-        reported_lost, restored = False, 0
+        reported_lost, restored, tick_at = False, 0, self._seconds() + _TICK_SECONDS
         while True:
-            await asyncio.sleep(_TICK_SECONDS)
-            if self._app.in_group and not self._stopping:
-                await self._app.group.check()
+            await asyncio.sleep(max(_LEAST_REST_SECONDS, tick_at - self._seconds()))
+            tick_at = self._seconds() + _TICK_SECONDS
             with suppress(KafkaError, TimeoutError):
                 await self._tick()
             if reported_lost == self._timekeeper.connected:
@@ -316,19 +307,25 @@ class Engine:
     async def _tick(self) -> None:
         parts = self._tasks.running()
         progress = {tp: part.progress for tp, part in parts.items() if part.progress is not None}
-        if parts and not self._rebalancing:
-            # Without the coordinator the global watermark waits, but the local ones need not.
-            with suppress(KafkaError, TimeoutError):
-                async with asyncio.timeout(1):
-                    await self._commit_progress()
-                    elsewhere = set(self._watermarks.sources) - parts.keys()
-                    if elsewhere:
-                        progress |= await self._app.group.committed_offsets(elsewhere)
-        watermarks, ends = await self._watermarks.poll(parts, progress)
+        watermarks, ends = await self._watermarks.poll(parts, {**self._elsewhere, **progress})
         if self._knows_the_time():
             for tp, part in self._tasks.running().items():
                 if parts.get(tp) is part:
                     part.observe(ends[tp], watermarks)
+
+    async def _share_progress(self) -> None:
+        """Without the coordinator the global watermark waits, but the local ones need not."""
+        while True:
+            await asyncio.sleep(_TICK_SECONDS)
+            if self._app.in_group and not self._stopping:
+                await self._app.group.check()
+            if (parts := set(self._tasks.running())) and not self._rebalancing:
+                elsewhere = set(self._watermarks.sources) - parts
+                with suppress(KafkaError, TimeoutError):
+                    async with asyncio.timeout(1):
+                        await self._commit_progress()
+                        if elsewhere:
+                            self._elsewhere = await self._app.group.committed_offsets(elsewhere)
 
     async def _commit_progress(self) -> None:
         """The group's offsets tell other workers, and any lag monitor, how far this one is."""

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from fleetpulse.streams.engine.engine import Engine
 
 _RAW = {"key_serializer": "raw", "value_serializer": "raw", "acks": False, "allow_empty": True}
-_HEARTBEAT_SECONDS = 0.25  # A worker learns of a rebalance only from a heartbeat.
+_HEARTBEAT_SECONDS = 0.1  # A worker learns of a rebalance only from a heartbeat.
 _REBALANCE_SECONDS = 60
 
 

@@ -128,7 +128,7 @@ class Restored(NamedTuple):
     outbox: Outbox
     uptime: Uptime
     previews: dict[bytes, Any] | None = None
-    """By key, what the table's `Preview` made of each entry; None if it could not read one."""
+    """By key, what the table's `Preview` made of each entry. With None, it is in `entries`."""
 
 
 class Preview(NamedTuple):
@@ -167,6 +167,9 @@ class Processor(Protocol):
 
     def flush(self) -> Iterator[int]:
         """Output what is buffered now for the next stage, some at each step. Yield how many."""
+
+    def resume(self, now: int) -> bool:
+        """Do a few milliseconds of what `on_watermark` has left. Return whether it had left any."""
 
     def tidy(self, now: int) -> bool:
         """Do a few milliseconds of work that can wait. Return whether there is more."""

@@ -4,20 +4,22 @@ import asyncio
 import ctypes
 import gc
 import platform
+import time
 from itertools import count
 
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 _LARGE_BYTES = 16 * 2**20  # more than a fetch, and less than a large fleet's scrape
 _TRIM_SECONDS = 5
+_BUSY_SHARE, _BUSY_TURNS = 0.3, 12
 _COLLECT_SECONDS = 6 * 3600
-_YOUNG_OBJECTS = 10_000  # a few milliseconds of the collector's work
+_YOUNG_OBJECTS = 5000  # a few milliseconds of the collector's work
 
 
 def prepare() -> None:
     """Call before any thread starts."""
     # A full collection walks all of the state, which has no cycles. So it is seldom run.
-    gc.set_threshold(_YOUNG_OBJECTS, 1, 2**30)
+    gc.set_threshold(_YOUNG_OBJECTS, 0, 2**30)
     if _GLIBC:
         # One heap, so that the state can take the room of the bytes that another thread fetched.
         _GLIBC.mallopt(_M_ARENA_MAX, 1)
@@ -27,10 +29,15 @@ def prepare() -> None:
 
 
 async def trim_periodically() -> None:
-    """Give back the pages that a restore or a scrape has freed, and now and then all cycles."""
+    """Give back the pages that a restore or a scrape has freed, and now and then all cycles.
+
+    A busy worker would soon ask for the same pages again, so it does this seldom.
+    """
+    cpu = time.process_time()
     for turn in count(1):
         await asyncio.sleep(_TRIM_SECONDS)
         if not turn % (_COLLECT_SECONDS // _TRIM_SECONDS):
             gc.collect()
-        if _GLIBC:
+        before, cpu = cpu, time.process_time()
+        if _GLIBC and (cpu - before < _BUSY_SHARE * _TRIM_SECONDS or not turn % _BUSY_TURNS):
             _GLIBC.malloc_trim(0)

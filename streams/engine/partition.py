@@ -7,7 +7,7 @@ last checkpoint, and each store value skips the offsets that it has already seen
 
 import asyncio
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple, cast
@@ -33,14 +33,16 @@ from fleetpulse.streams.engine.pending import Pending
 from fleetpulse.streams.engine.replicas import Replica
 from fleetpulse.streams.engine.table import StateTable
 from fleetpulse.streams.engine.timekeeper import Timekeeper
+from fleetpulse.streams.engine.turns import give_way
 from fleetpulse.streams.engine.writer import Writer
 from fleetpulse.streams.errors import Failure
 from fleetpulse.streams.kafka.identity import made_anew
 
 log = logging.getLogger("fleetpulse.worker")
 
-_VALUES_A_TRANSACTION = 200  # of a checkpoint, so that outputs never wait long behind it
-_HANDING_OVER = 3  # times as many, since its next owner is waiting
+_VALUES_A_STEP = 50  # of a checkpoint, which take a few milliseconds
+_STEPS_A_TRANSACTION = 8  # so that outputs never wait long behind one
+_MAX_URGENT = _VALUES_A_STEP * _STEPS_A_TRANSACTION
 _MAX_WAITING_OUTPUTS = 10_000
 _FLUSHED_ITEMS_A_SECOND = 50
 _FLUSH_SECONDS = (1.0, 30.0)
@@ -110,7 +112,11 @@ class Partition:
         self._checkpointing: tuple[int, list[StoreValue]] | None = None
         """While a checkpoint runs: its offset, and the values still to write."""
         self._flushing: _Flush | None = None
-        self._checkpoint_wanted, self._values_at_once = False, _VALUES_A_TRANSACTION
+        self._flushed: int | None = None
+        """The progress, once the next transaction is committed."""
+        self._staged: list[Entry] = []
+        """For the next transaction, in the order in which they were taken."""
+        self._checkpoint_wanted, self._steps = False, 0
 
     @contextmanager
     def decoding(self, then: str = "") -> Iterator[None]:
@@ -184,23 +190,41 @@ class Partition:
         self._wake.set()
 
     def checkpoint_soon(self) -> bool:
-        """Before a hand-over, unless one transaction would do. Return whether it will."""
-        if wanted := len(self._outbox.dirty) > _VALUES_A_TRANSACTION or self.checkpointing:
+        """Before a hand-over, unless there is little to write. Return whether it will."""
+        if wanted := len(self._outbox.dirty) > _VALUES_A_STEP or self.checkpointing:
             self._checkpoint_wanted = True
-            self._values_at_once = _HANDING_OVER * _VALUES_A_TRANSACTION
             self._wake.set()
         return wanted
+
+    def resume(self) -> bool:
+        if self._closing or self._applying or len(self._outbox.urgent) > _MAX_URGENT:
+            return False
+        with self.decoding():
+            resumed = self._reached and self.processor.resume(self._time.now_ms())
+        if resumed and (self._outbox.outputs or self._outbox.urgent):
+            self._wake.set()
+        return resumed
 
     def tidy(self) -> bool:
         if self._closing or self._applying or not self.caught_up:
             return False
         with self.decoding():
-            more = self.processor.tidy(self._time.now_ms())
-        if self._outbox.outputs or self._outbox.urgent:
-            self._wake.set()
-        return more
+            return self.processor.tidy(self._time.now_ms())
 
-    async def run(self, writer: Writer) -> None:
+    def step(self) -> bool:
+        """Go on with a flush or a checkpoint, unless it must wait. Return whether it did."""
+        under_way = (self._checkpointing or self._flushing) and not self._closing
+        if not under_way or self._steps >= _STEPS_A_TRANSACTION:
+            return False
+        if self._applying:
+            self._put_off = True
+            return False
+        self._steps += 1
+        if not self._step() or self._steps == _STEPS_A_TRANSACTION:
+            self._wake.set()
+        return True
+
+    async def run(self, writer: Writer, ask_for_steps: Callable[[], None]) -> None:
         """Commit until `finish` is called and all is written. Raises when a transaction fails."""
         while True:
             await self._wake.wait()
@@ -208,12 +232,13 @@ class Partition:
             self._put_off = self._applying
             if self._put_off:
                 continue
-            last_round = self._closing and not (self._checkpointing or self._flushing)
-            await self._commit(writer, everything=last_round)
-            if last_round:
-                return
-            if self.checkpointing or self._closing:
-                self._wake.set()
+            if self._closing:
+                await self._write_all()
+                return await self._commit(writer)
+            if self._begin() and self._step():
+                self._step()  # A small one then needs no second transaction.
+            ask_for_steps()
+            await self._commit(writer)
 
     def finish(self) -> None:
         """Take no more input, and have `run` end with a checkpoint."""
@@ -225,6 +250,7 @@ class Partition:
         self.processor.close()
         self.processor, self._outbox = cast(Processor, None), Outbox()
         self._flushing = self._checkpointing = None
+        self._staged = []
         return list(self._table.data.partitions.pop(self.number).values())
 
     def _restore(self, replica: Replica) -> None:
@@ -279,66 +305,76 @@ class Partition:
                     watermarks._replace(connected_at=self._connected_at), self._time.now_ms()
                 )
 
-    async def _commit(self, writer: Writer, everything: bool) -> None:
-        # Nothing is awaited until the commit, so the transaction is a snapshot of one instant.
-        outbox, checkpoint, now = self._outbox, self._checkpoint, self._time.seconds()
-        reached = self._reached
+    def _begin(self) -> bool:
+        """Start a flush or a checkpoint, if one is due. Return whether one has started."""
+        now, checkpoint = self._time.seconds(), self._checkpoint
         if self._checkpoint_wanted and not (self._checkpointing or self._flushing):
             self._checkpoint_wanted, self._flush_at, self._checkpoint_at = False, now, now
-        with self.decoding():
-            progress = self._flush(now, everything)
-        if everything or (self._checkpointing is None and now >= self._checkpoint_at):
-            self._checkpointing = (self.position, dirty := list(outbox.dirty))
+        if flush_due := self._flushing is None and now >= self._flush_at:
+            self._flushing = _Flush(self.position, self.processor.flush())
+        if checkpoint_due := self._checkpointing is None and now >= self._checkpoint_at:
+            self._checkpointing = (self.position, dirty := list(self._outbox.dirty))
             self._checkpoint_at = now + self._cadence.after(dirty, now)
             self._overdue_at = now + self._checkpoint_seconds
             checkpoint.cadence = self._cadence.seconds / self._checkpoint_seconds
+        return flush_due or checkpoint_due
 
+    def _step(self) -> bool:
+        """A few milliseconds of each. Return whether either has more."""
+        if self._flushing:
+            with self.decoding():
+                self._flush(self._flushing)
+        if self._checkpointing:
+            self._write_checkpoint(*self._checkpointing)
+        return bool(self._checkpointing or self._flushing)
+
+    async def _write_all(self) -> None:
+        """End what is under way, and then flush and store what has changed since."""
+        self._checkpoint_wanted = True
+        while self._step() or (self._checkpoint_wanted and self._begin()):
+            await give_way()
+
+    def _flush(self, flush: _Flush) -> None:
+        if (items := next(flush.steps, None)) is not None:
+            flush.items += items
+            return
+        if flush.items:
+            least, most = _FLUSH_SECONDS
+            wait = min(most, flush.items / _FLUSHED_ITEMS_A_SECOND) * self._flush_pace
+            self._flush_at = self._time.seconds() + max(least, wait)
+        self._flushing, self._flushed = None, flush.offset
+
+    def _write_checkpoint(self, offset: int, waiting: list[StoreValue]) -> None:
+        outbox, checkpoint = self._outbox, self._checkpoint
+        self._stage(outbox.dirty.intersection(waiting[:_VALUES_A_STEP]) - outbox.urgent)
+        del waiting[:_VALUES_A_STEP]
+        if not waiting:
+            if offset != checkpoint.offset:
+                self._write_by = self._time.seconds()
+            checkpoint.offset, self._checkpointing = offset, None
+
+    def _stage(self, values: set[StoreValue]) -> None:
+        outbox = self._outbox
+        entries: list[Entry] = [(key, None) for key in outbox.deleted]
+        entries += [entry for value in values for entry in value.entries()]
+        self._staged += [chunk for entry in entries for chunk in self._codec.split(*entry)]
+        outbox.deleted.clear()
+        outbox.dirty -= values
+
+    async def _commit(self, writer: Writer) -> None:
+        # Nothing is awaited until the commit, so no output is without the state that caused it.
+        outbox, checkpoint, now = self._outbox, self._checkpoint, self._time.seconds()
+        reached, progress = self._reached, self._flushed
         values, outbox.urgent = outbox.urgent, set()
         outputs, outbox.outputs = outbox.outputs, []
-        before = checkpoint.offset
-        if self._checkpointing:
-            offset, waiting = self._checkpointing
-            count = len(waiting) if everything else self._values_at_once
-            values.update(outbox.dirty.intersection(waiting[:count]))
-            del waiting[:count]
-            if not waiting:
-                checkpoint.offset, self._checkpointing = offset, None
-        if (
-            values
-            or outputs
-            or outbox.deleted
-            or checkpoint.offset != before
-            or now >= self._write_by
-        ):
-            outbox.dirty -= values
+        self._stage(values)
+        self._steps = 0
+        if self._staged or outputs or now >= self._write_by:
             checkpoint.emitted = max(checkpoint.emitted, self.position)
             self._write_by = now + _IDLE_CHECKPOINTS * self._checkpoint_seconds
             if self._time.wall_lead_ms:  # or the client would stamp them by the machine's clock
                 outputs = [each._replace(timestamp=self._time.now_ms()) for each in outputs]
-            self._timekeeper.on_commit(await writer.commit(outputs, self._entries(values)), now)
+            entries, self._staged = self._staged, []
+            entries += self._codec.split(CHECKPOINT_KEY, json.encode(checkpoint))
+            self._timekeeper.on_commit(await writer.commit(outputs, entries), now)
         self.progress, self.caught_up = progress, reached
-
-    def _flush(self, now: float, everything: bool) -> int | None:
-        """Take the next step of a flush. Return the progress, once that step is committed."""
-        if self._flushing is None and (everything or now >= self._flush_at):
-            self._flushing = _Flush(self.position, self.processor.flush())
-        if (flush := self._flushing) is None:
-            return self.progress
-        before = flush.items
-        for items in flush.steps:
-            flush.items += items
-            if flush.items - before >= self._values_at_once and not everything:
-                return self.progress
-        if flush.items:
-            least, most = _FLUSH_SECONDS
-            wait = min(most, flush.items / _FLUSHED_ITEMS_A_SECOND) * self._flush_pace
-            self._flush_at = now + max(least, wait)
-        self._flushing = None
-        return flush.offset
-
-    def _entries(self, values: set[StoreValue]) -> list[Entry]:
-        entries: list[Entry] = [(key, None) for key in self._outbox.deleted]
-        self._outbox.deleted.clear()
-        entries += [entry for value in values for entry in value.entries()]
-        entries.append((CHECKPOINT_KEY, json.encode(self._checkpoint)))
-        return [chunk for entry in entries for chunk in self._codec.split(*entry)]

@@ -46,11 +46,14 @@ class Replica:
                 entries.pop(key, None)
                 previews.pop(key, None)
                 continue
-            entries[key] = value
-            if not is_plain(key, value):
+            if not (plain := is_plain(key, value)):
                 self.plain = False
             if read and key.startswith(start):
-                previews[key] = read(value)
+                preview = previews[key] = read(value) if plain else None
+                if preview is not None:
+                    entries.pop(key, None)
+                    continue
+            entries[key] = value
         self.position = batch.end
         self.warm |= batch.stable is not None and batch.end >= batch.stable
 

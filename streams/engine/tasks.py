@@ -26,7 +26,7 @@ _FENCE_SECONDS = 45
 _CHECKPOINTS, _CHECKPOINT_SECONDS = 3, 15  # before a release, while the partitions are still scored
 _READERS_SECONDS, _FREED_AT_ONCE = 5, 100
 _TURN_SECONDS = 5
-_REST_SECONDS = 0.1  # in which the transactions that the last one held up can end
+_REST_SECONDS = 0.4  # in which the transactions that the last one held up can end
 _POLL_SECONDS = 0.02
 
 
@@ -56,6 +56,7 @@ class Host:
     settings: Settings
     timekeeper: Timekeeper
     replicas: Replicas
+    ask_for_steps: Callable[[], None]
     spawn: Callable[[Coroutine[Any, Any, None]], asyncio.Task[None]]
     end_offset: Callable[[TP], Awaitable[int]]
     on_running: Callable[[Partition], None]
@@ -144,7 +145,7 @@ class Tasks:
         task.running = True
         host.on_running(part)
         try:
-            await part.run(task.writer)
+            await part.run(task.writer, host.ask_for_steps)
         except (KafkaError, TimeoutError) as error:
             # Memory is now ahead of Kafka by an unknown amount, so it must be restored.
             task.running, task.failed = False, True

@@ -20,10 +20,13 @@ class Foreground:
     """Entered while a batch is applied or a scrape answered. Work that can wait then does."""
 
     def __init__(self) -> None:
+        self.entered = 0
+        """How often, so far."""
         self._busy, self._idle = 0, asyncio.Event()
         self._idle.set()
 
     def __enter__(self) -> None:
+        self.entered += 1
         self._busy += 1
         self._idle.clear()
 

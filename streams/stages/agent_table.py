@@ -1,9 +1,7 @@
 """One partition of the agents table. An agent is decoded when needed, and packed when idle."""
 
-from collections import deque
 from collections.abc import Callable, Iterator
 from itertools import islice
-from sys import intern
 
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.schemas.times import MINUTE_MS
@@ -11,7 +9,7 @@ from fleetpulse.scorers.agent import advance
 from fleetpulse.streams.engine.interface import Restored, Unreadable
 from fleetpulse.streams.stages import layout
 from fleetpulse.streams.stages.live_agent import LiveAgent, Name
-from fleetpulse.streams.stages.packed_agent import Head, PackedAgent, read_head
+from fleetpulse.streams.stages.packed_agent import PackedAgent
 
 Agent = LiveAgent | PackedAgent
 """Either has `name`, `state`, `liveness`, `offset`, `last_event` and `derived`."""
@@ -19,7 +17,6 @@ Agent = LiveAgent | PackedAgent
 AGENTS_AT_ONCE = 50
 """That are unpacked, packed or summarised in a few milliseconds."""
 IDLE_MS = 2 * MINUTE_MS
-_MAX_UNSPREAD = 10_000
 _SWEEP_MS = IDLE_MS // 4
 _SWEPT_AT_ONCE = 2000
 
@@ -36,26 +33,25 @@ class AgentTable:
         self.agents: dict[Name, Agent] = restored.store
         self._entries, self._settings, self._on_unpacked = restored.entries, settings, on_unpacked
         self._outbox, self._new_settings = restored.outbox, new_settings
-        self._unspread: deque[LiveAgent] = deque(maxlen=_MAX_UNSPREAD)
         self._sweep: Iterator[Name] | None = None
         self._sweep_at = 0
 
-    def restore(self, previews: dict[bytes, Head | None] | None) -> Iterator[tuple[Name, Head]]:
+    def restore(self, previews: dict[bytes, PackedAgent | None] | None) -> list[PackedAgent]:
         """Index the changelog's agents."""
-        entries, agents = self._entries, self.agents
-        for key, preview in (previews or dict.fromkeys(layout.keys_of("agent", entries))).items():
-            if (value := entries.pop(key, None)) is None:
-                continue  # a chunk, which has been joined to its first
-            try:
-                head = preview or read_head(memoryview(value)[1:])
-            except Exception as error:
-                raise Unreadable(key) from error
-            name = intern(head.state.tenant), head.state.agent
-            agents[name] = PackedAgent.restored(name, value, head)
-            yield name, head
+        entries, restored = self._entries, []
+        for key, agent in (previews or dict.fromkeys(layout.keys_of("agent", entries))).items():
+            if agent is None:
+                if (value := entries.pop(key, None)) is None:
+                    continue  # a chunk, which has been joined to its first
+                try:
+                    agent = PackedAgent.restored(value)
+                except Exception as error:
+                    raise Unreadable(key) from error
+            self.agents[agent.name] = agent
+            restored.append(agent)
+        return restored
 
     def close(self) -> None:
-        self._unspread.clear()
         self._on_unpacked = lambda agent: None  # Or a cycle would keep all of it for hours.
 
     def live(self, name: Name) -> LiveAgent:
@@ -71,11 +67,6 @@ class AgentTable:
             return live
         return agent
 
-    def for_action(self, name: Name) -> LiveAgent:
-        """As `live`, and its ids are made quick to search once there is time."""
-        self._unspread.append(agent := self.live(name))
-        return agent
-
     def pack(self, agent: LiveAgent) -> bool:
         """Unless something of it is waiting: to be stored, scored or freed."""
         outbox = self._outbox
@@ -86,10 +77,6 @@ class AgentTable:
 
     def tidy(self, now: int) -> bool:
         """A few milliseconds of work. Return whether there is more."""
-        if self._unspread:
-            for _ in range(min(len(self._unspread), AGENTS_AT_ONCE)):
-                self._unspread.popleft().ids.spread()
-            return True
         if self._sweep is None:
             if now < self._sweep_at:
                 return False

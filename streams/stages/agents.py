@@ -37,7 +37,7 @@ from fleetpulse.streams.stages.base import Sinks, StagePartition, partition_of
 from fleetpulse.streams.stages.context import StageContext
 from fleetpulse.streams.stages.feed import Original
 from fleetpulse.streams.stages.flushes import Feeder, Flushed
-from fleetpulse.streams.stages.live_agent import LiveAgent, Name, Seen, WaitingActions
+from fleetpulse.streams.stages.live_agent import LiveAgent, Name, Seen, WaitingActions, wake_at
 from fleetpulse.streams.stages.packed_agent import PackedAgent
 from fleetpulse.streams.stages.schema_lookup import SchemaPending
 
@@ -98,10 +98,12 @@ class AgentPartition(StagePartition[LiveAgent]):
             self._timers_left = True  # New settings may have made some of these due.
             yield count
 
-    def tidy(self, now: int) -> bool:
-        if self._timers_left:
+    def resume(self, now: int) -> bool:
+        if left := self._timers_left:
             self._fire_timers(now)
-            return True
+        return left
+
+    def tidy(self, now: int) -> bool:
         return self._table.tidy(now)
 
     def check(self) -> None:
@@ -116,10 +118,12 @@ class AgentPartition(StagePartition[LiveAgent]):
 
     def _restore(self, restored: Restored) -> None:
         settings = self._settings
-        for name, head in self._table.restore(restored.previews):
-            self._timers[head.repartitioned].set(name, head.wake_at(settings.of(*name)))
-            self._feeder.restore(name, head.round)
-            if head.waiting is not None:
+        for agent in self._table.restore(restored.previews):
+            name = agent.name
+            due = wake_at(agent.due, agent.liveness, agent.arrived, settings.of(*name))
+            self._timers[agent.repartitioned].set(name, due)
+            self._feeder.restore(name, agent.round)
+            if agent.waiting:
                 self._table.live(name)
         for tenant, count in Counter(map(itemgetter(0), self.agents)).items():
             self._context.caps.count(tenant, "", count)
@@ -132,7 +136,7 @@ class AgentPartition(StagePartition[LiveAgent]):
             self._releases[agent.repartitioned].set(agent.name, agent.waiting.due)
 
     def _fire_timers(self, now: int) -> None:
-        """Unpacking and forgetting are slow, so what is left of them waits for `tidy`."""
+        """Unpacking and forgetting are slow, so what is left of them waits for `resume`."""
         slow, idle, watermarks = 0, [], self._watermarks
         for repartitioned, timers in enumerate(self._timers):
             time = watermarks[repartitioned]
@@ -244,7 +248,7 @@ class AgentPartition(StagePartition[LiveAgent]):
                 agent = agents.get(name) or self._admit_or_repartition(action, record, arrival)
                 if agent is not None and (offset := record.offset) > agent.offset:
                     if type(agent) is not LiveAgent:
-                        agent = self._table.for_action(name)
+                        agent = self._table.live(name)
                     agent.offset = offset
                     queues[agent].append((action, record, arrival))
                     if action.time > agent.unheard and action.own:

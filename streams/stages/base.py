@@ -71,6 +71,9 @@ class StagePartition(Generic[V]):
     def flush(self) -> Iterator[int]:
         return iter(())
 
+    def resume(self, now: int) -> bool:
+        return False
+
     def tidy(self, now: int) -> bool:
         return False
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import reduce
 from operator import or_
 from types import GenericAlias
-from typing import Any, NamedTuple, Protocol, Self
+from typing import Any, NamedTuple, Self
 
 from msgspec import Struct, field, msgpack, structs
 
@@ -133,12 +133,13 @@ class LiveAgent(StoredAgent, kw_only=True, eq=False):
 
     @property
     def wake_at(self) -> int:
-        return wake_at(self.state, self.clock, self.arrived, self.settings)
+        due = due_by_watermark(self.state.due, self.clock)
+        return wake_at(due, self.state.liveness, self.arrived, self.settings)
 
     def forgotten_at(self, seen: Seen) -> int:
         """The watermark at which it has been without an action for too long."""
         after_outage = seen.connected_at + _ms(self.settings.grace_seconds)
-        return max(_forgets_at(self.state, self.arrived, self.settings), after_outage)
+        return max(_forgets_at(self.liveness, self.arrived, self.settings), after_outage)
 
     def trail(self) -> int:
         """How far its deadlines trail the watermark."""
@@ -201,22 +202,19 @@ class LiveAgent(StoredAgent, kw_only=True, eq=False):
         return [layout.key("agent", *self.name), *layout.page_keys(self.ids, *self.name)]
 
 
-class _Timed(Protocol):
-    due: int
-    liveness: Liveness
+def due_by_watermark(due: int, clock: AgentClock | None) -> int:
+    """A deadline of an agent whose clock runs ahead comes that much sooner."""
+    return due + clock.skew if clock is not None and clock.skew < 0 and due < NEVER else due
 
 
-def wake_at(state: _Timed, clock: AgentClock | None, arrived: int, settings: Settings) -> int:
+def wake_at(due: int, liveness: Liveness, arrived: int, settings: Settings) -> int:
     """No deadline fires, and the agent is not forgotten, before this watermark."""
-    due = state.due
-    if clock is not None and clock.skew < 0 and due < NEVER:
-        due += clock.skew
-    return min(due, _forgets_at(state, arrived, settings)) if settings.forget_after_days else due
+    return min(due, _forgets_at(liveness, arrived, settings)) if settings.forget_after_days else due
 
 
-def _forgets_at(state: _Timed, arrived: int, settings: Settings) -> int:
+def _forgets_at(liveness: Liveness, arrived: int, settings: Settings) -> int:
     """By arrival, so that an import of old actions is not forgotten as it comes."""
-    return forgets_at(max(arrived, state.liveness.last_seen), settings)
+    return forgets_at(max(arrived, liveness.last_seen), settings)
 
 
 def _ms(seconds: float) -> int:

@@ -1,5 +1,6 @@
 """An agent that is not at work, kept as its stored bytes and a few facts that are asked of all."""
 
+from sys import intern
 from typing import Any, Self
 
 from msgspec import Struct, convert, field, msgpack
@@ -13,7 +14,7 @@ from fleetpulse.streams.engine.interface import Preview, Unreadable
 from fleetpulse.streams.stages import layout
 from fleetpulse.streams.stages.agent_clock import AgentClock
 from fleetpulse.streams.stages.compression import compressed, decompressed
-from fleetpulse.streams.stages.live_agent import LiveAgent, Name, StoredAgent, wake_at
+from fleetpulse.streams.stages.live_agent import LiveAgent, Name, StoredAgent, due_by_watermark
 from fleetpulse.streams.stages.migrations import current_payload
 
 _Pools = tuple[StoredPool, StoredPool]
@@ -43,9 +44,6 @@ class Head(Struct, gc=False):
     clock: AgentClock | None = None
     round: int = 0
 
-    def wake_at(self, settings: Settings) -> int:
-        return wake_at(self.state, self.clock, self.arrived, settings)
-
 
 class _WithIds(Struct, gc=False):
     ids: _Pools
@@ -59,16 +57,6 @@ read_head = msgpack.Decoder(Head).decode
 _read_ids, _read_state = msgpack.Decoder(_WithIds).decode, msgpack.Decoder(_WithState).decode
 
 
-def _head_or_none(value: bytes) -> Head | None:
-    try:
-        return read_head(memoryview(value)[1:])
-    except (ValueError, RecursionError):  # It is only a first chunk, or the restore will say.
-        return None
-
-
-HEADS = Preview(layout.start_of("agent"), _head_or_none)
-
-
 class PackedAgent(Struct, eq=False, gc=False):
     name: Name
     value: bytes
@@ -80,11 +68,29 @@ class PackedAgent(Struct, eq=False, gc=False):
     """None while its pages are still entries of the changelog."""
     derived: Any = None
 
+    # Only a restore reads these.
+    due: int = 0
+    arrived: int = 0
+    round: int = 0
+    repartitioned: bool = False
+    waiting: bool = False
+
     @classmethod
-    def restored(cls, name: Name, value: bytes, head: Head) -> Self:
-        fired_at = head.state.fired_at
-        last_event = max(fired_at.values()) if fired_at else 0
-        return cls(name, value, head.state.liveness, head.offset, last_event)
+    def restored(cls, value: bytes) -> Self:
+        head = read_head(memoryview(value)[1:])
+        state = head.state
+        return cls(
+            name=(intern(state.tenant), state.agent),
+            value=value,
+            liveness=state.liveness,
+            offset=head.offset,
+            last_event=max(state.fired_at.values()) if state.fired_at else 0,
+            due=due_by_watermark(state.due, head.clock),
+            arrived=head.arrived,
+            round=head.round,
+            repartitioned=head.repartitioned,
+            waiting=head.waiting is not None,
+        )
 
     @classmethod
     def of(cls, agent: LiveAgent) -> Self:
@@ -119,3 +125,13 @@ class PackedAgent(Struct, eq=False, gc=False):
 
     def _ids_of(self, entries: dict[bytes, bytes], pools: _Pools) -> IdMemory:
         return IdMemory(pools, layout.Pages(entries, layout.key("ids", *self.name)[:-1]))
+
+
+def _restored_or_none(value: bytes) -> PackedAgent | None:
+    try:
+        return PackedAgent.restored(value)
+    except (ValueError, RecursionError):  # It is only a first chunk, or the restore will say.
+        return None
+
+
+PACKED = Preview(layout.start_of("agent"), _restored_or_none)

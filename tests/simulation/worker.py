@@ -11,7 +11,7 @@ from fleetpulse.streams.engine.engine import Engine, Stuck
 from fleetpulse.streams.stages.agents import AgentPartition
 from fleetpulse.streams.stages.base import Sinks
 from fleetpulse.streams.stages.context import Counters, StageContext
-from fleetpulse.streams.stages.packed_agent import HEADS
+from fleetpulse.streams.stages.packed_agent import PACKED
 from fleetpulse.streams.stages.tenants import TenantPartition
 from fleetpulse.streams.stages.traces import TracePartition
 from tests.simulation.loop import Process
@@ -48,7 +48,7 @@ class Worker(Process):
                 changelog_topic_name=changelog,
                 processor=partial(stage, context, sinks),
                 deferred=stage is TenantPartition,
-                preview=HEADS if stage is AgentPartition else None,
+                preview=PACKED if stage is AgentPartition else None,
                 data=SimpleNamespace(partitions={}),
             )
             for source, changelog, stage in (

@@ -231,7 +231,8 @@ def _simulated():
         (flushes, "AGENTS_AT_ONCE", 1),
         (agents, "_RECORDS_A_STEP", 2),
         (agents, "_FORGOTTEN_AT_ONCE", 1),
-        (partition, "_VALUES_A_TRANSACTION", 1),  # so that a checkpoint takes several
+        (partition, "_VALUES_A_STEP", 1),
+        (partition, "_STEPS_A_TRANSACTION", 2),  # so that a checkpoint takes several
         # Sets of these are written in the order of their hashes, which a seed must fix.
         (LiveAgent, "__hash__", lambda live: crc32(live.state.agent.encode())),
         (LiveTenant, "__hash__", lambda live: crc32(live.name.encode())),

@@ -75,7 +75,7 @@ class Driver:
         self.now = now
         self.agents.on_watermark(Watermarks(now, now, now, 0), now)
         self._pass_on()
-        while self.agents.tidy(now):
+        while self.agents.resume(now) or self.agents.tidy(now):
             self._pass_on()
         self.tenants.on_watermark(Watermarks(now, now, now, 0), now)
         self._pass_on()

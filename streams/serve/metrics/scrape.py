@@ -4,6 +4,7 @@ All of it runs on the event loop, in slices, so it needs no lock and the stream 
 """
 
 import asyncio
+import logging
 import time
 from collections.abc import AsyncIterator, Iterable, Iterator
 from io import BytesIO
@@ -32,10 +33,13 @@ from fleetpulse.streams.stages.live_tenant import LiveTenant
 from fleetpulse.streams.stages.local_state import LocalState, in_slices, run_in_slices
 from fleetpulse.streams.stages.tenants import TenantPartition
 
+log = logging.getLogger("fleetpulse.worker")
+
 _AGENTS = Families("agent", {model.key: model.gauges for model in AGENT_MODELS.values()})
 _TENANTS = Families("tenant", {model.key: model.gauges for model in TENANT_MODELS})
 _RANKING_SECONDS = 0.05  # of a scrape
-_ROUND_SECONDS, _BACKLOG = 2, 2000
+_ROUND_SECONDS, _RETRY_SECONDS = 2, 60
+_BACKLOG = 2000  # of unranked agents, above which a round follows the last at once
 _CPU_SHARE, _STEP_SECONDS = 0.1, 0.005
 
 
@@ -57,18 +61,14 @@ class _Exporter:
         # One scraper that hangs up must not cancel the others' answer.
         return await asyncio.shield(self._rendering)
 
-    async def prepare(self, local_state: LocalState) -> NoReturn:
-        while True:
-            parts, more = _agent_parts(local_state), False
-            if (
-                sum(len(part.agents) for part in parts.values())
-                > self._settings.max_exported_agents
-            ):
-                more = local_state.has_time and await self._prepare(local_state, censuses(parts))
-            elif any(len(part.uncounted or ()) > len(part.agents) for part in parts.values()):
-                await run_in_slices(updates(censuses(parts)))  # or forgotten names would pile up
-            del parts
-            await asyncio.sleep(0 if more else _ROUND_SECONDS)
+    async def prepare(self, local_state: LocalState) -> bool:
+        """One round. Return whether the next should follow at once."""
+        parts = _agent_parts(local_state)
+        if sum(len(part.agents) for part in parts.values()) > self._settings.max_exported_agents:
+            return local_state.has_time and await self._prepare(local_state, censuses(parts))
+        if any(len(part.uncounted or ()) > len(part.agents) for part in parts.values()):
+            await run_in_slices(updates(censuses(parts)))  # or forgotten names would pile up
+        return False
 
     async def _prepare(self, local_state: LocalState, counted: Counted) -> bool:
         """One round, within a share of the CPU. Return whether it has left agents to rank."""
@@ -204,7 +204,16 @@ async def scrape(local_state: LocalState) -> bytes:
 
 async def prepare_scrapes(local_state: LocalState) -> NoReturn:
     """With more agents than are exported, do between scrapes what would make one slow."""
-    await _exporter(local_state).prepare(local_state)
+    while True:
+        try:
+            await asyncio.sleep(0 if await prepare_scrape(local_state) else _ROUND_SECONDS)
+        except Exception:
+            log.exception("The next scrape could not be prepared, and may be slow.")
+            await asyncio.sleep(_RETRY_SECONDS)
+
+
+async def prepare_scrape(local_state: LocalState) -> bool:
+    return await _exporter(local_state).prepare(local_state)
 
 
 def _exporter(local_state: LocalState) -> _Exporter:
