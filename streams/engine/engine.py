@@ -135,7 +135,7 @@ class Engine:
         self._following = self._spawn(self._replicas.run(self._on_warm))
         self._spawn(self._poll_watermarks())
         self._spawn(self._share_progress())
-        self._spawn(self._chores.run(self._knows_the_time, lambda: self.settled))
+        self._spawn(self._chores.run(self._timekeeper.trusted, lambda: self.settled))
         self._spawn(memory.trim_periodically())
         await asyncio.shield(self._failure)
         raise AssertionError("the future only ever fails")

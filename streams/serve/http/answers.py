@@ -7,6 +7,7 @@ from aiohttp import hdrs, web
 
 from fleetpulse.streams.serve.http import connections
 from fleetpulse.streams.serve.http.turned_away import TURNED_AWAY
+from fleetpulse.streams.stages.local_state import Slices
 
 MAX_HELD_BYTES = 32 * 1024 * 1024
 _ALWAYS_HELD = 2
@@ -58,7 +59,8 @@ class Answers:
 
 async def _write(request: web.Request, response: web.StreamResponse, body: bytes) -> None:
     await response.prepare(request)
+    slices = Slices()
     for start in range(0, len(body), connections.BUFFER_BYTES):
         async with asyncio.timeout(connections.STALL_SECONDS):
             await response.write(body[start : start + connections.BUFFER_BYTES])
-        await asyncio.sleep(0)  # A quick reader never makes `write` wait.
+        await slices.pause_if_due()  # A quick reader never makes `write` wait.

@@ -16,7 +16,7 @@ from fleetpulse.streams.serve.readmodel.local import read_tenant
 from fleetpulse.streams.stages.live_tenant import LiveTenant
 from fleetpulse.streams.stages.local_state import Slices, in_slices
 
-_PER_SCRAPE = 1000
+_PER_SCRAPE, _SORTED_AT_ONCE = 1000, 5000
 
 Tenants = Sequence[tuple[LiveTenant, View]]
 
@@ -113,8 +113,7 @@ class RelevanceSeries:
         rosters = [(live.name, self._rosters[live]) for live, _ in tenants]
         total = sum(len(each.names) for _, each in rosters)
         self._owed = max(_PER_SCRAPE, total // MAX_AGE_SCRAPES)
-        # The lowest score that is left out, in whole or in part.
-        cut = sorted(chain(*(each.ranked for _, each in rosters)))[cap] if total > cap else inf
+        cut = await _cut([each for _, each in rosters], cap) if total > cap else inf
         under = [bisect_left(each.ranked, cut) for _, each in rosters]
         room = cap - sum(under)
         families = [[header(f"agent_{each.name}", each.help)] for each in RELEVANCE.gauges]
@@ -125,3 +124,15 @@ class RelevanceSeries:
                 for family, lines in zip(families, roster.lines(name, count + ties), strict=True):
                     family.append(lines)
         return list(chain(*families)), max(0, total - cap)
+
+
+async def _cut(rosters: Iterable[_Roster], cap: int) -> float:
+    """The lowest score that is left out, in whole or in part."""
+    lowest: list[float] = []
+    cut = inf
+    async for roster in in_slices(rosters):
+        lowest += roster.ranked[: min(cap + 1, bisect_left(roster.ranked, cut))]
+        if len(lowest) > cap + _SORTED_AT_ONCE:
+            lowest = sorted(lowest)[: cap + 1]
+            cut = lowest[cap]
+    return sorted(lowest)[cap] if len(lowest) > cap else inf

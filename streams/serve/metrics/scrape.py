@@ -52,7 +52,7 @@ class _Exporter:
         self._of_agents, self._of_tenants = Rotation(per_scrape=500), Rotation(per_scrape=60)
         self._relevance, self._triage = RelevanceSeries(), Triage(self._agent_figures)
         self._working, self._throttle = asyncio.Lock(), CpuThrottle(_CPU_SHARE)
-        self._scrapes, self._tenants_ready = 0, False
+        self._scrapes = self._tenants_ready = 0
 
     async def scrape(self, local_state: LocalState) -> bytes:
         if self._rendering is None:
@@ -93,10 +93,10 @@ class _Exporter:
             yield
         async for _ in self._relevance.refresh(tenants):
             yield
-        for live, view in () if self._tenants_ready else tenants:
+        for live, view in () if self._tenants_ready == len(tenants) else tenants:
             self._tenant_figures(live, view, (model for model in TENANT_MODELS if model.slow))
             yield
-        self._tenants_ready = True
+        self._tenants_ready = len(tenants)
         if not any(census.unranked for census in counted.values()):
             for _ in choose(counted, self._settings.max_exported_agents):
                 yield
@@ -114,7 +114,7 @@ class _Exporter:
             chunks = await self._chunks(local_state)
             self._of_agents.next_scrape()
             self._of_tenants.next_scrape()
-            self._tenants_ready = False
+            self._tenants_ready = 0
         text = BytesIO()  # In one go, a large fleet's would stall the stream.
         async for chunk in in_slices(chunks):
             text.write(chunk)
