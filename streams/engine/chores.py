@@ -58,7 +58,7 @@ class Chores:
         in_turn = parts[self._turn :] + parts[: self._turn]
         worked = knows_the_time and any(part.resume() for part in in_turn)
         if now - self._taken_over_at > _TAKEOVER_SECONDS or all(part.caught_up for part in parts):
-            worked |= any(part.step() for part in parts)
+            worked |= any(part.step() for part in in_turn)
         if now >= self._tidy_at:
             tidied = settled and knows_the_time and any(part.tidy() for part in in_turn)
             before, self._entered = self._entered, self._foreground.entered

@@ -1,31 +1,27 @@
-"""One partition of one stage: its processor, and the transactions that commit its work.
+"""One partition of one stage: its processor, its place in the input, and its watermark.
 
-State is changed in memory. An output is committed at once, in one transaction with the state that
-caused it; all other state waits for a checkpoint. After a crash the input is replayed from the
-last checkpoint, and each store value skips the offsets that it has already seen.
+State is changed in memory. After a crash the input is replayed from the last checkpoint, and each
+store value skips the offsets that it has already seen.
 """
 
 import asyncio
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any, NamedTuple, cast
 
 from msgspec import MsgspecError, json
 
 from fleetpulse.schemas.settings import Settings
-from fleetpulse.streams.engine.cadence import Cadence
 from fleetpulse.streams.engine.checkpoint import CHECKPOINT_KEY, Checkpoint, Source, resume
+from fleetpulse.streams.engine.committer import Committer
 from fleetpulse.streams.engine.entries import EntryCodec
 from fleetpulse.streams.engine.interface import (
-    Entry,
     Outbox,
     Processor,
     RecordBatch,
     Restored,
     RetryLater,
-    StoreValue,
     Unreadable,
     Watermarks,
 )
@@ -40,14 +36,7 @@ from fleetpulse.streams.kafka.identity import made_anew
 
 log = logging.getLogger("fleetpulse.worker")
 
-_VALUES_A_STEP = 50  # of a checkpoint, which take a few milliseconds
-_STEPS_A_TRANSACTION = 8  # so that outputs never wait long behind one
-_MAX_URGENT = _VALUES_A_STEP * _STEPS_A_TRANSACTION
-_MAX_WAITING_OUTPUTS = 10_000
-_FLUSHED_ITEMS_A_SECOND = 50
-_FLUSH_SECONDS = (1.0, 30.0)
 _RETRY_SECONDS = 0.2
-_IDLE_CHECKPOINTS = 20  # One in so many is written regardless, or the transactional id expires.
 _STALLED_POLLS = 50  # About 20 s. A clock would also count the time when nothing could be fetched.
 
 
@@ -55,13 +44,6 @@ class _Poll(NamedTuple):
     end: int
     answered: int
     watermarks: Watermarks
-
-
-@dataclass
-class _Flush:
-    offset: int
-    steps: Iterator[int]
-    items: int = 0
 
 
 class Partition:
@@ -98,25 +80,12 @@ class Partition:
         self._pending: Pending[_Poll] = Pending()
         self._wake = asyncio.Event()
         self._closing = self._reached = self._applying = self._put_off = False
-        now = self._time.seconds()
-        # The first is due at once: the group's offsets must not show progress without a checkpoint.
-        self._retry_at = self._flush_at = self._write_by = now
-        self._stalled_polls = 0
+        self._retry_at, self._stalled_polls = self._time.seconds(), 0
         self._wake.set()
-        self._checkpoint_seconds = settings.checkpoint_seconds
-        self._cadence = Cadence(self._checkpoint_seconds, self._checkpoint.cadence)
-        self._overdue_at = now
-        # Both are staggered, so that the partitions do not all write at once.
-        self._checkpoint_at = now + (self.number + 1) / source.partitions * self._cadence.seconds
-        self._flush_pace = 1 - self.number / source.partitions / 4
-        self._checkpointing: tuple[int, list[StoreValue]] | None = None
-        """While a checkpoint runs: its offset, and the values still to write."""
-        self._flushing: _Flush | None = None
-        self._flushed: int | None = None
-        """The progress, once the next transaction is committed."""
-        self._staged: list[Entry] = []
-        """For the next transaction, in the order in which they were taken."""
-        self._checkpoint_wanted, self._steps = False, 0
+        self._committer = Committer(
+            *(source, self._checkpoint, self._codec, self._outbox),
+            *(timekeeper, settings.checkpoint_seconds),
+        )
 
     @contextmanager
     def decoding(self, then: str = "") -> Iterator[None]:
@@ -132,18 +101,12 @@ class Partition:
 
     @property
     def checkpointing(self) -> bool:
-        return bool(self._checkpoint_wanted or self._checkpointing or self._flushing)
+        return self._committer.wanted or self._committer.under_way
 
     @property
     def paused(self) -> bool:
         """Backpressure: nothing is fetched while the writes fall behind."""
-        now = self._time.seconds()
-        return (
-            self._closing
-            or now < self._retry_at
-            or len(self._outbox.outputs) > _MAX_WAITING_OUTPUTS
-            or (self._checkpointing is not None and now > self._overdue_at)
-        )
+        return self._closing or self._time.seconds() < self._retry_at or self._committer.behind
 
     def apply(self, batch: RecordBatch) -> Iterator[None]:
         """Apply a batch if it starts at the partition's position; any other is fetched again.
@@ -186,18 +149,18 @@ class Partition:
 
     def commit_soon(self) -> None:
         """Even if there is nothing new to write."""
-        self._write_by = self._time.seconds()
+        self._committer.write_regardless()
         self._wake.set()
 
     def checkpoint_soon(self) -> bool:
         """Before a hand-over, unless there is little to write. Return whether it will."""
-        if wanted := len(self._outbox.dirty) > _VALUES_A_STEP or self.checkpointing:
-            self._checkpoint_wanted = True
+        if wanted := self._committer.worth_a_checkpoint:
+            self._committer.wanted = True
             self._wake.set()
         return wanted
 
     def resume(self) -> bool:
-        if self._closing or self._applying or len(self._outbox.urgent) > _MAX_URGENT:
+        if self._closing or self._applying or self._committer.full:
             return False
         with self.decoding():
             resumed = self._reached and self.processor.resume(self._time.now_ms())
@@ -213,14 +176,13 @@ class Partition:
 
     def step(self) -> bool:
         """Go on with a flush or a checkpoint, unless it must wait. Return whether it did."""
-        under_way = (self._checkpointing or self._flushing) and not self._closing
-        if not under_way or self._steps >= _STEPS_A_TRANSACTION:
+        committer = self._committer
+        if self._closing or committer.full or not committer.under_way:
             return False
         if self._applying:
             self._put_off = True
             return False
-        self._steps += 1
-        if not self._step() or self._steps == _STEPS_A_TRANSACTION:
+        if not self._step() or committer.full:
             self._wake.set()
         return True
 
@@ -249,8 +211,7 @@ class Partition:
         """Give up the store's values, as a failed transaction's traceback may keep this."""
         self.processor.close()
         self.processor, self._outbox = cast(Processor, None), Outbox()
-        self._flushing = self._checkpointing = None
-        self._staged = []
+        self._committer.close()
         return list(self._table.data.partitions.pop(self.number).values())
 
     def _restore(self, replica: Replica) -> None:
@@ -306,75 +267,19 @@ class Partition:
                 )
 
     def _begin(self) -> bool:
-        """Start a flush or a checkpoint, if one is due. Return whether one has started."""
-        now, checkpoint = self._time.seconds(), self._checkpoint
-        if self._checkpoint_wanted and not (self._checkpointing or self._flushing):
-            self._checkpoint_wanted, self._flush_at, self._checkpoint_at = False, now, now
-        if flush_due := self._flushing is None and now >= self._flush_at:
-            self._flushing = _Flush(self.position, self.processor.flush())
-        if checkpoint_due := self._checkpointing is None and now >= self._checkpoint_at:
-            self._checkpointing = (self.position, dirty := list(self._outbox.dirty))
-            self._checkpoint_at = now + self._cadence.after(dirty, now)
-            self._overdue_at = now + self._checkpoint_seconds
-            checkpoint.cadence = self._cadence.seconds / self._checkpoint_seconds
-        return flush_due or checkpoint_due
+        return self._committer.begin(self.position, self.processor)
 
     def _step(self) -> bool:
-        """A few milliseconds of each. Return whether either has more."""
-        if self._flushing:
-            with self.decoding():
-                self._flush(self._flushing)
-        if self._checkpointing:
-            self._write_checkpoint(*self._checkpointing)
-        return bool(self._checkpointing or self._flushing)
+        with self.decoding():
+            return self._committer.step()
 
     async def _write_all(self) -> None:
         """End what is under way, and then flush and store what has changed since."""
-        self._checkpoint_wanted = True
-        while self._step() or (self._checkpoint_wanted and self._begin()):
+        self._committer.wanted = True
+        while self._step() or (self._committer.wanted and self._begin()):
             await give_way()
 
-    def _flush(self, flush: _Flush) -> None:
-        if (items := next(flush.steps, None)) is not None:
-            flush.items += items
-            return
-        if flush.items:
-            least, most = _FLUSH_SECONDS
-            wait = min(most, flush.items / _FLUSHED_ITEMS_A_SECOND) * self._flush_pace
-            self._flush_at = self._time.seconds() + max(least, wait)
-        self._flushing, self._flushed = None, flush.offset
-
-    def _write_checkpoint(self, offset: int, waiting: list[StoreValue]) -> None:
-        outbox, checkpoint = self._outbox, self._checkpoint
-        self._stage(outbox.dirty.intersection(waiting[:_VALUES_A_STEP]) - outbox.urgent)
-        del waiting[:_VALUES_A_STEP]
-        if not waiting:
-            if offset != checkpoint.offset:
-                self._write_by = self._time.seconds()
-            checkpoint.offset, self._checkpointing = offset, None
-
-    def _stage(self, values: set[StoreValue]) -> None:
-        outbox = self._outbox
-        entries: list[Entry] = [(key, None) for key in outbox.deleted]
-        entries += [entry for value in values for entry in value.entries()]
-        self._staged += [chunk for entry in entries for chunk in self._codec.split(*entry)]
-        outbox.deleted.clear()
-        outbox.dirty -= values
-
     async def _commit(self, writer: Writer) -> None:
-        # Nothing is awaited until the commit, so no output is without the state that caused it.
-        outbox, checkpoint, now = self._outbox, self._checkpoint, self._time.seconds()
-        reached, progress = self._reached, self._flushed
-        values, outbox.urgent = outbox.urgent, set()
-        outputs, outbox.outputs = outbox.outputs, []
-        self._stage(values)
-        self._steps = 0
-        if self._staged or outputs or now >= self._write_by:
-            checkpoint.emitted = max(checkpoint.emitted, self.position)
-            self._write_by = now + _IDLE_CHECKPOINTS * self._checkpoint_seconds
-            if self._time.wall_lead_ms:  # or the client would stamp them by the machine's clock
-                outputs = [each._replace(timestamp=self._time.now_ms()) for each in outputs]
-            entries, self._staged = self._staged, []
-            entries += self._codec.split(CHECKPOINT_KEY, json.encode(checkpoint))
-            self._timekeeper.on_commit(await writer.commit(outputs, entries), now)
-        self.progress, self.caught_up = progress, reached
+        reached = self._reached
+        self.progress = await self._committer.commit(writer, self.position)
+        self.caught_up = reached

@@ -6,26 +6,26 @@ from collections import Counter
 
 import pytest
 
-from fleetpulse.streams.engine import partition, replicas, writer
+from fleetpulse.streams.engine import committer, replicas, writer
 from tests.simulation.schedule import run
 from tests.simulation.world import FAULTS
 
 # The method, its right text, the bug, and what that must be caught as.
 BUGS = {
     "outputs are committed without the state that caused them": (
-        (partition, "Partition", "_commit"),
+        (committer, "Committer", "commit"),
         "values, outbox.urgent = outbox.urgent, set()",
         "outbox.dirty |= outbox.urgent; values, outbox.urgent = set(), set()",
         "transitions doubled",
     ),
     "a checkpoint's offset is stored before its last value": (
-        (partition, "Partition", "_write_checkpoint"),
+        (committer, "Committer", "_write_checkpoint"),
         "del waiting[:_VALUES_A_STEP]",
         "del waiting[:_VALUES_A_STEP]; checkpoint.offset = offset",
         "scores that differ",
     ),
     "a forgotten agent's keys are not deleted": (
-        (partition, "Partition", "_stage"),
+        (committer, "Committer", "_stage"),
         "[(key, None) for key in outbox.deleted]",
         "[]",
         "scores that differ",

@@ -15,7 +15,7 @@ from msgspec import json
 from fleetpulse.schemas.encoding import decode_dead_letter, decode_transition
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.schemas.times import MINUTE_MS, SECOND_MS
-from fleetpulse.streams.engine import engine, partition, replicas, tasks, watermarks, writer
+from fleetpulse.streams.engine import committer, engine, replicas, tasks, watermarks, writer
 from fleetpulse.streams.engine.checkpoint import CHECKPOINT_KEY, Checkpoint
 from fleetpulse.streams.kafka.topics import Topics
 from fleetpulse.streams.stages import agent_table, agents, flushes
@@ -231,8 +231,8 @@ def _simulated():
         (flushes, "AGENTS_AT_ONCE", 1),
         (agents, "_RECORDS_A_STEP", 2),
         (agents, "_FORGOTTEN_AT_ONCE", 1),
-        (partition, "_VALUES_A_STEP", 1),
-        (partition, "_STEPS_A_TRANSACTION", 2),  # so that a checkpoint takes several
+        (committer, "_VALUES_A_STEP", 1),
+        (committer, "_STEPS_A_TRANSACTION", 3),  # so that a checkpoint takes several
         # Sets of these are written in the order of their hashes, which a seed must fix.
         (LiveAgent, "__hash__", lambda live: crc32(live.state.agent.encode())),
         (LiveTenant, "__hash__", lambda live: crc32(live.name.encode())),
