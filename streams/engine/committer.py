@@ -32,7 +32,7 @@ class _Flush:
 
 
 class Committer:
-    """No method may be called in the middle of a batch."""
+    """`begin`, `step` and `commit` may not be called in the middle of a batch."""
 
     def __init__(
         self,
@@ -68,6 +68,10 @@ class Committer:
         return bool(self._checkpointing or self._flushing)
 
     @property
+    def pending(self) -> bool:
+        return self.wanted or self.under_way
+
+    @property
     def full(self) -> bool:
         """The next transaction should take no more work that can wait."""
         return self._steps + len(self._outbox.urgent) // _VALUES_A_STEP >= _STEPS_A_TRANSACTION
@@ -79,7 +83,7 @@ class Committer:
 
     @property
     def worth_a_checkpoint(self) -> bool:
-        return self.wanted or self.under_way or len(self._outbox.dirty) > _VALUES_A_STEP
+        return self.pending or len(self._outbox.dirty) > _VALUES_A_STEP
 
     def write_regardless(self) -> None:
         self._write_by = self._seconds()

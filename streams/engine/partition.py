@@ -101,7 +101,7 @@ class Partition:
 
     @property
     def checkpointing(self) -> bool:
-        return self._committer.wanted or self._committer.under_way
+        return self._committer.pending
 
     @property
     def paused(self) -> bool:

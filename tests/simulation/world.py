@@ -143,13 +143,13 @@ class World:
             if len(self.workers) < _MACHINES:
                 self._heal(seconds + 8, lambda: self._revive(worker.machine))
         else:
-            self._revive(self.rng.choice([m for m in self.machines if m is not worker.machine]))
+            self._start_another(worker)
 
     def failover(self, worker, seconds):
         """The standbys stop reading, and have not caught up when this worker's partitions come."""
         others = [each.machine for each in self.workers if each is not worker]
         if not others:
-            self._revive(self.rng.choice([m for m in self.machines if m is not worker.machine]))
+            self._start_another(worker)
             return
         for machine in others:
             machine.standbys_resume = self.loop.now + _BEHIND_SECONDS + SESSION_SECONDS + 2
@@ -194,6 +194,9 @@ class World:
         self.odds = 0
         while self.healing:
             await asyncio.sleep(0.5)
+
+    def _start_another(self, worker):
+        self._revive(self.rng.choice([m for m in self.machines if m is not worker.machine]))
 
     def _revive(self, machine):
         if machine.worker is None or machine.worker.dead:

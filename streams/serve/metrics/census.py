@@ -45,10 +45,8 @@ class Census:
         """Take in all that has changed by now. It yields every few milliseconds."""
         changed = self._changed
         if self._day != part.view.today:
-            self._day, self.unranked = (
-                part.view.today,
-                dict.fromkeys(self.serving, 0) | self.unranked,
-            )
+            self._day = part.view.today
+            self.unranked = dict.fromkeys(self.serving, 0) | self.unranked
         for _ in range(0, len(changed), _AT_ONCE):
             for name in list(islice(changed, _AT_ONCE)):
                 del changed[name]

@@ -1,6 +1,7 @@
 """One scrape: the series of the partitions held now, so that a series leaves with its partition.
 
-All of it runs on the event loop, in slices, so it needs no lock and the stream keeps moving.
+All of it runs on the event loop, in slices, so the stream keeps moving. A lock keeps a scrape and
+the groundwork for the next one apart.
 """
 
 import asyncio
@@ -22,7 +23,7 @@ from fleetpulse.streams.serve.metrics.census import Counted, censuses, count_tex
 from fleetpulse.streams.serve.metrics.relevance import RelevanceSeries, Tenants
 from fleetpulse.streams.serve.metrics.rotation import Rotation
 from fleetpulse.streams.serve.metrics.text import PREFIX, Families, GaugeText, header, labels_of
-from fleetpulse.streams.serve.metrics.triage import Held, Triage, choose, exported
+from fleetpulse.streams.serve.metrics.triage import RANKED_A_ROUND, Held, Triage, choose, exported
 from fleetpulse.streams.serve.metrics.worker import unexported_text, worker_text
 from fleetpulse.streams.serve.readmodel.throttle import CpuThrottle
 from fleetpulse.streams.stages.agent_table import Agent
@@ -39,7 +40,6 @@ _AGENTS = Families("agent", {model.key: model.gauges for model in AGENT_MODELS.v
 _TENANTS = Families("tenant", {model.key: model.gauges for model in TENANT_MODELS})
 _RANKING_SECONDS = 0.05  # of a scrape
 _ROUND_SECONDS, _RETRY_SECONDS = 2, 60
-_BACKLOG = 2000  # of unranked agents, above which a round follows the last at once
 _CPU_SHARE, _STEP_SECONDS = 0.1, 0.005
 
 
@@ -83,7 +83,7 @@ class _Exporter:
                         if time.monotonic() > until:
                             break
                     else:
-                        return sum(len(each.unranked) for each in counted.values()) > _BACKLOG
+                        return sum(len(each.unranked) for each in counted.values()) > RANKED_A_ROUND
             await asyncio.sleep(self._throttle.wait_seconds)
         return False
 

@@ -19,7 +19,7 @@ Held = tuple[Agent, View]
 Figures = Callable[[AgentState, View, Model[Any, Any, Any]], Any]
 
 _NEWEST = 200  # of a partition's, which a scrape tries to rank
-_OLDEST = 2000  # of all, in one round between scrapes
+RANKED_A_ROUND = 2000  # of all, between scrapes
 
 _ALERTING = sorted(
     (
@@ -52,7 +52,7 @@ class Triage:
 
     def rank_oldest(self, counted: Counted) -> Iterator[None]:
         for part, census in counted.items():
-            for name in list(islice(census.unranked, _OLDEST // len(counted) + 1)):
+            for name in list(islice(census.unranked, RANKED_A_ROUND // len(counted) + 1)):
                 self._rank(name, part, census)
                 yield
 
