@@ -119,7 +119,9 @@ def test_overriding_every_threshold_is_the_same_as_setting_it(of_agent):
     assert overridden == set_ != default
 
 
-def test_a_workers_events_series_and_page_follow_it(load):
+def test_a_workers_events_series_and_page_follow_it(load, monkeypatch):
+    # An answer holds the time, and one such as 12:00:20.451 would spell the default limit.
+    monkeypatch.setattr("fleetpulse.streams.serve.http.fleet_reads.now_ms", lambda: T0)
     driver = Driver(load(FILE), T0)
     driver.send(MIDDLING)
     driver.move_to(T0 + HOUR_MS // 4)
