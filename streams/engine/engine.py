@@ -52,14 +52,13 @@ class Engine:
         after_outage: bool = False,
         clock: Clock = CLOCK,
     ) -> None:
-        """`after_outage` says that the broker was away, for nobody knows how long."""
         app.engine = self
         self.partition_count, self.topic_ids = partitions, topic_ids or {}
         self.lost: Counter[str] = Counter()
         """By topic, the offsets that were deleted before they were read."""
         self.foreground = Foreground()
         self._app, options = app, app.kafka_options
-        self._timekeeper, self._seconds = Timekeeper(clock), clock.seconds
+        self._timekeeper, self._seconds = Timekeeper(clock, after_outage), clock.seconds
         self._watermarks = WatermarkGenerator(options, partitions, self._timekeeper, settings)
         self._replicas = Replicas(options, clock.seconds, self.foreground)
         self._chores = Chores(lambda: self._tasks.running(), self.foreground, clock.seconds)
@@ -75,7 +74,6 @@ class Engine:
         self._claim = Claim("")
         self._assignment: Assignment | None = None
         self._generation, self._tokens = 0, map(f"{uuid4().hex}-{{}}".format, count())
-        self._after_outage = after_outage
         self._failed_at: deque[float] = deque(maxlen=_MAX_FAILURES)
         self._committed: dict[TP, int] = {}
         self._elsewhere: Mapping[TP, int] = {}
@@ -244,9 +242,7 @@ class Engine:
 
     def _on_running(self, part: Partition) -> None:
         self._chores.note_takeover()
-        if self._after_outage:
-            self._timekeeper.uptime.note_outage(part.clock)
-            self._after_outage = not self._loaded
+        self._timekeeper.on_restore(part.clock)
         self._announce()
 
     def _on_failed(self, error: Exception) -> None:

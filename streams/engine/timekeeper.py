@@ -5,7 +5,7 @@ The broker stamps each changelog record as it appends it, so every commit tells 
 
 import logging
 
-from fleetpulse.schemas.times import SECOND_MS, format_duration
+from fleetpulse.schemas.times import MAX_TIME_MS, SECOND_MS, format_duration
 from fleetpulse.streams.clock import TOLERANCE_MS, Clock
 from fleetpulse.streams.engine.interface import Uptime
 
@@ -19,14 +19,19 @@ _QUICK_SECONDS = TOLERANCE_MS / SECOND_MS / 2
 
 
 class Timekeeper:
-    def __init__(self, clock: Clock) -> None:
+    def __init__(self, clock: Clock, after_outage: bool = False) -> None:
+        """`after_outage` says that the broker was away, for nobody knows how long."""
         self.clock, self.uptime = clock, Uptime()
+        self._after_outage = after_outage
+        self._restored: list[int] = []
+        """The watermarks that may date that outage, until the clock can be compared with them."""
         self.woke_at = self._checked_at = clock.seconds()
         """When the process started, or last came out of a freeze."""
         self._doubted_at: float | None = self.woke_at
         self._stalled_at = self.woke_at
         """When it last came out of a freeze, or of a shorter stall."""
         self._set_at: float | None = None
+        self._first_reply_at: float | None = None
         self._replied_at: float | None = None
         self._lead = 0
         self._patience, self._error = _QUICK_SECONDS, 0.0
@@ -74,6 +79,13 @@ class Timekeeper:
         elif due and began_at >= self._too_slow_at:  # Commits that stalled together count once.
             self._patience, self._too_slow_at = 2 * self._patience, now
 
+    def on_restore(self, watermark: int) -> None:
+        """A partition that was last watched then is about to be scored."""
+        if self._after_outage:
+            self._restored.append(watermark)
+            if self.trusted():
+                self._date_first_outage()
+
     def on_reply(self) -> None:
         """Every partition's leader has answered."""
         now = self.clock.now_ms()
@@ -84,6 +96,8 @@ class Timekeeper:
             # Posts may have failed in it, though, and a few of these add up to an agent's limit.
             self.uptime.note_stall(now - round(silent * SECOND_MS), now)
         self._replied_at = self.clock.seconds()
+        if self._first_reply_at is None:
+            self._first_reply_at = self._replied_at
 
     def on_no_reply(self, asked_at: float) -> None:
         self.trusted()
@@ -91,6 +105,16 @@ class Timekeeper:
         if self._set_at is not None and self._replied_at and asked_at >= self._stalled_at:
             silent = self.clock.seconds() - max(self._replied_at, self.woke_at)
             self.uptime.note_outage(self.clock.now_ms() - round(silent * SECOND_MS))
+
+    def _date_first_outage(self) -> None:
+        """A partition that another worker has watched since it ended says nothing of it."""
+        began, ended = min(self._restored, default=MAX_TIME_MS), MAX_TIME_MS
+        if self._first_reply_at is not None:
+            since = self.clock.seconds() - self._first_reply_at
+            ended = self.clock.now_ms() - round(since * SECOND_MS)
+        if began < ended:
+            self.uptime.note_outage(began, ended)
+        self._restored.clear()
 
     def _set(self, timestamp: int | None, age_ms: int) -> None:
         clock, uptime = self.clock, self.uptime
@@ -101,6 +125,7 @@ class Timekeeper:
             uptime.note_outage(now - moved, now)  # Time that nobody may have lived through.
         uptime.rebalanced = uptime.rebalanced and min(uptime.rebalanced + moved, now)
         self._set_at, self._doubted_at = clock.seconds(), None
+        self._date_first_outage()
         before, lead = self._lead, clock.wall_lead_ms
         self._lead, uptime.lead = lead, max(lead, 0)
         if lead and abs(lead - before) > TOLERANCE_MS:

@@ -63,6 +63,10 @@ def test_a_hundred_more_are():
     assert exact(range(10, 110))["schedules"] == 100
 
 
+def test_a_takeover_long_after_an_outage_is_not_taken_for_part_of_it():
+    assert exact([639])["schedules"] == 1
+
+
 def test_a_seed_always_plays_out_the_same_way():
     assert run(3) == run(3) != run(5)
 

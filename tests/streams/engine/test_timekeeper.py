@@ -9,12 +9,12 @@ from tests.support.actions import T0
 
 
 class Machine:
-    def __init__(self, error_ms):
+    def __init__(self, error_ms, after_outage=False):
         self.elapsed_ms = 0
         self.clock = Clock(
             lambda: (T0 + self.elapsed_ms + error_ms) * 10**6, lambda: self.elapsed_ms * 10**6
         )
-        self.keeper = Timekeeper(self.clock)
+        self.keeper = Timekeeper(self.clock, after_outage)
 
     @property
     def error_ms(self):
@@ -71,3 +71,16 @@ def test_a_request_that_a_stall_times_out_says_nothing_of_kafka(stall_ms, outage
     assert len(keeper.uptime.outages) == outages
     time_out(100)
     assert len(keeper.uptime.outages) == 1
+
+
+@pytest.mark.parametrize("error_ms", [0, -35 * MINUTE_MS, 35 * MINUTE_MS])
+@pytest.mark.parametrize("watched_ms", [-MINUTE_MS, 2000])
+def test_an_outage_before_the_start_is_dated_only_by_a_partition_that_nobody_has_watched_since(
+    error_ms, watched_ms
+):
+    machine = Machine(error_ms, after_outage=True)
+    machine.keeper.on_reply()
+    machine.elapsed_ms += 3000
+    machine.keeper.on_restore(T0 + watched_ms)
+    machine.commit(0)
+    assert list(machine.keeper.uptime.outages) == [(T0 - MINUTE_MS, T0)] * (watched_ms < 0)
