@@ -25,6 +25,7 @@ from fleetpulse.scorers.model import NEVER, AgentModel, Context, View
 OWN_KINDS = tuple(kind for kind in KINDS.values() if issubclass(kind, AgentAction) and kind.own)
 RACE_MS = 500
 """Heartbeats come from a thread or a host of their own. One this soon after a stop is stale."""
+_NO_STOP = -RACE_MS
 
 
 class LivenessFigures(TypedDict):
@@ -51,7 +52,7 @@ class Liveness(AgentModel):
     limit_set_at: int = 0
     in_run: bool = False
     """It has a run that is open, and neither hung nor attended. `Runs` keeps this."""
-    stopped_at: int = -RACE_MS
+    stopped_at: int = _NO_STOP
     """When it said that it was idle or retired, unless it has done more than beat since."""
     beating_since: int = NEVER
     """Its last action that was no heartbeat, if heartbeats have followed."""
@@ -73,20 +74,21 @@ class Liveness(AgentModel):
             self._set_limit(action, ctx)
             return
         time, before, was_armed = action.time, self.last_seen, self.armed
-        if time < before and not self._lost_race(action):
+        if time >= before:
+            self.last_seen = time
+        elif not self._lost_race(action):
             return
-        self.last_seen = max(time, before)
         if type(action) is Heartbeat:
             if self.beating_since == NEVER:
                 self.beating_since = before
         else:
-            self.stopped_at, self.beating_since = -RACE_MS, NEVER
+            self.stopped_at, self.beating_since = _NO_STOP, NEVER
         if type(action) is Status:
             self.armed = action.state == "working" and (was_armed or action.run is None)
             self.retired = action.state == "retired"
             if action.state != "working":
                 self.stopped_at = time
-        elif time >= self.stopped_at + RACE_MS:
+        elif (self.retired or not was_armed) and time >= self.stopped_at + RACE_MS:
             if self.retired:
                 self.retired = False
             # These two say that work has ended, not that more is coming.

@@ -45,6 +45,7 @@ class IdMemory:
         "_gone",
         "_next_day",
         "_recent",
+        "_tags",
         "dispatch_count",
         "overflow",
     )
@@ -57,15 +58,17 @@ class IdMemory:
         recent, dispatches = stored or (StoredPool(), StoredPool())
         held: Pages = {} if pages is None else pages
 
-        def pool(letter: str, lifetime: int, each: StoredPool) -> Pool:
-            return Pool(lifetime, each, (held[f"{letter}{slot}"] for slot in each.pages))
+        def full(letter: str, each: StoredPool) -> list[bytes]:
+            return [held[f"{letter}{slot}"] for slot in each.pages]
 
         # An epoch is a page of ids, a day, and a tick of the clock.
-        self._recent = pool("r", _RECENT_PAGES, recent)
-        self._dispatches = pool("d", DISPATCH_DAYS, dispatches)
-        self._burst = pool("b", TICKS, recent.burst) if recent.burst else None
+        self._recent = Pool(_RECENT_PAGES, recent, full("r", recent))
+        self._dispatches = Pool(DISPATCH_DAYS, dispatches, full("d", dispatches))
+        self._burst = Pool(TICKS, recent.burst, full("b", recent.burst)) if recent.burst else None
         self._gone: tuple[int, ...] = ()
         """The slots of an ended burst, whose pages are still to be deleted."""
+        self._tags = ""
+        """Those of all its pools, while it is in use. `memchr` finds one at once."""
         self._clock, self._next_day = recent.clock, (dispatches.epoch + 1) * DAY_MS
         self.dispatch_count = len(self._dispatches)
         self.overflow: dict[str, int] | None = None
@@ -73,7 +76,7 @@ class IdMemory:
 
     def admit(self, action: Action, now: int, settings: ScoringSettings) -> bool:
         """Remember the action's id, if it has one. Return False if it is a repeat."""
-        if action.id is None:
+        if (name := action.id) is None:
             return True
         recent, dispatches = self._recent, self._dispatches
         if now >= self._next_day:
@@ -81,16 +84,20 @@ class IdMemory:
             self._next_day = (dispatches.epoch + 1) * DAY_MS
             self.dispatch_count = len(dispatches)
 
-        hashed = xxh3_64_digest(action.id.encode())[6::-1]  # stored ids fix these bytes
-        first = hashed[0]
-        if (
-            recent.buckets[first & recent.mask].rfind(hashed) >= 0
-            or dispatches.buckets[first & dispatches.mask].rfind(hashed) >= 0
-            or (self._burst is not None and self._held_in_burst(hashed, action.time, now, settings))
+        hashed = xxh3_64_digest(name.encode())[6::-1]  # stored ids fix these bytes
+        first, tags = hashed[0], self._tags or self._all_tags()
+        tag = chr(hashed[1] % 128 * 256 + first)
+        tagged = tag in tags
+        if (tagged or recent.mask) and recent.holds(hashed):
+            return False
+        if (tagged or dispatches.mask) and dispatches.holds(hashed):
+            return False
+        if self._burst is not None and self._held_in_burst(
+            hashed, tagged, action.time, now, settings
         ):
             return False
 
-        pool = recent
+        pool, self._tags = recent, tags + tag
         if type(action) is Dispatch:
             if self.dispatch_count < settings.max_dispatch_ids:
                 pool = dispatches
@@ -102,6 +109,7 @@ class IdMemory:
         pool.filling += entry
         if len(pool.filling) >= _PAGE_BYTES:  # format 1 had longer pages
             pool.turn_page()
+            self._tags = ""
             if pool is recent:
                 self._next_page(action.time, now, settings)
         return True
@@ -121,6 +129,12 @@ class IdMemory:
         if (burst := self._burst) is not None:
             burst.move_to(burst.epoch + TICKS + 1)
             self._burst, self._gone = None, tuple(burst.unsaved)
+
+    def shrink(self) -> None:
+        """No action is expected for a while."""
+        self._recent.shrink()
+        self._dispatches.shrink()
+        self._tags = ""
 
     def stored(self) -> tuple[StoredPool, StoredPool]:
         recent = self._recent.stored()
@@ -146,10 +160,16 @@ class IdMemory:
                 names.update(f"{letter}{slot}" for slot in pool.pages[::2])
         return names
 
-    def _held_in_burst(self, hashed: bytes, time: int, now: int, settings: ScoringSettings) -> bool:
+    def _all_tags(self) -> str:
+        burst = "" if self._burst is None else self._burst.tags()
+        return self._recent.tags() + self._dispatches.tags() + burst
+
+    def _held_in_burst(
+        self, hashed: bytes, tagged: bool, time: int, now: int, settings: ScoringSettings
+    ) -> bool:
         burst, clock = self._burst, self._clock
         assert burst is not None and clock is not None
-        if burst.buckets[hashed[0] & burst.mask].rfind(hashed) >= 0:
+        if (tagged or burst.mask) and burst.holds(hashed):
             clock.now, clock.pause = now, TICKS  # The sender is still trying, and may again.
             return True
         if now != clock.now:

@@ -7,7 +7,7 @@ again and again.
 
 from array import array
 from collections.abc import Iterable
-from itertools import chain, count
+from itertools import chain, count, filterfalse
 
 from msgspec import Struct, field
 
@@ -17,8 +17,9 @@ ENTRY = 8
 EPOCHS = _MAX_BUCKETS = 256  # what one byte tells apart
 
 _BUCKET_IDS = 160
-_UNSPREAD_BYTES = 2048 * ENTRY
+_UNSPREAD_IDS = 1280  # more than the recent ones ever are
 _STAMPS = bytes(range(EPOCHS)) * 2
+_SEVEN_BITS = bytes(range(128)) * 2
 
 
 class StoredPool(Struct, array_like=True, omit_defaults=True, gc=False):
@@ -36,8 +37,9 @@ class StoredPool(Struct, array_like=True, omit_defaults=True, gc=False):
 class Pool:
     """A set of hashes, each of which is forgotten more than `lifetime` epochs after it came.
 
-    A hash's first byte picks its bucket, which is a run of entries, oldest first. A search of
-    those few bytes is nearly as quick as a `set`, in a tenth of the memory.
+    A bucket is a run of entries, oldest first. A small pool has one, and its `tags` spare most
+    searches of it. In a large one, a hash's first byte picks a short bucket. Either way is nearly
+    as quick as a `set`, in a tenth of the memory.
     """
 
     __slots__ = ("buckets", "epoch", "filling", "lifetime", "mask", "pages", "stamp", "unsaved")
@@ -48,15 +50,24 @@ class Pool:
         """Slot, epoch, slot, epoch: a fifth of the memory of a dict."""
         self.filling = bytearray(stored.filling)
         self.unsaved: dict[int, bytes | None] = {}
-        entries = b"".join((*pages, stored.filling))
-        # A few are searched as one bucket until a page fills, which spares a restore much.
-        self.buckets, self.mask = [entries], 0
-        if len(entries) > _UNSPREAD_BYTES:
-            self._spread()
+        self.buckets, self.mask = [bytearray().join((*pages, stored.filling))], 0
+        self._spread()
         self.move_to(stored.epoch)
 
     def __len__(self) -> int:
         return sum(map(len, self.buckets)) // ENTRY
+
+    def holds(self, hashed: bytes) -> bool:
+        return self.buckets[hashed[0] & self.mask].rfind(hashed) >= 0
+
+    def tags(self) -> str:
+        """For each hash of a small pool, the character that its first 15 bits make."""
+        if self.mask:
+            return ""
+        entries = self.buckets[0]
+        units = bytearray(2 * len(entries) // ENTRY)
+        units[::2], units[1::2] = entries[1::ENTRY], entries[2::ENTRY].translate(_SEVEN_BITS)
+        return units.decode("utf-16-le")
 
     def move_to(self, epoch: int) -> None:
         pages = self.pages
@@ -64,8 +75,8 @@ class Pool:
             self.unsaved[pages[0]] = None
             del pages[:2]
         dead = _dead_stamps(epoch - self.lifetime, self.epoch)
-        self.buckets = [bucket[_first_alive(bucket, dead) :] for bucket in self.buckets]
-        del self.filling[: _first_alive(self.filling, dead)]
+        for entries in (*self.buckets, self.filling):
+            del entries[: _first_alive(entries, dead)]
         self.epoch, self.stamp = epoch, bytes([epoch % EPOCHS])
 
     def oldest(self) -> bytes:
@@ -76,11 +87,15 @@ class Pool:
     def turn_page(self) -> None:
         # Slots are used again, so that the changelog compacts to the pages that are alive.
         taken = set(self.pages[::2])
-        slot = next(slot for slot in count() if slot not in taken)
+        slot = next(filterfalse(taken.__contains__, count()))
         self.pages.extend((slot, self.epoch))
         self.unsaved[slot] = bytes(self.filling)
         self.filling.clear()
         self._spread()
+
+    def shrink(self) -> None:
+        """Give up the room that was kept for growing."""
+        self.buckets, self.filling = [each.copy() for each in self.buckets], self.filling.copy()
 
     def stored(self) -> StoredPool:
         pages = dict(zip(self.pages[::2], self.pages[1::2], strict=True))
@@ -95,11 +110,11 @@ class Pool:
         mask = self.mask = len(buckets) - 1
         for first, entry in zip(entries[1::ENTRY], array("Q", entries), strict=True):
             buckets[first & mask].append(entry)
-        self.buckets = [array("Q", each).tobytes() for each in buckets]
+        self.buckets = [bytearray(array("Q", each)) for each in buckets]
 
 
 def _buckets_for(ids: int) -> int:
-    return min(1 << (ids // _BUCKET_IDS).bit_length(), _MAX_BUCKETS)
+    return min(1 << (ids // _BUCKET_IDS).bit_length(), _MAX_BUCKETS) if ids > _UNSPREAD_IDS else 1
 
 
 def _dead_stamps(first: int, last: int) -> bytes:
@@ -108,5 +123,5 @@ def _dead_stamps(first: int, last: int) -> bytes:
     return _STAMPS[start : start + EPOCHS - max(0, last + 1 - first)]
 
 
-def _first_alive(entries: bytes | bytearray, dead: bytes) -> int:
+def _first_alive(entries: bytearray, dead: bytes) -> int:
     return len(entries) - ENTRY * len(entries[::ENTRY].lstrip(dead))

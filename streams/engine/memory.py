@@ -13,7 +13,7 @@ _LARGE_BYTES = 16 * 2**20  # more than a fetch, and less than a large fleet's sc
 _TRIM_SECONDS = 5
 _BUSY_SHARE, _BUSY_TURNS = 0.3, 12
 _COLLECT_SECONDS = 6 * 3600
-_YOUNG_OBJECTS = 5000  # a few milliseconds of the collector's work
+_YOUNG_OBJECTS = 100_000  # more than a fetch makes, so that its records are freed unwalked
 
 
 def prepare() -> None:
@@ -36,8 +36,8 @@ async def trim_periodically() -> None:
     cpu = time.process_time()
     for turn in count(1):
         await asyncio.sleep(_TRIM_SECONDS)
-        if not turn % (_COLLECT_SECONDS // _TRIM_SECONDS):
-            gc.collect()
+        # Where as much is freed as is made, the young would pile up for one long collection.
+        gc.collect(1 if turn % (_COLLECT_SECONDS // _TRIM_SECONDS) else 2)
         before, cpu = cpu, time.process_time()
         if _GLIBC and (cpu - before < _BUSY_SHARE * _TRIM_SECONDS or not turn % _BUSY_TURNS):
             _GLIBC.malloc_trim(0)

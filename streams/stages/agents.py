@@ -1,55 +1,47 @@
 """One partition of the agent stage.
 
-It decodes every action, and applies those of the agents that it holds. An action for another
-partition's agent is repartitioned, a tenant's action goes to the tenant stage, and a refused one
-becomes a dead letter. The tenant stage is also sent a summary of each agent that changed, and
-its reports.
+It applies the actions that `Router` queues for its agents, and fires their deadlines. The tenant
+stage is sent a summary of each agent that changed, and its reports.
 """
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby, islice
+from itertools import groupby, islice, repeat
 from operator import attrgetter, itemgetter
-from sys import intern
 
-from fleetpulse.schemas.actions import Action, AgentAction
+from fleetpulse.schemas.actions import AgentAction
 from fleetpulse.schemas.encoding import encode_action
 from fleetpulse.schemas.events import Transition
-from fleetpulse.schemas.rules import MAX_AHEAD_MS
 from fleetpulse.schemas.times import SECOND_MS
-from fleetpulse.scorers.agent import AgentState, advance, step
+from fleetpulse.scorers.agent import advance, step
 from fleetpulse.scorers.core.timers import Timers
 from fleetpulse.scorers.forgetting import forget_agent
 from fleetpulse.scorers.incidents.reports import MAX_REPORTS
 from fleetpulse.scorers.model import NEVER
 from fleetpulse.streams.engine.interface import (
-    Output,
     Record,
     Restored,
     RetryLater,
-    Unreadable,
     Watermarks,
 )
 from fleetpulse.streams.kafka.forgetting import Forget
 from fleetpulse.streams.stages import feed
 from fleetpulse.streams.stages.agent_table import AGENTS_AT_ONCE, AgentTable
-from fleetpulse.streams.stages.base import Sinks, StagePartition, partition_of
+from fleetpulse.streams.stages.base import Sinks, StagePartition
 from fleetpulse.streams.stages.context import StageContext
 from fleetpulse.streams.stages.feed import Original
 from fleetpulse.streams.stages.flushes import Feeder, Flushed
 from fleetpulse.streams.stages.live_agent import LiveAgent, Name, Seen, WaitingActions, wake_at
 from fleetpulse.streams.stages.packed_agent import PackedAgent
-from fleetpulse.streams.stages.schema_lookup import SchemaPending
+from fleetpulse.streams.stages.routing import RECORDS_A_STEP, Queue, Routed, Router
 
 _HOLD_MS = SECOND_MS  # What a sender sends at once reaches all its partitions within this.
 _MAX_WAITING = 10_000
 _REPORTS_AT_ONCE = MAX_REPORTS // 2
 _FORGOTTEN_AT_ONCE = 200
-_RECORDS_A_STEP = 200
-_name = attrgetter("name")
+_HELD = -1  # for the offset of an action that has waited
+_name, _time, _own = attrgetter("name"), attrgetter("time"), attrgetter("own")
 
-_Queued = tuple[AgentAction, Record | None, int]
-"""An action, with its record and arrival time in case it fails. One that waited has no record."""
 _Raised = list[tuple[int, Transition]]
 """Each with the offset of its action."""
 
@@ -65,7 +57,8 @@ class AgentPartition(StagePartition[LiveAgent]):
         """Changed or gone since the read model last took them out."""
         self.uncounted: dict[Name, None] | None = None
         """The same for the metrics, once they have asked."""
-        self._partitions, self._uptime = context.partitions, restored.uptime
+        self._router = Router(context, restored, sinks.actions, self._table, self._feeder)
+        self._uptime = restored.uptime
         # By `repartitioned`: those agents go by the global watermark, the others by the local one.
         self._timers: tuple[Timers[Name], ...] = (Timers(), Timers())
         self._releases: tuple[Timers[Name], ...] = (Timers(), Timers())
@@ -196,112 +189,70 @@ class AgentPartition(StagePartition[LiveAgent]):
             )
 
     def _apply(self, records: Sequence[Record], now: int, arrived: int) -> Iterator[None]:
+        batch = Routed(records, self._number, now, self._uptime.lead)
+        yield from self._router.route(batch, self._refuse)
         # Agent by agent, since most of a step's time goes on getting its state into the cache.
-        queues: defaultdict[LiveAgent, list[_Queued]] = defaultdict(list)
-        posts: defaultdict[LiveAgent, list[feed.Posted]] = defaultdict(list)
-        retry, raised, scored = None, _Raised(), 0
-        try:
-            start, count = 0, AGENTS_AT_ONCE
-            while start < len(records):
-                if start:
-                    yield
-                known = len(queues)
-                self._route(records[start : start + count], queues, posts, now)
-                # Each agent that is new to the batch may have had to be unpacked.
-                many_new = len(queues) - known > count // 4
-                start, count = start + count, AGENTS_AT_ONCE if many_new else _RECORDS_A_STEP
-        except RetryLater as error:
-            retry = error
-        for agent, queue in queues.items():
-            self._hear(agent, posts.get(agent, ()), arrived)
-            ready = self._hold(agent, agent.waiting, queue, arrived) if agent.waiting else queue
-            self._score(agent, ready, raised, now, arrived)
-            if (scored := scored + len(queue) + 1) >= _RECORDS_A_STEP:
+        raised, scored = _Raised(), 0
+        for agent, queue in batch.queues.items():
+            agent.offset = queue.offsets[-1]
+            self._hear(agent, queue, arrived)
+            ready: Iterable[tuple[AgentAction, int]] = zip(
+                queue.actions, queue.offsets, strict=True
+            )
+            if agent.waiting:
+                ready = zip(self._hold(agent, agent.waiting, queue.actions, arrived), repeat(_HELD))
+            self._score(agent, ready, batch, raised, now, arrived)
+            scored += len(queue.actions) + 1
+            queue.actions.clear()  # while they are in the cache
+            if scored >= RECORDS_A_STEP:
                 scored = 0
                 yield
         raised.sort(key=itemgetter(0))
         self._emit((transition for _, transition in raised), now)
-        if retry:
-            raise retry
+        if batch.stopped_at is not None:
+            raise RetryLater(batch.stopped_at)
 
-    def _route(
-        self,
-        records: Sequence[Record],
-        queues: defaultdict[LiveAgent, list[_Queued]],
-        posts: defaultdict[LiveAgent, list[feed.Posted]],
-        now: int,
-    ) -> None:
-        """Decode each record, and queue it for its agent or pass it on."""
-        agents, decode, here = self.agents, self._context.decoder.decode, self._number
-        latest, several = now + self._uptime.lead + MAX_AHEAD_MS, self._partitions > 1
-        for record in records:
-            origin = feed.origin_of(record) if (headers := record.headers) else None
-            arrival = origin[2] if origin else record.timestamp
-            if not 0 < arrival <= latest:
-                arrival = now  # the producer's clock cannot be believed
-            try:
-                action = decode(record.value, arrival)
-                if not isinstance(action, AgentAction):
-                    self._pass_to_tenant(action, record, arrival)
-                    continue
-                name = action.tenant, action.agent
-                agent = agents.get(name) or self._admit_or_repartition(action, record, arrival)
-                if agent is not None and (offset := record.offset) > agent.offset:
-                    if type(agent) is not LiveAgent:
-                        agent = self._table.live(name)
-                    agent.offset = offset
-                    queues[agent].append((action, record, arrival))
-                    if action.time > agent.unheard and action.own:
-                        agent.unheard = action.time
-                    if headers and action.own and (post := feed.Posted.of(record)):
-                        posts[agent].append(post)
-                    unkeyed = several and record.key != agent.key
-                    if unkeyed or headers or agent.source != here or agent.scattered:
-                        traced = feed.is_traced(record)
-                        agent.note_path(origin[0] if origin else here, here, unkeyed, traced)
-            except SchemaPending:
-                raise RetryLater(record.offset) from None
-            except Unreadable:
-                raise
-            except Exception as error:
-                self._refuse(record.offset, Original.of(record, here, arrival), error)
-
-    def _hear(self, agent: LiveAgent, posts: Iterable[feed.Posted], arrived: int) -> None:
+    def _hear(self, agent: LiveAgent, queue: Queue, arrived: int) -> None:
         """Learn from the arrival of a batch's actions, whenever they are scored."""
-        newest, agent.unheard = agent.unheard, -1
-        if newest >= 0:
-            agent.hear(newest, self._watermarks[agent.repartitioned], arrived)
-        for post in posts:
+        if times := [*map(_time, filter(_own, queue.actions))]:
+            agent.hear(max(times), self._watermarks[agent.repartitioned], arrived)
+        for post in queue.posts:
             agent.note_post(post, arrived)
 
     def _hold(
-        self, agent: LiveAgent, waiting: WaitingActions, queue: list[_Queued], arrived: int
-    ) -> list[_Queued]:
+        self, agent: LiveAgent, waiting: WaitingActions, actions: list[AgentAction], arrived: int
+    ) -> list[AgentAction]:
         """Returns those for which there is no room to wait."""
-        waiting.add([action for action, _, _ in queue], arrived + _HOLD_MS)
+        waiting.add(actions, arrived + _HOLD_MS)
         early = waiting.shed(_MAX_WAITING)
         self._releases[agent.repartitioned].set(agent.name, waiting.due)
         if early and agent.scattered:
             agent.excuse(early[-1].time)  # The other partitions may yet fill its gaps.
             self._context.overflowed("reorder_buffer", len(early), agent.state.tenant)
-        return [(action, None, arrived) for action in early]
+        return early
 
     def _release(self, agent: LiveAgent, watermark: int, now: int) -> None:
         waiting, raised = agent.waiting or WaitingActions(), _Raised()
-        released = ((action, None, now) for action in waiting.release(watermark))
-        self._score(agent, released, raised, now, watermark)
+        released = zip(waiting.release(watermark), repeat(_HELD))
+        self._score(agent, released, None, raised, now, watermark)
         self._emit((transition for _, transition in raised), now)
         self._releases[agent.repartitioned].set(agent.name, waiting.due)
         agent.waiting = waiting if waiting.size else None
 
     def _score(
-        self, agent: LiveAgent, queue: Iterable[_Queued], raised: _Raised, now: int, arrived: int
+        self,
+        agent: LiveAgent,
+        actions: Iterable[tuple[AgentAction, int]],
+        batch: Routed | None,
+        raised: _Raised,
+        now: int,
+        arrived: int,
     ) -> None:
         state, ids, settings = agent.state, agent.ids, agent.settings
         admit, counters = ids.admit, self._context.counters
         counts = counters.actions
         reports, newest = state.reports, None
-        for action, record, arrival in queue:
+        for action, offset in actions:
             try:
                 if not admit(action, now, settings):
                     counters.duplicates += 1
@@ -309,16 +260,15 @@ class AgentPartition(StagePartition[LiveAgent]):
                 newest = action
                 until = self._proven(agent, action, now) if action.time >= state.due else NEVER
                 if transitions := step(state, action, settings, until):
-                    offset = record.offset if record else agent.offset
-                    raised += [(offset, each) for each in transitions]
+                    raised += zip(repeat(agent.offset if offset == _HELD else offset), transitions)
                     self._outbox.urgent.add(agent)
                 counts[type(action)] += 1
                 if reports.size >= _REPORTS_AT_ONCE:
                     agent.note_arrival(action, arrived)
                     self._feeder.tell(state.tenant, [agent], self.view)
             except Exception as error:
-                if record:
-                    self._refuse(record.offset, Original.of(record, self._number, arrival), error)
+                if batch and offset != _HELD:
+                    self._refuse(offset, batch.original(offset), error)
                 else:
                     held = Original(self._number, agent.offset, now, None, encode_action(action))
                     self._refuse(self._emitted, held, error)
@@ -332,35 +282,6 @@ class AgentPartition(StagePartition[LiveAgent]):
         watermarks = self._watermarks
         seen = Seen(watermarks[agent.repartitioned], watermarks.connected_at, self._uptime, now)
         return agent.proven_by(action, seen)
-
-    def _admit_or_repartition(
-        self, action: AgentAction, record: Record, arrival: int
-    ) -> LiveAgent | None:
-        # An agent is stored as soon as it is admitted. So this record was passed on or refused.
-        if record.offset < self._emitted:
-            return None
-        tenant, name = action.tenant, action.agent
-        number = partition_of(tenant, name, self._partitions)
-        if number != self._number:
-            headers = Original.of(record, self._number, arrival).headers()
-            # With its own key, which says whether the sender keeps to one partition. Its own
-            # timestamp is in the header, since the topic may refuse an old one.
-            self._outbox.outputs.append(
-                Output(self._sinks.actions, record.key, record.value or b"", number, None, headers)
-            )
-            return None
-        self._context.caps.check(tenant, name)
-        self._context.caps.count(tenant, name, +1)
-        agent = LiveAgent.new(AgentState(tenant=intern(tenant), agent=name), self._settings)
-        self.agents[agent.name] = agent
-        self._outbox.urgent.add(agent)
-        return agent
-
-    def _pass_to_tenant(self, action: Action, record: Record, arrival: int) -> None:
-        if record.offset >= self._emitted:
-            original = Original.of(record, self._number, arrival)
-            message = feed.ActionMessage(encode_action(action), original)
-            self._feeder.send(action.tenant, feed.encode(message))
 
     def _changed(self, agent: LiveAgent, transitions: list[Transition], now: int) -> None:
         self._mark_changed(agent, agent.state, transitions, now)

@@ -77,8 +77,6 @@ class LiveAgent(StoredAgent, kw_only=True, eq=False):
     key: bytes
     settings: Settings
     """Its own, with any overrides."""
-    unheard: int = -1
-    """The time of its newest own action in the batch that is being read."""
     derived: Any = None
     """What readers have worked out from it. A change drops that."""
 

@@ -95,6 +95,7 @@ class PackedAgent(Struct, eq=False, gc=False):
     @classmethod
     def of(cls, agent: LiveAgent) -> Self:
         value = compressed(versioned(agent.encode(with_ids=False)))
+        agent.ids.shrink()
         return cls(agent.name, value, agent.liveness, agent.offset, agent.last_event, agent.ids)
 
     @property

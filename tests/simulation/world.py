@@ -18,7 +18,7 @@ from fleetpulse.schemas.times import MINUTE_MS, SECOND_MS
 from fleetpulse.streams.engine import committer, engine, replicas, tasks, watermarks, writer
 from fleetpulse.streams.engine.checkpoint import CHECKPOINT_KEY, Checkpoint
 from fleetpulse.streams.kafka.topics import Topics
-from fleetpulse.streams.stages import agent_table, agents, flushes
+from fleetpulse.streams.stages import agent_table, agents, flushes, routing
 from fleetpulse.streams.stages.flushes import Flushed
 from fleetpulse.streams.stages.live_agent import LiveAgent
 from fleetpulse.streams.stages.live_tenant import LiveTenant
@@ -232,7 +232,9 @@ def _simulated():
         (agent_table, "_SWEEP_MS", 1000),
         (agents, "AGENTS_AT_ONCE", 1),
         (flushes, "AGENTS_AT_ONCE", 1),
-        (agents, "_RECORDS_A_STEP", 2),
+        (routing, "AGENTS_AT_ONCE", 1),
+        (agents, "RECORDS_A_STEP", 2),
+        (routing, "RECORDS_A_STEP", 2),
         (agents, "_FORGOTTEN_AT_ONCE", 1),
         (committer, "_VALUES_A_STEP", 1),
         (committer, "_STEPS_A_TRANSACTION", 3),  # so that a checkpoint takes several

@@ -1,0 +1,53 @@
+"""A record's key is only a hint of whose action it holds."""
+
+from random import Random
+
+import pytest
+
+from fleetpulse.schemas.actions import Decision
+from fleetpulse.schemas.encoding import encode_action
+from fleetpulse.schemas.keys import action_key
+from fleetpulse.schemas.settings import Settings
+from fleetpulse.streams.stages import agents
+from tests.support.actions import T0
+from tests.support.stages import Driver, Record
+
+NAMES = [("t", "a"), ("t", "b"), ("u", "a"), ("t/a", "b"), ("t", "a/b")]  # The last share a key.
+
+
+def decisions(rng, count):
+    names = [rng.choice(NAMES) for _ in range(count)]
+    return [
+        Decision(time=T0 - count + n, tenant=tenant, agent=agent, score=rng.uniform(-1, 1))
+        for n, (tenant, agent) in enumerate(names)
+    ]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_actions_under_other_agents_keys_are_scored_as_their_own(seed):
+    rng, plain, keyed = Random(seed), Driver(Settings(), T0), Driver(Settings(), T0)
+    actions = decisions(rng, 600)
+    plain.send(actions)
+    keys = [action_key(rng.choice(actions) if rng.random() < 0.2 else each) for each in actions]
+    records = [Record(n, T0, keys[n], encode_action(each)) for n, each in enumerate(actions)]
+    keyed.agents.apply(records, T0, T0)
+    keyed.send([])
+    assert keyed.cards() == plain.cards()
+    assert keyed.transitions() == plain.transitions() != []
+
+
+def test_an_action_that_fails_in_the_step_is_the_one_in_the_dead_letter(monkeypatch):
+    driver, actions = Driver(Settings(), T0), decisions(Random(0), 50)
+    step = agents.step
+    monkeypatch.setattr(
+        agents, "step", lambda state, a, *rest: 1 / 0 if a == actions[31] else step(state, a, *rest)
+    )
+    # Transaction markers leave gaps between offsets.
+    records = [
+        Record(3 * n, T0 - n, action_key(a), encode_action(a)) for n, a in enumerate(actions)
+    ]
+    driver.agents.apply(records, T0, T0)
+    driver.send([])
+    assert [(each.offset, each.time, each.value) for each in driver.dead_letters()] == [
+        (93, T0 - 31, records[31].value)
+    ]
