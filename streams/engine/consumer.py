@@ -12,6 +12,7 @@ from contextlib import suppress
 from faust.transport.drivers import aiokafka as driver
 from faust.types.tuples import TP, ConsumerMessage
 
+from fleetpulse.streams.engine import memory
 from fleetpulse.streams.engine.fetcher import Fetcher
 from fleetpulse.streams.engine.group import GroupThread
 
@@ -39,6 +40,7 @@ class BatchConsumer(driver.Consumer):  # type: ignore[misc]
         batches = {tp: batch for tp, batch in fetched.items() if batch.end != batch.start}
         records, self._unapplied = sum(len(each.records) for each in batches.values()), len(batches)
         self._applied.clear()
+        memory.expect_records(records)  # Under a backlog, the next fetch is as large.
         self._read_offset.clear()  # Faust would drop a batch that it thinks it has seen
         for tp, batch in batches.items():
             place = tp.topic, tp.partition, batch.start

@@ -64,8 +64,16 @@ class Engine:
         self._chores = Chores(lambda: self._tasks.running(), self.foreground, clock.seconds)
         self._tasks = Tasks(
             Host(
-                *(options, settings, self._timekeeper, self._replicas, self._chores.wake),
-                *(self._spawn, self._watermarks.end_offset, self._on_running, self._on_failed),
+                options=options,
+                settings=settings,
+                timekeeper=self._timekeeper,
+                replicas=self._replicas,
+                arrivals=self._watermarks.arrivals,
+                ask_for_steps=self._chores.wake,
+                spawn=self._spawn,
+                end_offset=self._watermarks.end_offset,
+                on_running=self._on_running,
+                on_failed=self._on_failed,
             )
         )
         self.partitions = self._tasks.partitions

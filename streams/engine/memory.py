@@ -13,19 +13,25 @@ _LARGE_BYTES = 16 * 2**20  # more than a fetch, and less than a large fleet's sc
 _TRIM_SECONDS = 5
 _BUSY_SHARE, _BUSY_TURNS = 0.3, 12
 _COLLECT_SECONDS = 6 * 3600
-_YOUNG_OBJECTS = 100_000  # more than a fetch makes, so that its records are freed unwalked
+_YOUNG_OBJECTS = 5000  # a few milliseconds of the collector's work
+_OBJECTS_A_RECORD = 3
 
 
 def prepare() -> None:
     """Call before any thread starts."""
-    # A full collection walks all of the state, which has no cycles. So it is seldom run.
-    gc.set_threshold(_YOUNG_OBJECTS, 0, 2**30)
+    expect_records(0)
     if _GLIBC:
         # One heap, so that the state can take the room of the bytes that another thread fetched.
         _GLIBC.mallopt(_M_ARENA_MAX, 1)
         # Left alone, both grow to the largest block ever freed, and that much is never given back.
         _GLIBC.mallopt(_M_MMAP_THRESHOLD, _LARGE_BYTES)
         _GLIBC.mallopt(_M_TRIM_THRESHOLD, 2 * _LARGE_BYTES)
+
+
+def expect_records(count: int) -> None:
+    """Let a fetch of so many come and go before the collector walks them."""
+    # A full collection walks all of the state, which has no cycles. So it is seldom run.
+    gc.set_threshold(_YOUNG_OBJECTS + _OBJECTS_A_RECORD * count, 0, 2**30)
 
 
 async def trim_periodically() -> None:
@@ -36,8 +42,8 @@ async def trim_periodically() -> None:
     cpu = time.process_time()
     for turn in count(1):
         await asyncio.sleep(_TRIM_SECONDS)
-        # Where as much is freed as is made, the young would pile up for one long collection.
-        gc.collect(1 if turn % (_COLLECT_SECONDS // _TRIM_SECONDS) else 2)
+        if not turn % (_COLLECT_SECONDS // _TRIM_SECONDS):
+            gc.collect()
         before, cpu = cpu, time.process_time()
         if _GLIBC and (cpu - before < _BUSY_SHARE * _TRIM_SECONDS or not turn % _BUSY_TURNS):
             _GLIBC.malloc_trim(0)

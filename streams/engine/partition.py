@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, cast
 from msgspec import MsgspecError, json
 
 from fleetpulse.schemas.settings import Settings
+from fleetpulse.streams.engine.arrivals import Backlog
 from fleetpulse.streams.engine.checkpoint import CHECKPOINT_KEY, Checkpoint, Source, resume
 from fleetpulse.streams.engine.committer import Committer
 from fleetpulse.streams.engine.entries import EntryCodec
@@ -55,12 +56,13 @@ class Partition:
         table: StateTable,
         source: Source,
         replica: Replica,
+        backlog: Backlog,
         timekeeper: Timekeeper,
         settings: Settings,
     ) -> None:
         self.topic, self.number = source.topic, source.partition
         self._table, self._source, self._timekeeper = table, source, timekeeper
-        self._time, self._outbox = timekeeper.clock, Outbox()
+        self._time, self._outbox, self._backlog = timekeeper.clock, Outbox(), backlog
         self._codec = EntryCodec(table.changelog_topic_name)
         with self.decoding(" Nothing was changed."):
             self._restore(replica)
@@ -121,7 +123,11 @@ class Partition:
         arrived = next((poll.answered for poll in self._pending if poll.end >= batch.end), now)
         try:
             with self.decoding():
-                yield from self.processor.apply_in_steps(batch.records, now, min(arrived, now))
+                pieces = self._backlog.dated(batch.records, min(arrived, now))
+                for number, (records, by) in enumerate(pieces):
+                    if number:
+                        yield
+                    yield from self.processor.apply_in_steps(records, now, by)
             self.position = batch.end
         except RetryLater as retry:
             self.position, self._retry_at = retry.offset, self._time.seconds() + _RETRY_SECONDS

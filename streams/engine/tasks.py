@@ -14,6 +14,7 @@ from aiokafka.errors import KafkaError
 from faust.types import TP
 
 from fleetpulse.schemas.settings import Settings
+from fleetpulse.streams.engine.arrivals import Arrivals
 from fleetpulse.streams.engine.checkpoint import Source
 from fleetpulse.streams.engine.partition import Partition
 from fleetpulse.streams.engine.replicas import Replicas
@@ -56,6 +57,7 @@ class Host:
     settings: Settings
     timekeeper: Timekeeper
     replicas: Replicas
+    arrivals: Arrivals
     ask_for_steps: Callable[[], None]
     spawn: Callable[[Coroutine[Any, Any, None]], asyncio.Task[None]]
     end_offset: Callable[[TP], Awaitable[int]]
@@ -162,7 +164,8 @@ class Tasks:
             if stale := self.partitions.pop(tp, None):
                 host.spawn(_free(stale.close()))
             replica = host.replicas.held.pop(task.changelog)
-            part = Partition(task.table, task.source, replica, host.timekeeper, host.settings)
+            found = task.source, replica, host.arrivals.backlog(tp)
+            part = Partition(task.table, *found, host.timekeeper, host.settings)
             self.partitions[tp] = part
         return part
 

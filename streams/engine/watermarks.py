@@ -19,6 +19,7 @@ from aiokafka.errors import KafkaError
 from faust.types import TP
 
 from fleetpulse.schemas.settings import Settings
+from fleetpulse.streams.engine.arrivals import Arrivals
 from fleetpulse.streams.engine.checkpoint import partition_count_changed
 from fleetpulse.streams.engine.interface import Watermarks
 from fleetpulse.streams.engine.pending import Pending
@@ -67,6 +68,7 @@ class WatermarkGenerator:
         self._client = AIOKafkaConsumer(**options, metadata_max_age_ms=5000)
         self._admin = AIOKafkaAdminClient(**options)
         self._timekeeper, self._settings = timekeeper, settings
+        self.arrivals = Arrivals(timekeeper.clock)
         self._relay, self._traces = _GroupWatermark(), _GroupWatermark()
         self._global, self._repartitioned = _GroupWatermark(), _GroupWatermark()
 
@@ -100,6 +102,7 @@ class WatermarkGenerator:
             timekeeper.on_no_reply(asked_at)
             raise
         timekeeper.on_reply()
+        self.arrivals.note(ends)
         self._check_partition_count()
         self._traces.observe(time, {tp: ends[tp] for tp in self._span_feed})
         time = self._traces.advance(progress)  # unchanged, unless spans are waiting

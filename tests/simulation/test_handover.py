@@ -61,3 +61,11 @@ def test_after_a_kill_the_survivor_keeps_its_partitions_and_takes_the_rest(seed)
         assert len(held) == 2 * len(kept) and all(held[tp] is kept[tp] for tp in kept)
 
     assert longest_wait(seed, kill) < SESSION_SECONDS + 5
+
+
+def test_an_agent_that_last_acted_during_a_failover_falls_dormant_on_time():
+    async def kill(world, workers):
+        await asyncio.sleep(10)  # It is over before the first deadline.
+        workers[0].kill()
+
+    assert longest_wait(0, kill) < 2
