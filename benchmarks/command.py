@@ -26,3 +26,6 @@ def scratch_folder() -> Iterator[Path]:
             yield Path(name)
     except Failure as failure:
         raise click.ClickException(str(failure)) from None
+
+
+tenant_option = click.option("--tenant", help="Put the whole fleet in this one, not 50 in each.")

@@ -5,6 +5,8 @@ from itertools import count
 from random import Random
 from typing import Any
 
+from msgspec import structs
+
 from fleetpulse.schemas import actions as kinds
 from fleetpulse.schemas.actions import AgentAction
 
@@ -66,6 +68,11 @@ def runs(
                 "version": "1.4.2",
             }
             yield _step(rng, calls - step, rng.random() < 0.02, envelope)
+
+
+def in_tenant(drawn: Iterator[AgentAction], tenant: str | None) -> Iterator[AgentAction]:
+    """With None, each stays in its own."""
+    return (structs.replace(each, tenant=tenant) for each in drawn) if tenant else drawn
 
 
 def _step(rng: Random, calls_left: int, faulty: bool, envelope: dict[str, Any]) -> AgentAction:

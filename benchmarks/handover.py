@@ -11,12 +11,12 @@ from threading import Event
 import click
 
 from benchmarks import fleet
-from benchmarks.command import COUNT
+from benchmarks.command import COUNT, tenant_option
 from benchmarks.listener import Listener
 from benchmarks.offsets import Offsets
 from benchmarks.rig import Worker, seeded_rig
 from benchmarks.sender import Outgoing, outgoing, send
-from fleetpulse.schemas.actions import Heartbeat, Profile, Status
+from fleetpulse.schemas.actions import AgentAction, Heartbeat, Profile, Status
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.schemas.times import SECOND_MS
 from fleetpulse.streams.clock import now_ms
@@ -33,10 +33,11 @@ _AFTERMATH_SECONDS = 10
 @click.option("--agents", type=COUNT, default=100_000, help="The size of the fleet.")
 @click.option("--rate", type=click.IntRange(min=100), default=1000, help="Actions a second.")
 @click.option("--seconds", type=COUNT, default=35, help="Of steady load, before each fault.")
+@tenant_option
 @click.option("--seed", default=1)
-def main(agents: int, rate: int, seconds: int, seed: int) -> None:
+def main(agents: int, rate: int, seconds: int, tenant: str | None, seed: int) -> None:
     """Time transitions through a rolling restart, and then through a kill -9."""
-    with seeded_rig(agents, seed) as (settings, folder, _), ExitStack() as stack:
+    with seeded_rig(agents, seed, tenant=tenant) as (settings, folder, _), ExitStack() as stack:
         settings, topics = (
             replace(settings, max_agents=agents + _ROOM_FOR_PROBES),
             Topics(settings.prefix),
@@ -52,9 +53,10 @@ def main(agents: int, rate: int, seconds: int, seed: int) -> None:
         listener = stack.enter_context(closing(Listener(settings.broker, folder, topics.dormancy)))
         over, phases = Event(), {}
         with ThreadPoolExecutor(1) as pool:
-            sending = pool.submit(
-                send, settings.broker, _load(settings, agents, rate, seed, over), rate
+            actions = fleet.in_tenant(
+                fleet.actions(agents, seed, now_ms(), SECOND_MS / rate), tenant
             )
+            sending = pool.submit(send, settings.broker, _load(settings, actions, rate, over), rate)
             try:
                 phases["Steady"] = now_ms()
                 time.sleep(seconds)
@@ -91,9 +93,10 @@ def _restart(worker: Worker) -> None:
     )
 
 
-def _load(settings: Settings, agents: int, rate: int, seed: int, over: Event) -> Iterator[Outgoing]:
+def _load(
+    settings: Settings, actions: Iterator[AgentAction], rate: int, over: Event
+) -> Iterator[Outgoing]:
     """Among the fleet's actions, probes: an agent back from a long silence, and one that dies."""
-    actions = fleet.actions(agents, seed, now_ms(), SECOND_MS / rate)
     for number in count():
         if over.is_set():
             return

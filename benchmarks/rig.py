@@ -32,10 +32,12 @@ class Rig(NamedTuple):
 
 
 @contextmanager
-def seeded_rig(agents: int, seed: int, draw: Draw = actions) -> Iterator[Rig]:
+def seeded_rig(
+    agents: int, seed: int, draw: Draw = actions, tenant: str | None = None
+) -> Iterator[Rig]:
     require_kcat()
     with scratch_folder() as folder, ThreadPoolExecutor() as pool:
-        fleet = seeded_agents(agents, seed, now_ms(), draw)
+        fleet = seeded_agents(agents, seed, now_ms(), draw, tenant)
         writing = pool.submit(Changelog, fleet, Settings().partitions, folder)
         with LocalKafka(folder / "kafka") as kafka:
             settings = Settings(broker=kafka.address, port=free_port())

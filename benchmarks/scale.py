@@ -11,7 +11,7 @@ from threading import Event
 import click
 
 from benchmarks import fleet
-from benchmarks.command import COUNT
+from benchmarks.command import COUNT, tenant_option
 from benchmarks.markers import Markers
 from benchmarks.offsets import Offsets, committed_records
 from benchmarks.records import Records
@@ -40,13 +40,20 @@ _ROOM_FOR_MARKERS = 10_000
 @click.option("--scrapes", type=COUNT, default=3, help="Steady ones, both idle and under load.")
 @click.option("--crash-at-full-load", is_flag=True, help="Time a second kill -9, after that load.")
 @click.option("--runs", is_flag=True, help="Agents that make runs of tool calls, as traces show.")
+@tenant_option
 @click.option("--seed", default=1)
 def main(
-    agents: int, seconds: int, scrapes: int, crash_at_full_load: bool, runs: bool, seed: int
+    agents: int,
+    seconds: int,
+    scrapes: int,
+    crash_at_full_load: bool,
+    runs: bool,
+    tenant: str | None,
+    seed: int,
 ) -> None:
     """Measure one worker that holds a fleet with 90 days of history."""
     draw = fleet.runs if runs else fleet.actions
-    with seeded_rig(agents, seed, draw) as rig:
+    with seeded_rig(agents, seed, draw, tenant) as rig:
         click.echo(f"Stored by the agent stage: {rig.seeded_bytes / agents:,.0f} bytes an agent")
         empty = _empty_worker_bytes(rig)
         settings = replace(rig.settings, max_agents=agents + _ROOM_FOR_MARKERS)
@@ -55,7 +62,7 @@ def main(
             closing(Markers(rig, worker)) as marks,
         ):
             run = _Run(rig, worker, marks, agents, empty)
-            actions = draw(agents, seed, now_ms(), 0.01)
+            actions = fleet.in_tenant(draw(agents, seed, now_ms(), 0.01), tenant)
             run.load()
             run.scrape("first", 1)
             run.scrape("idle", scrapes)

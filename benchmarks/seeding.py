@@ -32,15 +32,19 @@ _ORIGINALS = 100
 
 
 def seeded_agents(
-    agents: int, seed: int, until_ms: int, draw: fleet.Draw = fleet.actions
+    agents: int,
+    seed: int,
+    until_ms: int,
+    draw: fleet.Draw = fleet.actions,
+    tenant: str | None = None,
 ) -> Iterator[WholeAgent]:
-    """The agents of `draw`, idle since `until_ms`."""
+    """The agents of `draw`, idle since `until_ms`, in their own tenants or all in one."""
     originals = cycle(
         [each.to_bytes() for each in _score_history(min(agents, _ORIGINALS), seed, until_ms, draw)]
     )
-    for (tenant, name), original in zip(fleet.names(agents), originals, strict=False):
+    for (own, name), original in zip(fleet.names(agents), originals, strict=False):
         copy = WholeAgent.from_bytes(original)
-        copy.state.tenant, copy.state.agent = tenant, name
+        copy.state.tenant, copy.state.agent = tenant or own, name
         yield copy
 
 

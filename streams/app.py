@@ -15,6 +15,7 @@ from fleetpulse.streams.kafka.topics import Topics
 from fleetpulse.streams.stages.agents import AgentPartition
 from fleetpulse.streams.stages.base import Sinks
 from fleetpulse.streams.stages.context import StageContext
+from fleetpulse.streams.stages.live_tenant import MEMBERS
 from fleetpulse.streams.stages.packed_agent import PACKED
 from fleetpulse.streams.stages.tenants import TenantPartition
 from fleetpulse.streams.stages.traces import TracePartition
@@ -50,6 +51,7 @@ def create_app(context: StageContext, worker_id: str) -> TransactionalApp:
         source=tenant_feed,
         changelog_topic=app.topic(names.tenant_changelog),
         processor=partial(TenantPartition, context, sinks),
+        preview=MEMBERS,
         deferred=True,  # A tenant's events wait for the slowest partition's agents anyway.
     )
 

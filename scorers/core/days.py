@@ -49,8 +49,9 @@ class DayCounts(Struct, array_like=True, gc=False):
     def total(self, today: int, days: int, column: int = 0) -> int:
         """The sum of one counter over the `days` days that end with `today`."""
         start = self.newest - today
-        first, end = max(start, 0), max(start + days, 0)
-        return sum(self.cells[first * self.width + column : end * self.width : self.width])
+        end, width = start + days, self.width
+        first = start * width if start > 0 else 0  # `max` would take as long as the sum
+        return sum(self.cells[first + column : end * width : width]) if end > 0 else 0
 
     def totals(self, today: int, days: int) -> list[int]:
         return [self.total(today, days, column) for column in range(self.width)]

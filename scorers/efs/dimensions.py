@@ -43,13 +43,16 @@ class Ecosystem(Struct, frozen=True, kw_only=True):
 
     def uncovered(self) -> list[str]:
         """The types of task that came up, and that no agent was invoked for."""
-        served = self._served()
-        return sorted(name for name in self._needs() if task_type_key(name) not in served)
+        needs = self._needs()
+        served = self._served() if needs else set()
+        return sorted(name for name in needs if task_type_key(name) not in served)
 
     def _coverage(self) -> Dimension:
         # Without a need, every type that is seen was invoked: the share could only be 100.
-        served, needs = self._served(), set(map(task_type_key, self._needs()))
-        covered = _percent(len(served), len(served | needs)) if needs else None
+        covered = None
+        if needs := set(map(task_type_key, self._needs())):
+            served = self._served()
+            covered = _percent(len(served), len(served | needs))
         return Dimension(covered, {"task_types": covered})
 
     def _coherence(self) -> Dimension:
@@ -82,7 +85,8 @@ class Ecosystem(Struct, frozen=True, kw_only=True):
     def _quality(self) -> Dimension:
         settings, health = self.settings, self.project.health_score
         trend = self.evidence.uqs_trend(settings)
-        feedback = [usage.feedback.totals(self.today, MAX_WINDOW_DAYS) for usage in self.everyone]
+        heard = (usage.feedback for usage in self.everyone if usage.feedback.cells)
+        feedback = [counts.totals(self.today, MAX_WINDOW_DAYS) for counts in heard]
         positive = _percent(sum(counts[0] for counts in feedback), sum(map(sum, feedback)))
         closed = bool(self.evidence.gate(settings))
         if health is None and (closed or trend or positive is not None):

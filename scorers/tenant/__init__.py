@@ -6,8 +6,9 @@ raises none of these for the past. Its tools and outages go by its agents' repor
 """
 
 import math
-from collections.abc import Iterable
-from typing import cast
+from collections.abc import Iterable, Mapping
+from copy import copy, deepcopy
+from typing import Self, cast
 
 from msgspec import Struct, field, structs
 
@@ -80,26 +81,40 @@ class Tenant:
         """Members that changed since whoever stores them last emptied this."""
         self.roster_changes = 0
         """Goes up when an agent joins or leaves the roster."""
+        self._roster: dict[str, Usage] = {}
         self._totals = tenant_totals.Totals()
 
+    def snapshot(self) -> Self:
+        """A copy to read. It shares the summaries, which are replaced and never changed."""
+        other = copy(self)
+        other.state, other._totals = deepcopy((self.state, self._totals))
+        other.members, other._roster = self.members.copy(), self._roster.copy()
+        return other
+
     def restore(self, member: Member) -> None:
-        self.members[member.summary.agent] = member
-        self._totals.add(member.summary, +1)
+        summary = member.summary
+        self.members[summary.agent] = member
+        self._totals.add(summary, +1)
+        if usage := summary.roster_usage:
+            self._roster[summary.agent] = usage
+        else:
+            self._roster.pop(summary.agent, None)
 
     def update(self, summary: Summary) -> None:
         """Replace what is known of one agent. Call `notice` too, to have it judged."""
         member = self.members.get(summary.agent)
         if member:
             self._totals.add(member.summary, -1)
-        was_listed = bool(member and member.summary.roster_usage)
-        self.roster_changes += was_listed != bool(summary.roster_usage)
+        listed = len(self._roster)
         self.restore(Member(summary, member.standing) if member else Member(summary))
+        self.roster_changes += listed != len(self._roster)
         self.changed.add(summary.agent)
 
     def remove(self, agent: str) -> None:
         if member := self.members.pop(agent, None):
             self._totals.add(member.summary, -1)
             self.changed.add(agent)
+            self._roster.pop(agent, None)
             self.roster_changes += 1
 
     def notice(self, now: int) -> None:
@@ -177,9 +192,8 @@ class Tenant:
                 state.swarm.judge(self._totals, time, ctx)  # a day has left its window
         return ctx.out
 
-    def roster(self) -> dict[str, Usage]:
-        usages = ((name, member.summary.roster_usage) for name, member in self.members.items())
-        return {name: usage for name, usage in usages if usage}
+    def roster(self) -> Mapping[str, Usage]:
+        return self._roster
 
     def yardstick(self, today: int) -> Yardstick:
         return Yardstick.of(self.roster(), today, self._situation(), self.settings)

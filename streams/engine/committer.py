@@ -88,6 +88,10 @@ class Committer:
     def write_regardless(self) -> None:
         self._write_by = self._seconds()
 
+    def flush_soon(self) -> None:
+        """No more input is coming, so nothing would be saved by waiting."""
+        self._flush_at = min(self._flush_at, self._seconds())
+
     def begin(self, position: int, processor: Processor) -> bool:
         """Start a flush or a checkpoint, if one is due. Return whether one has started."""
         now = self._seconds()

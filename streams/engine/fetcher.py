@@ -17,8 +17,7 @@ from faust.types import TP as TP
 
 from fleetpulse.streams.engine.interface import Record, RecordBatch
 
-_PARTITION_BYTES = 4 * 2**20  # Under a backlog, a batch then has several actions of each agent.
-_RESPONSE_BYTES = 2 * _PARTITION_BYTES
+_FETCH_BYTES = 8 * 2**20  # Under a backlog, a batch then has several actions of each agent.
 _WAIT_SECONDS = 0.25  # A partition that is newly wanted waits for the poll that is under way.
 _RETRY_SECONDS = 0.1
 _READ_COMMITTED = 1
@@ -48,7 +47,7 @@ class Fetcher:
         ends = await self._consumer.end_offsets([TopicPartition(*tp) for tp in tps])
         return {TP(*tp): end for tp, end in ends.items()}
 
-    async def fetch(self, positions: Mapping[TP, int], most: int = _RESPONSE_BYTES) -> Batches:
+    async def fetch(self, positions: Mapping[TP, int], most: int = _FETCH_BYTES) -> Batches:
         """Up to `most` bytes from the first brokers to answer, perhaps to an earlier call."""
         by_leader: defaultdict[int | None, dict[TP, int]] = defaultdict(dict)
         # Only the first partition in a request is sure to get a batch that is over the limit.
@@ -76,7 +75,7 @@ class Fetcher:
     async def _poll(self, leader: int, positions: dict[TP, int], most: int) -> Batches:
         topics: defaultdict[str, list[tuple[int, int, int]]] = defaultdict(list)
         for tp, offset in positions.items():
-            topics[tp.topic].append((tp.partition, offset, _PARTITION_BYTES))
+            topics[tp.topic].append((tp.partition, offset, most))
         wait_ms = round(_WAIT_SECONDS * 1000)
         request = FetchRequest(wait_ms, 1, most, _READ_COMMITTED, list(topics.items()))
         batches: Batches = {}

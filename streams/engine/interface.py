@@ -137,6 +137,12 @@ class Preview(NamedTuple):
     key_start: bytes
     read: Callable[[bytes], Any]
 
+    def of(self, value: bytes) -> Any:
+        try:
+            return self.read(value)
+        except (ValueError, RecursionError):  # It is only a first chunk, or the restore will say.
+            return None
+
 
 class Unreadable(Exception):
     """A restored entry cannot be decoded."""

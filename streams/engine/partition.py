@@ -38,6 +38,7 @@ from fleetpulse.streams.kafka.identity import made_anew
 log = logging.getLogger("fleetpulse.worker")
 
 _RETRY_SECONDS = 0.2
+_QUIET_POLLS = 4
 _STALLED_POLLS = 50  # About 20 s. A clock would also count the time when nothing could be fetched.
 
 
@@ -82,7 +83,7 @@ class Partition:
         self._pending: Pending[_Poll] = Pending()
         self._wake = asyncio.Event()
         self._closing = self._reached = self._applying = self._put_off = False
-        self._retry_at, self._stalled_polls = self._time.seconds(), 0
+        self._retry_at, self._stalled_polls, self._quiet_polls = self._time.seconds(), 0, 0
         self._wake.set()
         self._committer = Committer(
             *(source, self._checkpoint, self._codec, self._outbox),
@@ -119,7 +120,8 @@ class Partition:
             return
         if batch.reset is not None:
             self.lost += self._report_loss(batch.reset)
-        self._stalled_polls, now, self._applying = 0, self._time.now_ms(), True
+        self._stalled_polls = self._quiet_polls = 0
+        now, self._applying = self._time.now_ms(), True
         arrived = next((poll.answered for poll in self._pending if poll.end >= batch.end), now)
         try:
             with self.decoding():
@@ -149,6 +151,9 @@ class Partition:
         if end >= self.position:  # or the next fetch will show that the offsets are another topic's
             self._checkpoint.source = self._source.id
         self._warn_if_stalled(end)
+        self._quiet_polls = self._quiet_polls + 1 if end == self.position else 0
+        if self._quiet_polls >= _QUIET_POLLS:
+            self._committer.flush_soon()
         self._pending.add(_Poll(end, self._time.now_ms(), watermarks))
         self._advance_watermarks()
         self._wake.set()

@@ -39,7 +39,7 @@ class Replica:
             entries.clear()
             previews.clear()
             self.warm = False
-        start, read = self.preview or ((), None)
+        start, read = (self.preview.key_start, self.preview.of) if self.preview else (b"", None)
         for record in batch.records:
             key, value = record.key or b"", record.value
             if value is None:

@@ -53,10 +53,8 @@ class AgentPartition(StagePartition[LiveAgent]):
         self._feeder = Feeder(flushed, restored.outbox, sinks.tenant_feed, context.partitions)
         self._table = AgentTable(restored, self._settings, self._watch, not flushed.round)
         self.agents = self._table.agents
-        self.unpublished: set[Name] = set()
-        """Changed or gone since the read model last took them out."""
-        self.uncounted: dict[Name, None] | None = None
-        """The same for the metrics, once they have asked."""
+        self.changes: dict[str, dict[Name, None]] = {}
+        """For each reader that has asked: who has changed or gone since it last took them out."""
         self._router = Router(context, restored, sinks.actions, self._table, self._feeder)
         self._uptime = restored.uptime
         # By `repartitioned`: those agents go by the global watermark, the others by the local one.
@@ -179,9 +177,8 @@ class AgentPartition(StagePartition[LiveAgent]):
                 for timers in (*self._timers, *self._releases):
                     timers.discard(name)
                 self._feeder.unflushed.pop(name, None)
-                (self.unpublished.add if self._settings.redis else self.unpublished.discard)(name)
-                if self.uncounted is not None:
-                    self.uncounted[name] = None
+                for changed in self.changes.values():
+                    changed[name] = None
                 agent.arrived, agent.age = now, 0
             self._feeder.tell(tenant, gone, self.view)
             self._feeder.send(
@@ -288,7 +285,6 @@ class AgentPartition(StagePartition[LiveAgent]):
         self._note_burst(agent, agent.ids, agent.settings)
         name, agent.round, agent.derived = agent.name, self._feeder.round, None
         self._feeder.unflushed[name] = None
-        self.unpublished.add(name)
-        if self.uncounted is not None:
-            self.uncounted[name] = None
+        for changed in self.changes.values():
+            changed[name] = None
         self._timers[agent.repartitioned].set(name, agent.wake_at)

@@ -30,6 +30,14 @@ def key(*parts: str | None) -> bytes:
     return json.encode(parts)
 
 
+def parts_of(stored_key: bytes) -> list[Any]:
+    try:
+        parts: list[Any] = json.decode(stored_key)
+    except ValueError as error:
+        raise Unreadable(stored_key) from error
+    return parts
+
+
 def start_of(kind: str) -> bytes:
     return key(kind)[:-1] + b","
 

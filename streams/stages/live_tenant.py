@@ -10,7 +10,7 @@ from fleetpulse.schemas.times import SECOND_MS
 from fleetpulse.scorers.core.ids import IdMemory, StoredPool
 from fleetpulse.scorers.incidents.reports import REPORTS_DECODER, Report
 from fleetpulse.scorers.tenant import Member, Tenant, TenantState
-from fleetpulse.streams.engine.interface import Entry
+from fleetpulse.streams.engine.interface import Entry, Preview
 from fleetpulse.streams.stages import layout
 from fleetpulse.streams.stages.feed import Versioned
 from fleetpulse.streams.stages.reorder import ReorderBuffer
@@ -42,6 +42,8 @@ class StoredMember(Struct, array_like=True):
 decode_tenant = msgpack.Decoder(StoredTenant).decode
 decode_member = msgpack.Decoder(StoredMember).decode
 _encode = msgpack.Encoder().encode
+
+MEMBERS = Preview(layout.start_of("member"), lambda value: decode_member(value[1:]))
 
 
 class LiveTenant:

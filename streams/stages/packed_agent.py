@@ -128,11 +128,4 @@ class PackedAgent(Struct, eq=False, gc=False):
         return IdMemory(pools, layout.Pages(entries, layout.key("ids", *self.name)[:-1]))
 
 
-def _restored_or_none(value: bytes) -> PackedAgent | None:
-    try:
-        return PackedAgent.restored(value)
-    except (ValueError, RecursionError):  # It is only a first chunk, or the restore will say.
-        return None
-
-
-PACKED = Preview(layout.start_of("agent"), _restored_or_none)
+PACKED = Preview(layout.start_of("agent"), PackedAgent.restored)

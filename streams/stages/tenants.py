@@ -21,6 +21,7 @@ from fleetpulse.streams.stages.base import Sinks, StagePartition
 from fleetpulse.streams.stages.context import StageContext
 from fleetpulse.streams.stages.live_tenant import (
     LiveTenant,
+    StoredMember,
     StoredTenant,
     decode_member,
     decode_tenant,
@@ -48,7 +49,10 @@ class TenantPartition(StagePartition[LiveTenant]):
         changelog.restore(
             "tenant", lambda value, name: self._restore(value, changelog.pages.get((name, None)))
         )
-        changelog.restore("member", self._restore_member)
+        changelog.restore("member", lambda value, name, _: self._join(name, decode_member(value)))
+        for key, member in (restored.previews or {}).items():
+            if member is not None:
+                self._join(layout.parts_of(key)[1], member)
 
     def apply_in_steps(self, records: Sequence[Record], now: int, arrived: int) -> Iterator[None]:
         topic, size = self._sinks.tenant_feed, 0
@@ -106,10 +110,10 @@ class TenantPartition(StagePartition[LiveTenant]):
         if live.tenant.state.recalculations:
             self._recalculations.set(live.name, self.view.now + 1)
 
-    def _restore_member(self, value: bytes, tenant: str, agent: str) -> None:
+    def _join(self, tenant: str, member: StoredMember) -> None:
         # Its tenant is missing only if that entry was given up.
         live = self.tenants.get(tenant) or self._create(tenant)
-        live.restore(decode_member(value))
+        live.restore(member)
 
     def _addressee(
         self, message: feed.Summaries | feed.Reports | feed.Forgotten, offset: int

@@ -11,6 +11,7 @@ from fleetpulse.streams.engine.engine import Engine, Stuck
 from fleetpulse.streams.stages.agents import AgentPartition
 from fleetpulse.streams.stages.base import Sinks
 from fleetpulse.streams.stages.context import Counters, StageContext
+from fleetpulse.streams.stages.live_tenant import MEMBERS
 from fleetpulse.streams.stages.packed_agent import PACKED
 from fleetpulse.streams.stages.tenants import TenantPartition
 from fleetpulse.streams.stages.traces import TracePartition
@@ -48,7 +49,7 @@ class Worker(Process):
                 changelog_topic_name=changelog,
                 processor=partial(stage, context, sinks),
                 deferred=stage is TenantPartition,
-                preview=PACKED if stage is AgentPartition else None,
+                preview={AgentPartition: PACKED, TenantPartition: MEMBERS}.get(stage),
                 data=SimpleNamespace(partitions={}),
             )
             for source, changelog, stage in (

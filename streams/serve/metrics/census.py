@@ -18,6 +18,7 @@ _COUNTS = {
     "partition_dormant_agents": "Those that are dormant.",
 }
 _AT_ONCE = 500
+_READER = "metrics"
 
 # Silence comes after other urgent concerns, since mass dormancy needs no agent's own series.
 URGENT, SILENT, TROUBLED = RANKS = range(3)
@@ -39,7 +40,7 @@ class Census:
         self._number, self._day = number, part.view.today
         self._tenants: dict[str, list[int]] = {}
         self._text: list[bytes] | None = None
-        self._changed = part.uncounted = dict.fromkeys(part.agents)
+        self._changed = part.changes[_READER] = dict.fromkeys(part.agents)
 
     def update(self, part: AgentPartition) -> Iterator[None]:
         """Take in all that has changed by now. It yields every few milliseconds."""
@@ -112,6 +113,11 @@ def censuses(parts: Mapping[int, AgentPartition]) -> Counted:
         if part not in _taken:
             _taken[part] = Census(number, part)
     return {part: _taken[part] for part in parts.values()}
+
+
+def piled_up(part: AgentPartition) -> bool:
+    """The scrapes have stopped, and names have been forgotten since."""
+    return len(part.changes.get(_READER, ())) > len(part.agents)
 
 
 def updates(counted: Counted) -> Iterator[None]:

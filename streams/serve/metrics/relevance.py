@@ -2,23 +2,24 @@
 
 from array import array
 from bisect import bisect_left, bisect_right
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Iterable
+from functools import partial
 from itertools import chain
 from math import inf, isnan, nan
-from operator import methodcaller
 from weakref import WeakKeyDictionary
 
 from fleetpulse.scorers.catalog import RELEVANCE
 from fleetpulse.scorers.model import View
+from fleetpulse.scorers.relevance import Yardstick
+from fleetpulse.scorers.tenant import Tenant
+from fleetpulse.streams.serve.large_tenants import over_agents, read_tenant
 from fleetpulse.streams.serve.metrics.rotation import MAX_AGE_SCRAPES
+from fleetpulse.streams.serve.metrics.tenants import Tenants
 from fleetpulse.streams.serve.metrics.text import PREFIX, header, labels_of
-from fleetpulse.streams.serve.readmodel.local import read_tenant
 from fleetpulse.streams.stages.live_tenant import LiveTenant
 from fleetpulse.streams.stages.local_state import Slices, in_slices
 
 _PER_SCRAPE, _SORTED_AT_ONCE = 1000, 5000
-
-Tenants = Sequence[tuple[LiveTenant, View]]
 
 
 class _Roster:
@@ -32,52 +33,54 @@ class _Roster:
         """The scores in order, with infinity for none."""
         self.cursor = 0
         """Where its refresh goes on."""
+        self.yardstick: Yardstick | None = None
+        """It serves until the next scrape has been made."""
+        self._order = array("I")
         self._lines: tuple[int, list[bytes]] | None = None
 
-    async def follow(self, live: LiveTenant, view: View) -> None:
+    def follow(self, view: View, tenant: Tenant) -> None:
         """Take in who has joined and left."""
         places = {name: place for place, name in enumerate(self.names)}
-        self.version, self.names = live.tenant.roster_changes, list(live.tenant.roster())
+        self.version, self.names = tenant.roster_changes, list(tenant.roster())
         before = [places.get(name, -1) for name in self.names]
         self.columns = [
             array("d", [nan if place < 0 else column[place] for place in before])
             for column in self.columns
         ]
-        await self.refresh([place for place, was in enumerate(before) if was < 0], live, view)
+        self.refresh([place for place, was in enumerate(before) if was < 0], view, tenant)
 
-    async def refresh(self, places: Iterable[int], live: LiveTenant, view: View) -> None:
-        tenant, yardstick = live.tenant, None
-        async for place in in_slices(places):
-            yardstick = yardstick or await read_tenant(
-                tenant, methodcaller("yardstick", view.today)
-            )
-            member = tenant.members.get(name := self.names[place])
-            usage = member and member.summary.roster_usage
-            own = tenant.yardstick_of(name, yardstick)
+    def refresh(self, places: Iterable[int], view: View, tenant: Tenant) -> None:
+        roster = tenant.roster()
+        for place in places:
+            self.yardstick = self.yardstick or tenant.yardstick(view.today)
+            usage = roster.get(name := self.names[place])
+            own = tenant.yardstick_of(name, self.yardstick)
             figures = usage and RELEVANCE.figures((own, usage), view)
             for column, gauge in zip(self.columns, RELEVANCE.gauges, strict=True):
                 value = gauge.read(figures, own.settings) if figures else None
                 column[place] = value if isinstance(value, float | int) else nan
-        self.ranked, self._lines = array("d", sorted(self._scores())), None
+        scores = [inf if isnan(each) else each for each in self.columns[0]]
+        order = sorted(range(len(scores)), key=scores.__getitem__)
+        self.ranked = array("d", [scores[place] for place in order])
+        self._order, self._lines = array("I", order), None
 
-    def lines(self, tenant: str, count: int) -> list[bytes]:
+    async def lines(self, tenant: str, count: int) -> list[bytes]:
         """For each gauge, of the lowest scores."""
         if self._lines is None or self._lines[0] != count:
-            places = sorted(range(len(self.names)), key=self._scores().__getitem__)[:count]
-            known = [(place, labels_of(tenant, self.names[place])) for place in places]
-            families = (
-                [
-                    f"{PREFIX}agent_{gauge.name}{{{labels}}} {values[place]!r}\n"
-                    for place, labels in known
-                    if not isnan(values[place])
-                ]
-                for gauge, values in zip(RELEVANCE.gauges, self.columns, strict=True)
-            )
-            self._lines = count, ["".join(lines).encode() for lines in families]
+            self._lines = count, await over_agents(count, partial(self._written, tenant, count))
         return self._lines[1]
 
-    def _scores(self) -> list[float]:
-        return [inf if isnan(each) else each for each in self.columns[0]]
+    def _written(self, tenant: str, count: int) -> list[bytes]:
+        known = [(place, labels_of(tenant, self.names[place])) for place in self._order[:count]]
+        families = (
+            [
+                f"{PREFIX}agent_{gauge.name}{{{labels}}} {values[place]!r}\n"
+                for place, labels in known
+                if not isnan(values[place])
+            ]
+            for gauge, values in zip(RELEVANCE.gauges, self.columns, strict=True)
+        )
+        return ["".join(lines).encode() for lines in families]
 
 
 class RelevanceSeries:
@@ -93,7 +96,7 @@ class RelevanceSeries:
         for live, view in tenants:
             roster = rosters.get(live) or rosters.setdefault(live, _Roster())
             if roster.version != live.tenant.roster_changes:
-                await roster.follow(live, view)
+                await read_tenant(live.tenant, partial(roster.follow, view))
                 yield
         for live, roster in list(rosters.items()) if self._owed else ():
             if live in views and self._owed:
@@ -101,7 +104,7 @@ class RelevanceSeries:
                 self._owed, roster.cursor = self._owed - len(turn), turn.stop
                 if roster.cursor >= len(roster.names):
                     roster.cursor, rosters[live] = 0, rosters.pop(live)
-                await roster.refresh(turn, live, views[live])
+                await read_tenant(live.tenant, partial(roster.refresh, turn, views[live]))
                 yield
         self._owed = 0
 
@@ -111,6 +114,8 @@ class RelevanceSeries:
         async for _ in self.refresh(tenants):
             await slices.pause_if_due()
         rosters = [(live.name, self._rosters[live]) for live, _ in tenants]
+        for _, roster in rosters:
+            roster.yardstick = None
         total = sum(len(each.names) for _, each in rosters)
         self._owed = max(_PER_SCRAPE, total // MAX_AGE_SCRAPES)
         cut = await _cut([each for _, each in rosters], cap) if total > cap else inf
@@ -121,7 +126,8 @@ class RelevanceSeries:
             ties = min(room, bisect_right(roster.ranked, cut) - count)
             room -= ties
             if count + ties:
-                for family, lines in zip(families, roster.lines(name, count + ties), strict=True):
+                written = await roster.lines(name, count + ties)
+                for family, lines in zip(families, written, strict=True):
                     family.append(lines)
         return list(chain(*families)), max(0, total - cap)
 

@@ -15,12 +15,23 @@ class Rotation:
 
     def __init__(self, per_scrape: int) -> None:
         self._per_scrape = per_scrape
-        self._held: dict[Hashable, tuple[Hashable, Any]] = {}
+        self._held: dict[Hashable, tuple[object, Any]] = {}
+
+    def __contains__(self, key: Hashable) -> bool:
+        return key in self._held
 
     def next_scrape(self) -> None:
         count = max(self._per_scrape, -(-len(self._held) // MAX_AGE_SCRAPES))
         for key in list(islice(self._held, count)):
             del self._held[key]
+
+    def find(self, key: Hashable, version: object) -> Any:
+        """None if it is missing, or was made for another `version`."""
+        held = self._held.get(key)
+        return held[1] if held and held[0] == version else None
+
+    def keep(self, key: Hashable, version: object, figure: object) -> None:
+        self._held[key] = version, figure
 
     def get(
         self,

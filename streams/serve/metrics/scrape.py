@@ -17,11 +17,11 @@ from fleetpulse.schemas.settings import Settings
 from fleetpulse.scorers.agent import AGENT_MODELS, AgentState
 from fleetpulse.scorers.declaration import Model
 from fleetpulse.scorers.model import View
-from fleetpulse.scorers.tenant.cards import TENANT_MODELS
 from fleetpulse.streams.serve.derived import derived_of
-from fleetpulse.streams.serve.metrics.census import Counted, censuses, count_text, updates
-from fleetpulse.streams.serve.metrics.relevance import RelevanceSeries, Tenants
+from fleetpulse.streams.serve.metrics.census import Counted, censuses, count_text, piled_up, updates
+from fleetpulse.streams.serve.metrics.relevance import RelevanceSeries
 from fleetpulse.streams.serve.metrics.rotation import Rotation
+from fleetpulse.streams.serve.metrics.tenants import Tenants, TenantSeries
 from fleetpulse.streams.serve.metrics.text import PREFIX, Families, GaugeText, header, labels_of
 from fleetpulse.streams.serve.metrics.triage import RANKED_A_ROUND, Held, Triage, choose, exported
 from fleetpulse.streams.serve.metrics.worker import unexported_text, worker_text
@@ -30,14 +30,12 @@ from fleetpulse.streams.stages.agent_table import Agent
 from fleetpulse.streams.stages.agents import AgentPartition
 from fleetpulse.streams.stages.compression import compressed, decompressed
 from fleetpulse.streams.stages.live_agent import LiveAgent
-from fleetpulse.streams.stages.live_tenant import LiveTenant
 from fleetpulse.streams.stages.local_state import LocalState, in_slices, run_in_slices
 from fleetpulse.streams.stages.tenants import TenantPartition
 
 log = logging.getLogger("fleetpulse.worker")
 
 _AGENTS = Families("agent", {model.key: model.gauges for model in AGENT_MODELS.values()})
-_TENANTS = Families("tenant", {model.key: model.gauges for model in TENANT_MODELS})
 _RANKING_SECONDS = 0.05  # of a scrape
 _ROUND_SECONDS, _RETRY_SECONDS = 2, 60
 _CPU_SHARE, _STEP_SECONDS = 0.1, 0.005
@@ -49,10 +47,10 @@ class _Exporter:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._rendering: asyncio.Task[bytes] | None = None
-        self._of_agents, self._of_tenants = Rotation(per_scrape=500), Rotation(per_scrape=60)
+        self._of_agents, self._tenants = Rotation(per_scrape=500), TenantSeries()
         self._relevance, self._triage = RelevanceSeries(), Triage(self._agent_figures)
         self._working, self._throttle = asyncio.Lock(), CpuThrottle(_CPU_SHARE)
-        self._scrapes = self._tenants_ready = 0
+        self._scrapes = 0
 
     async def scrape(self, local_state: LocalState) -> bytes:
         if self._rendering is None:
@@ -66,8 +64,8 @@ class _Exporter:
         parts = _agent_parts(local_state)
         if sum(len(part.agents) for part in parts.values()) > self._settings.max_exported_agents:
             return local_state.has_time and await self._prepare(local_state, censuses(parts))
-        if any(len(part.uncounted or ()) > len(part.agents) for part in parts.values()):
-            await run_in_slices(updates(censuses(parts)))  # or forgotten names would pile up
+        if any(map(piled_up, parts.values())):
+            await run_in_slices(updates(censuses(parts)))
         return False
 
     async def _prepare(self, local_state: LocalState, counted: Counted) -> bool:
@@ -91,12 +89,9 @@ class _Exporter:
         """All that the next scrape would otherwise have to do, and the ranks that it would skip."""
         for _ in chain(updates(counted), self._triage.rank_oldest(counted)):
             yield
-        async for _ in self._relevance.refresh(tenants):
-            yield
-        for live, view in () if self._tenants_ready == len(tenants) else tenants:
-            self._tenant_figures(live, view, (model for model in TENANT_MODELS if model.slow))
-            yield
-        self._tenants_ready = len(tenants)
+        for series in (self._relevance, self._tenants):
+            async for _ in series.refresh(tenants):
+                yield
         if not any(census.unranked for census in counted.values()):
             for _ in choose(counted, self._settings.max_exported_agents):
                 yield
@@ -113,8 +108,6 @@ class _Exporter:
             self._scrapes += 1
             chunks = await self._chunks(local_state)
             self._of_agents.next_scrape()
-            self._of_tenants.next_scrape()
-            self._tenants_ready = 0
         text = BytesIO()  # In one go, a large fleet's would stall the stream.
         async for chunk in in_slices(chunks):
             text.write(chunk)
@@ -137,7 +130,7 @@ class _Exporter:
             await self._agent_text(exported(counted)),
             relevance,
             [each async for each in in_slices(count_text(counted))],
-            await self._tenant_text(tenants),
+            await self._tenants.text(tenants),
             await self._override_text(exported(counted), tenants),
         )
 
@@ -162,21 +155,12 @@ class _Exporter:
 
     def _agent_figures(self, state: AgentState, view: View, model: Model[Any, Any, Any]) -> Any:
         own = getattr(state, model.key)
-        name = state.tenant, state.agent, state.first_seen  # A name that was forgotten may return.
-        return own and _figures(model, own, view, self._of_agents, *name)
-
-    async def _tenant_text(self, tenants: Tenants) -> Iterable[bytes]:
-        text = GaugeText(_TENANTS)
-        async for live, view in in_slices(tenants):
-            figures = self._tenant_figures(live, view, TENANT_MODELS)
-            text.add(_TENANTS.lines(figures, view.of(live.name).settings, labels_of(live.name)))
-        return text.chunks()
-
-    def _tenant_figures(
-        self, live: LiveTenant, view: View, models: Iterable[Model[Any, Any, Any]]
-    ) -> dict[str, Any]:
-        view = view.of(live.name)
-        return {m.key: _figures(m, live.tenant, view, self._of_tenants, live.life) for m in models}
+        if not (own and model.slow):
+            return own and model.figures(own, view)
+        # A name that was forgotten may return.
+        key = model.key, state.tenant, state.agent, state.first_seen
+        alarm = model.alarm and model.alarm(own, view)
+        return self._of_agents.get(key, alarm, model.figures, own, view)
 
     async def _override_text(self, agents: Iterable[Held], tenants: Tenants) -> list[bytes]:
         """The rules compare a figure with these, where there is one."""
@@ -228,12 +212,3 @@ def _agent_parts(local_state: LocalState) -> dict[int, AgentPartition]:
 def _tenants(local_state: LocalState) -> Tenants:
     parts = local_state.processors(TenantPartition)
     return [(live, part.view) for part in parts for live in part.tenants.values()]
-
-
-def _figures(
-    model: Model[Any, Any, Any], subject: object, view: View, rotation: Rotation, *name: object
-) -> Any:
-    if not model.slow:
-        return model.figures(subject, view)
-    alarm = model.alarm and model.alarm(subject, view)
-    return rotation.get((model.key, *name), alarm, model.figures, subject, view)

@@ -12,7 +12,8 @@ from fleetpulse.scorers.attention import Who, case_keys
 from fleetpulse.scorers.catalog import tenant_concerns
 from fleetpulse.scorers.model import View
 from fleetpulse.scorers.relevance import Yardstick
-from fleetpulse.streams.serve.readmodel.local import read_tenant, relevance_card, row_of
+from fleetpulse.streams.serve.large_tenants import read_tenant
+from fleetpulse.streams.serve.readmodel.local import relevance_card, row_of
 from fleetpulse.streams.serve.readmodel.recent import Entry, Forgotten, RecentTransitions
 from fleetpulse.streams.serve.readmodel.rows import TenantRow
 from fleetpulse.streams.serve.readmodel.store import Write, path
@@ -51,6 +52,7 @@ class AgentChanges:
         """With `recent`, it also passes on the whole fleet's transitions."""
         self.loaded_at = part.loaded_at
         self._part, self._recent = part, recent
+        self._changed = part.changes.setdefault("read model", {})
         self._ageing: _Ageing[Name] = _Ageing()
         self._published: list[Entry] = []
         self._purged: Forgotten = {}
@@ -64,8 +66,8 @@ class AgentChanges:
             yield "transition", str(entry.place[0]), bytes(entry.json).decode()
         for who, until in self._newly_forgotten():
             yield "purge", path(*filter(None, who)), str(until)
-        for name in part.unpublished | self._ageing.due(part.agents, part.view):
-            part.unpublished.discard(name)
+        for name in self._changed.keys() | self._ageing.due(part.agents, part.view):
+            self._changed.pop(name, None)
             if (agent := part.agents.get(name)) is None:
                 self._ageing.note(name, running=False)
                 yield "drop", "agent", path(*name)

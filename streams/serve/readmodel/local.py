@@ -1,13 +1,10 @@
 """The fleet as far as this worker's own partitions hold it."""
 
-import asyncio
 from collections.abc import Callable, Iterable, Sequence
-from copy import deepcopy
 from typing import TypeVar
 
 from msgspec import Raw, json
 
-from fleetpulse.schemas.settings.scoring import ScoringSettings
 from fleetpulse.scorers.agent import agent_card, concerns_now
 from fleetpulse.scorers.attention import OpenConcerns, Who, case_keys
 from fleetpulse.scorers.model import View
@@ -15,6 +12,7 @@ from fleetpulse.scorers.relevance import RelevanceCard, Yardstick
 from fleetpulse.scorers.tenant import Tenant
 from fleetpulse.scorers.tenant.cards import TenantCard
 from fleetpulse.streams.serve.derived import derived_of
+from fleetpulse.streams.serve.large_tenants import read_tenant
 from fleetpulse.streams.serve.readmodel import freshness
 from fleetpulse.streams.serve.readmodel.rows import Name, Row, TenantRow
 from fleetpulse.streams.stages.agent_table import Agent
@@ -25,25 +23,9 @@ from fleetpulse.streams.stages.tenants import TenantPartition
 
 T = TypeVar("T")
 
-_QUICK_MEMBERS = 500
-
-
-async def read_tenant(tenant: Tenant, read: Callable[[Tenant], T]) -> T:
-    """A large tenant is read in a thread, from a copy that the stream does not change."""
-    if len(tenant.members) <= _QUICK_MEMBERS:
-        return read(tenant)
-    # Summaries are replaced and never changed, so the copy can share them.
-    shared = {
-        id(tenant.members): dict(tenant.members),
-        id(tenant.changed): set(),
-        **{id(v): v for v in vars(tenant).values() if isinstance(v, ScoringSettings)},
-    }
-    return await asyncio.to_thread(read, deepcopy(tenant, shared))
-
 
 def relevance_card(tenant: Tenant, agent: str, yardstick: Yardstick) -> RelevanceCard | None:
-    member = tenant.members.get(agent)
-    usage = member.summary.roster_usage if member else None
+    usage = tenant.roster().get(agent)
     return tenant.yardstick_of(agent, yardstick).card(usage) if usage else None
 
 

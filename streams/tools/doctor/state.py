@@ -10,6 +10,7 @@ from fleetpulse.schemas.settings import Settings
 from fleetpulse.scorers.core.words import counted
 from fleetpulse.streams.app import create_app
 from fleetpulse.streams.clock import Clock
+from fleetpulse.streams.engine.arrivals import Backlog
 from fleetpulse.streams.engine.interface import RecordBatch
 from fleetpulse.streams.engine.partition import Partition
 from fleetpulse.streams.engine.replicas import Replica
@@ -58,9 +59,8 @@ async def _restore(
             return Check("state", "ok", f"{found}. With no worker running, all are tried."), False
         source = sources[changelog.topic][changelog.partition]
         try:
-            part = Partition(
-                tables[changelog.topic], source, replica, Timekeeper(Clock()), settings
-            )
+            stored, clock = (tables[changelog.topic], source, replica), Clock()
+            part = Partition(*stored, Backlog(clock, ()), Timekeeper(clock), settings)
             if isinstance(part.processor, AgentPartition):
                 with part.decoding():
                     part.processor.check()

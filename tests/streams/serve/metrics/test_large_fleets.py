@@ -1,6 +1,7 @@
 """Past `max_exported_agents`, a scrape rests on what was kept, and on work between scrapes."""
 
 import asyncio
+import threading
 from collections import Counter
 from random import Random
 
@@ -8,10 +9,14 @@ import pytest
 
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.schemas.times import DAY_MS, HOUR_MS, MINUTE_MS
+from fleetpulse.scorers.efs.dimensions import Ecosystem
+from fleetpulse.scorers.relevance import Yardstick
 from fleetpulse.streams.engine.turns import Foreground
 from fleetpulse.streams.kafka.forgetting import Forget
+from fleetpulse.streams.serve import large_tenants
 from fleetpulse.streams.serve.metrics import relevance, scrape
 from fleetpulse.streams.serve.metrics.scrape import prepare_scrape
+from fleetpulse.streams.tools.demo.history import simulate
 from tests.support.actions import T0, act, tasks
 from tests.support.scrapes import local_state_of, scraped, series
 from tests.support.stages import Driver
@@ -98,9 +103,9 @@ def test_forgotten_names_do_not_pile_up_once_the_scrapes_have_stopped():
     for number in range(20):
         driver.send([act("heartbeat", agent=f"run-{number}")])
         driver.forget(Forget("acme", f"run-{number}"))
-    assert len(driver.agents.uncounted) == 20
+    assert len(driver.agents.changes["metrics"]) == 20
     prepared(local_state)
-    assert not driver.agents.uncounted
+    assert not driver.agents.changes["metrics"]
 
 
 @pytest.mark.parametrize("cap", [0, 1, 7, 20, 59, 60])
@@ -117,3 +122,29 @@ def test_the_lowest_relevance_scores_of_all_tenants_are_exported(cap, monkeypatc
         sorted(n for key, n in found.items() if key[0] == "agent_relevance_score") == scores[:cap]
     )
     assert found["unexported_agents", "relevance"] == 60 - cap
+
+
+def test_a_large_tenant_gets_the_same_series_and_its_agents_are_not_visited_on_the_loop(
+    monkeypatch,
+):
+    driver, threads = Driver(Settings(), T0), set()
+    driver.send(simulate(seed=1, end_ms=T0, tenants=2, per_day=2))
+    driver.settle()
+    small = series(scraped(local_state_of(driver)))
+
+    def watch(owner, name):
+        original = getattr(owner, name)
+
+        def watched(*args):
+            threads.add((name, threading.current_thread() is threading.main_thread()))
+            return original(*args)
+
+        monkeypatch.setattr(owner, name, watched)
+
+    monkeypatch.setattr(large_tenants, "_QUICK_AGENTS", 0)
+    watch(Ecosystem, "dimensions")
+    watch(Yardstick, "scores")
+    large = series(scraped(local_state_of(driver)))
+    assert threads == {("dimensions", False), ("scores", False)}
+    ours = [key for key in small if key[0].startswith(("agent_", "tenant_"))]
+    assert [large[key] for key in ours] == [small[key] for key in ours]
