@@ -30,6 +30,7 @@ _CHUNK = 25_000
 _CHUNKS_AHEAD = 2
 _SAMPLE_SECONDS = 5
 _IDLE_SHARE = 0.1  # of a core
+_AGENTS_AN_IDLE_SECOND = 5000  # A worker rests long after a step over a large tenant.
 _LOAD_SECONDS = 15  # Prometheus's interval, within which that many agents change
 _ROOM_FOR_MARKERS = 10_000
 
@@ -100,10 +101,13 @@ class _Run:
 
     def until_idle(self) -> None:
         """A worker packs and ranks its agents when it has time, and then gives memory back."""
-        start, cpu = time.monotonic(), -1.0
-        while (now := self._worker.cpu_seconds()) - cpu > _IDLE_SHARE * _SAMPLE_SECONDS:
-            cpu = now
-            time.sleep(_SAMPLE_SECONDS)
+        seconds = max(_SAMPLE_SECONDS, self._agents / _AGENTS_AN_IDLE_SECOND)
+        start, cpu = time.monotonic(), self._worker.cpu_seconds()
+        while True:
+            time.sleep(seconds)
+            before, cpu = cpu, self._worker.cpu_seconds()
+            if cpu - before <= _IDLE_SHARE * seconds:
+                break
         click.echo(f"Idle after {time.monotonic() - start:.0f} s more")
 
     def memory(self, when: str) -> None:

@@ -63,7 +63,7 @@ class TenantState(Subject, kw_only=True):
     """When each fact of the project was last set."""
 
 
-class Member(Struct, array_like=True, gc=False):
+class Member(Struct, array_like=True, frozen=True, gc=False):
     """An agent as its tenant stores it, apart from `TenantState` so that neither grows large."""
 
     summary: Summary
@@ -85,7 +85,7 @@ class Tenant:
         self._totals = tenant_totals.Totals()
 
     def snapshot(self) -> Self:
-        """A copy to read. It shares the summaries, which are replaced and never changed."""
+        """A copy to read. It shares the members, which are replaced and never changed."""
         other = copy(self)
         other.state, other._totals = deepcopy((self.state, self._totals))
         other.members, other._roster = self.members.copy(), self._roster.copy()
@@ -251,7 +251,7 @@ class Tenant:
             about.settings = own.settings
             after = relevance.end_day(member.standing, member.summary, own, about)
             if after != member.standing:
-                member.standing = after
+                self.members[name] = Member(member.summary, after)
                 self.changed.add(name)
         self.state.fitness.end_day(self.ecosystem(day), ctx)
 

@@ -4,8 +4,9 @@ An output is committed at once, in one transaction with the state that caused it
 waits for a checkpoint. Flushes and checkpoints go in steps, some of which join each transaction.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain, starmap
 
 from msgspec import json
 
@@ -59,7 +60,7 @@ class Committer:
         """While a checkpoint runs: its offset, and the values still to write."""
         self._flushing: _Flush | None = None
         self._flushed: int | None = None
-        self._staged: list[Entry] = []
+        self._staged: list[Iterable[Entry]] = []
         """For the next transaction, in the order in which they were taken."""
         self._steps = 0
 
@@ -128,9 +129,10 @@ class Committer:
             self._write_by = now + _IDLE_CHECKPOINTS * self._checkpoint_seconds
             if clock.wall_lead_ms:  # or the client would stamp them by the machine's clock
                 outputs = [each._replace(timestamp=clock.now_ms()) for each in outputs]
-            entries, self._staged = self._staged, []
-            entries += self._codec.split(CHECKPOINT_KEY, json.encode(checkpoint))
-            self._timekeeper.on_commit(await writer.commit(outputs, entries), now)
+            staged, self._staged = self._staged, []
+            entries = chain(*staged, [(CHECKPOINT_KEY, json.encode(checkpoint))])
+            chunks = chain.from_iterable(starmap(self._codec.split, entries))
+            self._timekeeper.on_commit(await writer.commit(outputs, chunks), now)
         return progress
 
     def close(self) -> None:
@@ -158,8 +160,8 @@ class Committer:
 
     def _stage(self, values: set[StoreValue]) -> None:
         outbox = self._outbox
-        entries: list[Entry] = [(key, None) for key in outbox.deleted]
-        entries += [entry for value in values for entry in value.entries()]
-        self._staged += [chunk for entry in entries for chunk in self._codec.split(*entry)]
-        outbox.deleted.clear()
+        if outbox.deleted:
+            self._staged.append([(key, None) for key in outbox.deleted])
+            outbox.deleted.clear()
+        self._staged += [value.entries() for value in values]
         outbox.dirty -= values

@@ -98,7 +98,10 @@ class StoreValue(Protocol):
     """A piece of state that is written as a whole, and knows the offset last applied to it."""
 
     def entries(self) -> Iterable[Entry]:
-        """The changelog entries that changed since the last call. Keys hold no zero byte."""
+        """The changelog entries that changed since the last call. Keys hold no zero byte.
+
+        They are read later, while the state moves on, and must be those of this moment.
+        """
 
 
 @dataclass

@@ -11,6 +11,7 @@ from aiokafka.errors import IllegalOperation, InvalidTxnState, KafkaError
 from fleetpulse.streams.engine.entries import CHUNK_BYTES
 from fleetpulse.streams.engine.interface import Entry, Output
 from fleetpulse.streams.engine.refusals import TRANSACTION_TIMEOUT_MS, obstacle_of
+from fleetpulse.streams.engine.turns import give_way
 from fleetpulse.streams.errors import Obstacle
 from fleetpulse.streams.kafka.topics import transactional_id
 
@@ -63,7 +64,9 @@ class Writer:
             ack = await producer.send(o.topic, o.value, o.key, o.partition, o.timestamp, headers)
             sent.append((o.topic, ack))
         first_entry = len(sent)
-        for batch in self._batches(entries):
+        for number, batch in enumerate(self._batches(entries)):
+            if number:
+                await give_way()  # A large tenant's entries take long to encode.
             ack = await producer.send_batch(batch, changelog, partition=self._partition)
             sent.append((changelog, ack))
         # aiokafka would commit the rest of a transaction in which one batch had failed.

@@ -45,8 +45,8 @@ class Flushed(Struct, eq=False):
                 return stored
         return cls(0, digest)
 
-    def entries(self) -> Iterator[Entry]:
-        yield layout.key(KIND), msgpack.encode(self)
+    def entries(self) -> list[Entry]:
+        return [(layout.key(KIND), msgpack.encode(self))]
 
 
 class Feeder:

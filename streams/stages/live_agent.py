@@ -1,6 +1,5 @@
 """A value of the agents table: an agent's state, its remembered ids and its last offset."""
 
-from collections.abc import Iterator
 from functools import reduce
 from operator import or_
 from types import GenericAlias
@@ -191,9 +190,9 @@ class LiveAgent(StoredAgent, kw_only=True, eq=False):
         state, ids, *rest = structs.astuple(self)[:_STORED_FIELDS]
         return _encode(StoredAgent(state, ids if with_ids else _NO_IDS, *rest))
 
-    def entries(self) -> Iterator[Entry]:
-        yield layout.key("agent", *self.name), self.encode()
-        yield from layout.page_entries(self.ids, *self.name)
+    def entries(self) -> list[Entry]:
+        pages = layout.page_entries(self.ids, *self.name)
+        return [(layout.key("agent", *self.name), self.encode()), *pages]
 
     def keys(self) -> list[bytes]:
         """All that it may have in the changelog."""

@@ -1,6 +1,7 @@
 """A value of the tenants table: a tenant's state, its members, its ids and its last offset."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 from msgspec import Struct, field, msgpack
@@ -128,6 +129,7 @@ class LiveTenant:
         return max(due, import_ends, connected_at + round(settings.grace_seconds * SECOND_MS))
 
     def entries(self) -> Iterator[Entry]:
+        """Members never change in place, so they are encoded only as they are written."""
         tenant = self.tenant
         stored = StoredTenant(
             tenant.state,
@@ -138,12 +140,15 @@ class LiveTenant:
             self.repartitioned,
             self.forgotten,
         )
-        yield layout.key("tenant", self.name), _encode(stored)
-        yield from layout.page_entries(self.ids, self.name, None)
-        while tenant.changed:
-            agent = tenant.changed.pop()
-            value = None
-            if member := tenant.members.get(agent):
-                reported = self._reported.get(agent, 0)
-                value = _encode(StoredMember(self._versions[agent], member, reported))
-            yield layout.key("member", self.name, agent), value
+        own = (layout.key("tenant", self.name), _encode(stored))
+        pages = list(layout.page_entries(self.ids, self.name, None))
+        agents, tenant.changed = list(tenant.changed), set()
+        held = tenant.members, self._versions, self._reported
+        members = [list(map(each.get, agents)) for each in held]
+        return chain([own], pages, map(self._member_entry, agents, *members))
+
+    def _member_entry(
+        self, agent: str, member: Member | None, version: int, reported: int | None
+    ) -> Entry:
+        value = _encode(StoredMember(version, member, reported or 0)) if member else None
+        return layout.key("member", self.name, agent), value

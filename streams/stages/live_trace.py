@@ -36,17 +36,17 @@ class TraceEntry:
     trace_id: bytes
     table: dict[bytes, LiveTrace] = field(compare=False)
 
-    def entries(self) -> Iterator[Entry]:
+    def entries(self) -> list[Entry]:
         live = self.table.get(self.trace_id)
-        yield layout.key("trace", self.trace_id.hex()), _encode(live) if live else None
+        return [(layout.key("trace", self.trace_id.hex()), _encode(live) if live else None)]
 
 
 @dataclass(eq=False)
 class FingerprintsEntry:
     known: Known
 
-    def entries(self) -> Iterator[Entry]:
-        yield layout.key("fingerprints"), _encode(self.known)
+    def entries(self) -> list[Entry]:
+        return [(layout.key("fingerprints"), _encode(self.known))]
 
 
 class Queue(OrderedDict[bytes, LiveTrace]):

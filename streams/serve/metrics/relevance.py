@@ -34,7 +34,7 @@ class _Roster:
         self.cursor = 0
         """Where its refresh goes on."""
         self.yardstick: Yardstick | None = None
-        """It serves until the next scrape has been made."""
+        """It serves until a scrape has been made, or for the whole of a turn that takes several."""
         self._order = array("I")
         self._lines: tuple[int, list[bytes]] | None = None
 
@@ -51,6 +51,8 @@ class _Roster:
 
     def refresh(self, places: Iterable[int], view: View, tenant: Tenant) -> None:
         roster = tenant.roster()
+        if self.yardstick and self.yardstick.today != view.today:
+            self.yardstick = None
         for place in places:
             self.yardstick = self.yardstick or tenant.yardstick(view.today)
             usage = roster.get(name := self.names[place])
@@ -115,7 +117,8 @@ class RelevanceSeries:
             await slices.pause_if_due()
         rosters = [(live.name, self._rosters[live]) for live, _ in tenants]
         for _, roster in rosters:
-            roster.yardstick = None
+            if not roster.cursor:
+                roster.yardstick = None
         total = sum(len(each.names) for _, each in rosters)
         self._owed = max(_PER_SCRAPE, total // MAX_AGE_SCRAPES)
         cut = await _cut([each for _, each in rosters], cap) if total > cap else inf

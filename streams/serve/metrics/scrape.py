@@ -160,7 +160,9 @@ class _Exporter:
         # A name that was forgotten may return.
         key = model.key, state.tenant, state.agent, state.first_seen
         alarm = model.alarm and model.alarm(own, view)
-        return self._of_agents.get(key, alarm, model.figures, own, view)
+        if (figures := self._of_agents.find(key, alarm)) is None:
+            self._of_agents.keep(key, alarm, figures := model.figures(own, view) or {})
+        return figures
 
     async def _override_text(self, agents: Iterable[Held], tenants: Tenants) -> list[bytes]:
         """The rules compare a figure with these, where there is one."""

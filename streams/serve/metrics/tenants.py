@@ -16,7 +16,7 @@ Tenants = Sequence[tuple[LiveTenant, View]]
 _FAMILIES = Families("tenant", {model.key: model.gauges for model in TENANT_MODELS})
 _SLOW = [model for model in TENANT_MODELS if model.slow]
 _QUICK = [model for model in TENANT_MODELS if not model.slow]
-_PER_SCRAPE = 20
+_PER_SCRAPE, _LEAST_COST = 1000, 50  # in agents
 
 
 class TenantSeries:
@@ -47,5 +47,5 @@ class TenantSeries:
             figures = await read_tenant(
                 live.tenant, lambda tenant: {m.key: m.figures(tenant, view) for m in _SLOW}
             )
-            self._rotation.keep(life, alarms, figures)
+            self._rotation.keep(life, alarms, figures, max(_LEAST_COST, len(live.tenant.members)))
         return figures

@@ -18,8 +18,10 @@ from fleetpulse.schemas.encoding import encode_action
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.schemas.times import DAY_MS, MINUTE_MS, SECOND_MS
 from fleetpulse.streams.engine.entries import FORMAT_VERSION
+from fleetpulse.streams.kafka.forgetting import Forget
 from fleetpulse.streams.stages.feed import TRACED
 from fleetpulse.streams.tools.demo.history import simulate
+from tests.support.actions import T0, tasks
 from tests.support.parity import differences
 from tests.support.runs import INCIDENTS, troubled_fleet
 from tests.support.stages import Driver, Record
@@ -171,3 +173,18 @@ def write_fixture():
 
 if __name__ == "__main__":
     write_fixture()
+
+
+def test_entries_are_those_of_the_moment_at_which_they_were_asked_for():
+    def entries(move_on):
+        driver = Driver(Settings(), T0)
+        driver.send([*tasks("green", 20, agent="a"), *tasks("green", 20, agent="b")])
+        values = (*driver.agents.agents.values(), *driver.tenants.tenants.values())
+        asked_for = [value.entries() for value in values]
+        if move_on:
+            driver.send(tasks("blocked", 20, agent="a"))
+            driver.forget(Forget("acme", "b"))
+            driver.move_to(T0 + 40 * DAY_MS)
+        return [dict(each) for each in asked_for]
+
+    assert entries(move_on=True) == entries(move_on=False)

@@ -174,12 +174,18 @@ def test_overlapping_scrapes_share_one_rendering_even_if_the_first_hangs_up(flee
     assert later is not third
 
 
+def kept(rotation, key, version, fresh, cost=1):
+    if rotation.find(key, version) is None:
+        rotation.keep(key, version, fresh, cost)
+    return rotation.find(key, version)
+
+
 def test_a_rotation_refreshes_everyone_in_turn_and_newcomers_at_once():
     rotation = Rotation(per_scrape=2)
 
     def figures(scrape, agents, changed=""):
         rotation.next_scrape()
-        return "".join(rotation.get(agent, agent in changed, str, scrape) for agent in agents)
+        return "".join(kept(rotation, agent, agent in changed, str(scrape)) for agent in agents)
 
     assert [figures(n, "abcde") for n in range(4)] == ["00000", "11000", "11220", "31223"]
     assert figures(4, "abcdef") == "344234"
@@ -190,9 +196,17 @@ def test_no_figure_outlasts_twenty_scrapes_in_a_large_fleet():
     rotation = Rotation(per_scrape=1)
     for scrape_number in range(3 * MAX_AGE_SCRAPES):
         rotation.next_scrape()
-        oldest = min(rotation.get(agent, None, int, scrape_number) for agent in range(1001))
+        oldest = min(kept(rotation, agent, None, scrape_number) for agent in range(1001))
         assert scrape_number - oldest < MAX_AGE_SCRAPES
     assert scrape_number - oldest > 1
+
+
+def test_one_costly_figure_is_worked_out_only_every_twenty_scrapes():
+    rotation, made = Rotation(per_scrape=1000), set()
+    for scrape_number in range(3 * MAX_AGE_SCRAPES):
+        made.add(kept(rotation, "tenant", None, scrape_number, cost=100_000))
+        rotation.next_scrape()
+    assert made == {0, MAX_AGE_SCRAPES, 2 * MAX_AGE_SCRAPES}
 
 
 def test_a_gate_that_closes_shows_at_the_next_scrape_though_there_was_no_fitness():
