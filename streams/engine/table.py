@@ -36,7 +36,7 @@ class StateTable(faust.Table):  # type: ignore[misc]
         deferred: bool = False,
         **options: Any,
     ) -> None:
-        """In a hand-over, a `deferred` table is decoded once the others have caught up."""
+        """In a hand-over, a `deferred` table stops first, and waits for the others to catch up."""
         super().__init__(app, **options)
         self.source: str = source.get_topic_name()
         self.processor, self.preview, self.deferred = processor, preview, deferred

@@ -22,7 +22,7 @@ from fleetpulse.streams.engine.table import StateTable
 from fleetpulse.streams.engine.timekeeper import Timekeeper
 from fleetpulse.streams.engine.writer import Writer
 
-FINISH_SECONDS = 5
+FINISH_SECONDS, _LEAD_SECONDS = 5, 1
 _FENCE_SECONDS = 45
 _CHECKPOINTS, _CHECKPOINT_SECONDS = 3, 15  # before a release, while the partitions are still scored
 _READERS_SECONDS, _FREED_AT_ONCE = 5, 100
@@ -126,12 +126,18 @@ class Tasks:
                 for _ in range(_CHECKPOINTS):
                     if any([part.checkpoint_soon() for part in parts()]):  # noqa: C419
                         await self._until(written)
-        for part in parts():
-            part.finish()
-        if runs := [task.run for task in tasks if task.run]:
-            await asyncio.wait(runs, timeout=FINISH_SECONDS)
+        # A deferred table's last transaction may be long, and the others can go on meanwhile.
+        await self._commit_last([task for task in tasks if task.table.deferred], _LEAD_SECONDS)
+        await self._commit_last(tasks, FINISH_SECONDS)
         for task in tasks:
             self._halt(task)
+
+    async def _commit_last(self, tasks: list[Task], seconds: float) -> None:
+        for task in tasks:
+            if task.running and task.part:
+                task.part.finish()
+        if runs := [task.run for task in tasks if task.run]:
+            await asyncio.wait(runs, timeout=seconds)
 
     async def _run(self, tp: TP, task: Task) -> None:
         host = self._host
