@@ -58,13 +58,13 @@ class IdMemory:
         recent, dispatches = stored or (StoredPool(), StoredPool())
         held: Pages = {} if pages is None else pages
 
-        def full(letter: str, each: StoredPool) -> list[bytes]:
-            return [held[f"{letter}{slot}"] for slot in each.pages]
+        def pool(letter: str, lifetime: int, each: StoredPool) -> Pool:
+            return Pool(lifetime, each, (held[f"{letter}{slot}"] for slot in each.pages))
 
         # An epoch is a page of ids, a day, and a tick of the clock.
-        self._recent = Pool(_RECENT_PAGES, recent, full("r", recent))
-        self._dispatches = Pool(DISPATCH_DAYS, dispatches, full("d", dispatches))
-        self._burst = Pool(TICKS, recent.burst, full("b", recent.burst)) if recent.burst else None
+        self._recent = pool("r", _RECENT_PAGES, recent)
+        self._dispatches = pool("d", DISPATCH_DAYS, dispatches)
+        self._burst = pool("b", TICKS, recent.burst) if recent.burst else None
         self._gone: tuple[int, ...] = ()
         """The slots of an ended burst, whose pages are still to be deleted."""
         self._tags = ""

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable
-from functools import partial
 from typing import TypeVar
 
 from fleetpulse.scorers.tenant import Tenant
@@ -18,7 +17,6 @@ async def over_agents(agents: int, work: Callable[[], T]) -> T:
 
 
 async def read_tenant(tenant: Tenant, read: Callable[[Tenant], T]) -> T:
-    agents = len(tenant.members)
-    return await over_agents(
-        agents, partial(read, tenant if agents <= _QUICK_AGENTS else tenant.snapshot())
-    )
+    if len(tenant.members) <= _QUICK_AGENTS:
+        return read(tenant)
+    return await asyncio.to_thread(read, tenant.snapshot())

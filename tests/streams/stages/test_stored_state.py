@@ -171,10 +171,6 @@ def write_fixture():
     fixture_path(FORMAT_VERSION).write_bytes(gzip.compress(msgpack.encode(content), mtime=0))
 
 
-if __name__ == "__main__":
-    write_fixture()
-
-
 def test_entries_are_those_of_the_moment_at_which_they_were_asked_for():
     def entries(move_on):
         driver = Driver(Settings(), T0)
@@ -188,3 +184,7 @@ def test_entries_are_those_of_the_moment_at_which_they_were_asked_for():
         return [dict(each) for each in asked_for]
 
     assert entries(move_on=True) == entries(move_on=False)
+
+
+if __name__ == "__main__":
+    write_fixture()
