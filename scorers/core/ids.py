@@ -5,7 +5,10 @@ An id stays among the recent ones until `RECENT_IDS` more have come. If those co
 safe to send again, and an agent with a few actions a second has no such pool.
 """
 
-from collections.abc import Iterator
+from array import array
+from collections.abc import Iterator, Sequence
+from itertools import compress
+from operator import not_
 from typing import Protocol
 
 from xxhash import xxh3_64_digest
@@ -13,7 +16,7 @@ from xxhash import xxh3_64_digest
 from fleetpulse.schemas.actions import Action, Dispatch
 from fleetpulse.schemas.settings.scoring import ScoringSettings
 from fleetpulse.schemas.times import DAY_MS, HOUR_MS, SECOND_MS
-from fleetpulse.scorers.core.pool import ENTRY, EPOCHS, Pool
+from fleetpulse.scorers.core.pool import ENTRY, EPOCHS, Pool, tags_of
 from fleetpulse.scorers.core.pool import StoredPool as StoredPool
 from fleetpulse.scorers.core.retry_clock import TICKS, RetryClock
 from fleetpulse.scorers.model import NEVER
@@ -26,6 +29,7 @@ _PAGE_BYTES = _PAGE_IDS * ENTRY
 _RECENT_PAGES = RECENT_IDS // _PAGE_IDS
 _BURST_PAGE_BYTES = 512 * ENTRY  # The list of pages is stored with every change, so they are few.
 _QUIET_MS = HOUR_MS
+_MANY = 12  # Fewer ids are quicker one by one.
 
 Page = tuple[str, bytes | None]
 """A page's name and content; None once it has expired."""
@@ -80,9 +84,7 @@ class IdMemory:
             return True
         recent, dispatches = self._recent, self._dispatches
         if now >= self._next_day:
-            dispatches.move_to(now // DAY_MS)
-            self._next_day = (dispatches.epoch + 1) * DAY_MS
-            self.dispatch_count = len(dispatches)
+            self._begin_day(now)
 
         hashed = xxh3_64_digest(name.encode())[6::-1]  # stored ids fix these bytes
         first, tags = hashed[0], self._tags or self._all_tags()
@@ -108,10 +110,45 @@ class IdMemory:
         pool.buckets[first & pool.mask] += entry
         pool.filling += entry
         if len(pool.filling) >= _PAGE_BYTES:  # format 1 had longer pages
-            pool.turn_page()
-            self._tags = ""
-            if pool is recent:
-                self._next_page(action.time, now, settings)
+            self._turn_page(pool, action.time, now, settings)
+        return True
+
+    def admit_all(self, actions: Sequence[Action], now: int, settings: ScoringSettings) -> bool:
+        """The same as `admit` for each, in half the time, if there are many and all are new.
+
+        Otherwise it remembers none of them, and returns False.
+        """
+        if len(actions) < _MANY:
+            return False
+        digests = [xxh3_64_digest(name.encode()) for a in actions if (name := a.id) is not None]
+        if not digests:
+            return True
+        named = (
+            actions if len(digests) == len(actions) else [a for a in actions if a.id is not None]
+        )
+        if now >= self._next_day:
+            self._begin_day(now)
+        entries = bytearray().join(reversed(digests))[::-1]  # as `admit` takes their bytes
+        tags, lasting = tags_of(entries), [type(each) is Dispatch for each in named]
+        dispatch_count = self.dispatch_count + lasting.count(True)
+        if dispatch_count > settings.max_dispatch_ids or len(set(digests)) < len(digests):
+            return False
+        if self._holds_any(entries, tags):
+            return False
+
+        if self._burst is not None and self._clock is not None and now != self._clock.now:
+            self._tick(self._clock, named[0].time, now, settings)
+        self._tags, self.dispatch_count = self._tags + tags, dispatch_count
+        words = array("Q", entries)
+        for pool, chosen in ((self._recent, [*map(not_, lasting)]), (self._dispatches, lasting)):
+            theirs, start = array("Q", compress(words, chosen)), 0
+            owners = [*compress(named, chosen)]
+            while start < len(theirs):
+                stop = start + max(1, _PAGE_IDS - len(pool.filling) // ENTRY)
+                pool.add(bytearray(theirs[start:stop]), pool.stamp)
+                if stop <= len(theirs):
+                    self._turn_page(pool, owners[stop - 1].time, now, settings)
+                start = stop
         return True
 
     @property
@@ -160,6 +197,27 @@ class IdMemory:
                 names.update(f"{letter}{slot}" for slot in pool.pages[::2])
         return names
 
+    def _begin_day(self, now: int) -> None:
+        self._dispatches.move_to(now // DAY_MS)
+        self._next_day = (self._dispatches.epoch + 1) * DAY_MS
+        self.dispatch_count = len(self._dispatches)
+
+    def _holds_any(self, entries: bytearray, tags: str) -> bool:
+        known = self._tags = self._tags or self._all_tags()
+        tagged = [*compress(range(1, len(entries), ENTRY), map(known.__contains__, tags))]
+        for pool in (self._recent, self._dispatches, self._burst):
+            if pool is not None:
+                for at in range(1, len(entries), ENTRY) if pool.mask else tagged:
+                    if pool.holds(entries[at : at + ENTRY - 1]):
+                        return True
+        return False
+
+    def _turn_page(self, pool: Pool, time: int, now: int, settings: ScoringSettings) -> None:
+        pool.turn_page()
+        self._tags = ""
+        if pool is self._recent:
+            self._next_page(time, now, settings)
+
     def _all_tags(self) -> str:
         burst = "" if self._burst is None else self._burst.tags()
         return self._recent.tags() + self._dispatches.tags() + burst
@@ -206,11 +264,7 @@ class IdMemory:
         fitting = entries[: max(0, cap - len(burst)) * ENTRY]
         if len(fitting) < len(entries):
             self._overflowed("max_burst_ids", (len(entries) - len(fitting)) // ENTRY)
-        buckets, mask, stamped = burst.buckets, burst.mask, bytearray(fitting)
-        stamped[::ENTRY] = stamp * (len(fitting) // ENTRY)
-        for at in range(1, len(fitting), ENTRY):
-            buckets[fitting[at] & mask] += stamped[at - 1 : at - 1 + ENTRY]
-        burst.filling += stamped
+        burst.add(bytearray(fitting), stamp)
         if len(burst.filling) >= _BURST_PAGE_BYTES:
             burst.turn_page()
 

@@ -6,6 +6,7 @@ again and again.
 """
 
 from array import array
+from codecs import utf_16_le_decode
 from collections.abc import Iterable
 from itertools import chain, count, filterfalse
 
@@ -57,17 +58,22 @@ class Pool:
     def __len__(self) -> int:
         return sum(map(len, self.buckets)) // ENTRY
 
-    def holds(self, hashed: bytes) -> bool:
+    def holds(self, hashed: bytes | bytearray) -> bool:
         return self.buckets[hashed[0] & self.mask].rfind(hashed) >= 0
 
     def tags(self) -> str:
-        """For each hash of a small pool, the character that its first 15 bits make."""
+        """A large pool has none."""
+        return "" if self.mask else tags_of(self.buckets[0])
+
+    def add(self, entries: bytearray, stamp: bytes) -> None:
+        """Their first bytes are overwritten with `stamp`."""
+        entries[::ENTRY] = stamp * (len(entries) // ENTRY)
+        self.filling += entries
         if self.mask:
-            return ""
-        entries = self.buckets[0]
-        units = bytearray(2 * len(entries) // ENTRY)
-        units[::2], units[1::2] = entries[1::ENTRY], entries[2::ENTRY].translate(_SEVEN_BITS)
-        return units.decode("utf-16-le")
+            for at in range(0, len(entries), ENTRY):
+                self.buckets[entries[at + 1] & self.mask] += entries[at : at + ENTRY]
+        else:
+            self.buckets[0] += entries
 
     def move_to(self, epoch: int) -> None:
         pages = self.pages
@@ -111,6 +117,13 @@ class Pool:
         for first, entry in zip(entries[1::ENTRY], array("Q", entries), strict=True):
             buckets[first & mask].append(entry)
         self.buckets = [bytearray(array("Q", each)) for each in buckets]
+
+
+def tags_of(entries: bytearray) -> str:
+    """For each, the character that the first 15 bits of its hash make."""
+    units = bytearray(2 * len(entries) // ENTRY)
+    units[::2], units[1::2] = entries[1::ENTRY], entries[2::ENTRY].translate(_SEVEN_BITS)
+    return utf_16_le_decode(units)[0]
 
 
 def _buckets_for(ids: int) -> int:

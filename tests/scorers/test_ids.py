@@ -157,3 +157,32 @@ def test_the_burst_of_an_agent_that_then_falls_quiet_can_be_ended():
     new_of(memory, range(5000, 5512), T0)  # The next burst takes one of its slots.
     assert held(memory, pages) == RECENT_IDS + 512
     assert new_of(reloaded(memory, pages), range(3072, 3584), T0) == 0
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_many_at_once_leave_what_they_would_one_by_one(seed):
+    rng, now, count, at_once = Random(seed), T0, 0, 0
+    settings = ScoringSettings(max_burst_ids=4000, max_dispatch_ids=rng.choice([300, 100_000]))
+    together, apart, pages = IdMemory(), IdMemory(), ({}, {})
+    for _ in range(120):
+        now += rng.choice([0, 20, 5000, 30_000] * 10 + [DAY_MS, 50 * DAY_MS])
+        names = [str(count := count + 1) for _ in range(rng.choice([3, 12, 64, 90, 400]))]
+        if rng.random() < 0.3:  # a repeat from this batch, or from any pool
+            names.insert(rng.randrange(len(names)), str(count - int(count ** rng.random()) + 1))
+        lasting, actions = rng.choice([0, 0.05, 0.6]), []
+        for name in names:
+            fields = {"id": name if rng.random() < 0.99 else None, "agent": "a"}
+            fields["time"] = now - rng.randrange(60_000)
+            is_dispatch = rng.random() < lasting
+            actions.append(
+                Dispatch(outcome="clean", **fields) if is_dispatch else Heartbeat(**fields)
+            )
+
+        at_once += (all_new := together.admit_all(actions, now, settings))
+        admitted = [all_new or together.admit(each, now, settings) for each in actions]
+        assert admitted == [apart.admit(each, now, settings) for each in actions]
+        assert (together.stored(), together.overflow) == (apart.stored(), apart.overflow)
+        if rng.random() < 0.1:
+            together, apart = reloaded(together, pages[0]), reloaded(apart, pages[1])
+            assert pages[0] == pages[1]
+    assert at_once > 10
