@@ -51,3 +51,5 @@ _CHECKS = {
     record: (_names_getter(record), _COLLECTIONS.get(record), RULES.get(record))
     for record in KINDS.values()
 }
+FLAT = frozenset(KINDS.values()) - _COLLECTIONS.keys() - RULES.keys()
+"""With plain text, one of these is canonical unless its id is empty."""

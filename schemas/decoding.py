@@ -5,7 +5,7 @@ to `action_from_mapping`, which coerces it or says what is wrong.
 """
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache, reduce
 from operator import or_
 from typing import Any
@@ -16,7 +16,7 @@ from fleetpulse.schemas import framing
 from fleetpulse.schemas.actions import DEFAULT_TENANT, KINDS, Action, Name
 from fleetpulse.schemas.avro_reader import Reader
 from fleetpulse.schemas.avro_resolution import reader_for, reader_for_any_version
-from fleetpulse.schemas.canonical import is_canonical
+from fleetpulse.schemas.canonical import FLAT, is_canonical
 from fleetpulse.schemas.catalog import ACTION
 from fleetpulse.schemas.coercion import as_name
 from fleetpulse.schemas.refusal import Refused
@@ -63,6 +63,12 @@ class ActionDecoder:
             return _from_avro(read(value, framing.CONFLUENT_HEADER_BYTES), arrival_ms)
         return decode_json_action(value, arrival_ms=arrival_ms)
 
+    def decode_all(self, values: Sequence[bytes], arrivals_ms: Sequence[int]) -> list[Action]:
+        """The same as `decode` for each, in less time."""
+        actions = _usual_actions(values, arrivals_ms, DEFAULT_TENANT)
+        done = len(actions)
+        return [*actions, *map(self.decode, values[done:], arrivals_ms[done:])]
+
 
 def decode_json_action(
     data: bytes, *, arrival_ms: int | None = None, tenant: str = DEFAULT_TENANT
@@ -70,23 +76,36 @@ def decode_json_action(
     """Read one JSON object as `action_from_mapping` would, or raise Refused."""
     if len(data) > MAX_ACTION_BYTES:
         raise too_large(len(data))
+    if usual := _usual_actions((data,), (arrival_ms,), tenant):
+        return usual[0]
+    return action_from_mapping(_parse_json(data), arrival_ms=arrival_ms, tenant=tenant)
+
+
+def _usual_actions(
+    values: Sequence[bytes], arrivals_ms: Sequence[int | None], tenant: str
+) -> list[Action]:
+    """Up to the first value that is not sound JSON, as it stands."""
+    actions: list[Action] = []
     try:
-        if data.isascii():
-            plain = _SPACE not in data and _BACKSLASH not in data  # JSON escapes the other blanks
-        else:
-            plain = False
-            data.decode()  # msgspec does not check the fields that it skips
-        draft = _decode_draft(data)
-        draft.__class__ = _RECORD_OF_DRAFT[type(draft)]
-        draft.time = action_time(draft.time, arrival_ms)
-        if draft.tenant is None:
-            draft.tenant = tenant if tenant == DEFAULT_TENANT else as_name("tenant", tenant)
-        action: Action = draft
-        if is_canonical(action, plain):
-            return action
+        for data, arrival_ms in zip(values, arrivals_ms):  # noqa: B905 (a keyword is slow)
+            if len(data) > MAX_ACTION_BYTES:
+                break
+            if data.isascii():
+                plain = _SPACE not in data and _BACKSLASH not in data  # JSON escapes other blanks
+            else:
+                plain = False
+                data.decode()  # msgspec does not check the fields that it skips
+            draft = _decode_draft(data)
+            record = draft.__class__ = _RECORD_OF_DRAFT[type(draft)]
+            draft.time = action_time(draft.time, arrival_ms)
+            if draft.tenant is None:
+                draft.tenant = tenant if tenant == DEFAULT_TENANT else as_name("tenant", tenant)
+            if not ((plain and record in FLAT and draft.id != "") or is_canonical(draft, plain)):
+                break
+            actions.append(draft)
     except (ValueError, RecursionError):
         pass
-    return action_from_mapping(_parse_json(data), arrival_ms=arrival_ms, tenant=tenant)
+    return actions
 
 
 def _parse_json(data: bytes) -> object:

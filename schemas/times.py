@@ -69,7 +69,7 @@ def usual_time(text: str) -> int | None:
     return None if second is None or millisecond is None else second + millisecond
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=4096)
 def _second(text: str) -> int | None:
     second = _SECONDS.get(text[17:])
     return None if second is None or (minute := _minute(text[:17])) is None else minute + second

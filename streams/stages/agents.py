@@ -193,12 +193,11 @@ class AgentPartition(StagePartition[LiveAgent]):
         for agent, queue in batch.queues.items():
             agent.offset = queue.offsets[-1]
             self._hear(agent, queue, arrived)
-            ready: Iterable[tuple[AgentAction, int]] = zip(
-                queue.actions, queue.offsets, strict=True
-            )
+            actions: list[AgentAction] = queue.actions
+            offsets: Iterable[int] = queue.offsets
             if agent.waiting:
-                ready = zip(self._hold(agent, agent.waiting, queue.actions, arrived), repeat(_HELD))
-            self._score(agent, ready, batch, raised, now, arrived)
+                actions, offsets = self._hold(agent, agent.waiting, actions, arrived), repeat(_HELD)
+            self._score(agent, actions, offsets, batch, raised, now, arrived)
             scored += len(queue.actions) + 1
             queue.actions.clear()  # while they are in the cache
             if scored >= RECORDS_A_STEP:
@@ -230,8 +229,7 @@ class AgentPartition(StagePartition[LiveAgent]):
 
     def _release(self, agent: LiveAgent, watermark: int, now: int) -> None:
         waiting, raised = agent.waiting or WaitingActions(), _Raised()
-        released = zip(waiting.release(watermark), repeat(_HELD))
-        self._score(agent, released, None, raised, now, watermark)
+        self._score(agent, waiting.release(watermark), repeat(_HELD), None, raised, now, watermark)
         self._emit((transition for _, transition in raised), now)
         self._releases[agent.repartitioned].set(agent.name, waiting.due)
         agent.waiting = waiting if waiting.size else None
@@ -239,7 +237,8 @@ class AgentPartition(StagePartition[LiveAgent]):
     def _score(
         self,
         agent: LiveAgent,
-        actions: Iterable[tuple[AgentAction, int]],
+        actions: list[AgentAction],
+        offsets: Iterable[int],
         batch: Routed | None,
         raised: _Raised,
         now: int,
@@ -249,9 +248,10 @@ class AgentPartition(StagePartition[LiveAgent]):
         admit, counters = ids.admit, self._context.counters
         counts = counters.actions
         reports, newest = state.reports, None
-        for action, offset in actions:
+        all_new = ids.admit_all(actions, now, settings)
+        for action, offset in zip(actions, offsets, strict=False):
             try:
-                if not admit(action, now, settings):
+                if not (all_new or admit(action, now, settings)):
                     counters.duplicates += 1
                     continue
                 newest = action

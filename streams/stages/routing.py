@@ -2,18 +2,24 @@
 
 An action of an agent that is held here is queued for it. One for another partition's agent is
 repartitioned, a tenant's goes to the tenant stage, and a refused one becomes a dead letter.
+
+The usual records are taken key by key, so that an agent's actions lie together in memory. All
+others are then taken one by one, in the order of their offsets.
 """
 
 from array import array
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from operator import attrgetter
 from sys import intern
+from typing import Any
 
 from msgspec import Struct
 
 from fleetpulse.schemas.actions import Action, AgentAction
 from fleetpulse.schemas.encoding import encode_action
+from fleetpulse.schemas.keys import name_in
 from fleetpulse.schemas.rules import MAX_AHEAD_MS
 from fleetpulse.scorers.agent import AgentState
 from fleetpulse.streams.engine.interface import Output, Record, Restored, Unreadable
@@ -26,16 +32,18 @@ from fleetpulse.streams.stages.flushes import Feeder
 from fleetpulse.streams.stages.live_agent import LiveAgent
 from fleetpulse.streams.stages.schema_lookup import SchemaPending
 
-RECORDS_A_STEP = 200
+RECORDS_A_STEP = 400
+_GROUPED_A_STEP = 20 * RECORDS_A_STEP
+_UNPACKING = RECORDS_A_STEP // AGENTS_AT_ONCE  # What an agent may cost, counted in records.
 
-_offset = attrgetter("offset")
+_offset, _timestamp = attrgetter("offset"), attrgetter("timestamp")
+_value, _headers = attrgetter("value"), attrgetter("headers")
+_name = attrgetter("tenant", "agent")
 
 
 class Queue(Struct, gc=False):
     """One agent's part of a batch. It holds no record, as those are out of the cache by then."""
 
-    tenant: str
-    agent: str
     actions: list[AgentAction]
     offsets: "array[int]"
     posts: list[feed.Posted]
@@ -45,11 +53,22 @@ class Routed:
     def __init__(self, records: Sequence[Record], number: int, now: int, lead: int) -> None:
         self.records, self.now, self.latest = records, now, now + lead + MAX_AHEAD_MS
         self.queues: dict[LiveAgent, Queue] = {}
-        self.by_key: dict[bytes | None, Queue] = {}
-        """Of the agents whose actions come straight here, so that the next needs no check."""
         self.stopped_at: int | None = None
         """The offset of a record whose schema is still being looked up."""
         self._number = number
+
+    def queue(self, agent: LiveAgent) -> Queue:
+        if (queue := self.queues.get(agent)) is None:
+            queue = self.queues[agent] = Queue([], array("q"), [])
+        return queue
+
+    def stop_at(self, offset: int) -> None:
+        self.stopped_at = offset
+        for agent, queue in list(self.queues.items()):
+            kept = bisect_left(queue.offsets, offset)
+            del queue.actions[kept:], queue.offsets[kept:]
+            if not kept:
+                del self.queues[agent]
 
     def arrival(self, record: Record) -> int:
         """Now, if the producer's clock cannot be believed."""
@@ -77,43 +96,74 @@ class Router:
         self, batch: Routed, refuse: Callable[[int, Original, Exception], None]
     ) -> Iterator[None]:
         """It yields every few milliseconds."""
-        start, count = 0, AGENTS_AT_ONCE
-        while start < len(batch.records) and batch.stopped_at is None:
+        by_key: defaultdict[bytes | None, list[Record]] = defaultdict(list)
+        for start in range(0, len(batch.records), _GROUPED_A_STEP):
             if start:
                 yield
-            known = len(batch.queues)
-            self._route(batch, batch.records[start : start + count], refuse)
-            # Each agent that is new to the batch may have had to be unpacked.
-            many_new = len(batch.queues) - known > count // 4
-            start, count = start + count, AGENTS_AT_ONCE if many_new else RECORDS_A_STEP
+            for record in batch.records[start : start + _GROUPED_A_STEP]:
+                by_key[record.key].append(record)
 
-    def _route(
-        self,
-        batch: Routed,
-        records: Sequence[Record],
-        refuse: Callable[[int, Original, Exception], None],
-    ) -> None:
-        decode, by_key, latest = self._context.decoder.decode, batch.by_key, batch.latest
-        for record in records:
-            queue, arrival = by_key.get(record.key), record.timestamp
-            if record.headers or not 0 < arrival <= latest:
-                queue, arrival = None, batch.arrival(record)
+        others: list[Record] = []
+        work = 0
+        for key, records in by_key.items():
+            for start in range(0, len(records), RECORDS_A_STEP):
+                if work >= RECORDS_A_STEP:
+                    work = 0
+                    yield
+                some = records[start : start + RECORDS_A_STEP]
+                if not (key and self._queue_usual(batch, key, some)):
+                    others += records[start:]
+                    break
+                work += len(some) + _UNPACKING
+
+        others.sort(key=_offset)
+        for record in others:
+            if work >= RECORDS_A_STEP:
+                work = 0
+                yield
+            known = len(batch.queues)
             try:
-                action = decode(record.value, arrival)
-                if not isinstance(action, AgentAction):
-                    self._pass_to_tenant(action, record, arrival)
-                elif queue and action.agent == queue.agent and action.tenant == queue.tenant:
-                    queue.actions.append(action)
-                    queue.offsets.append(record.offset)
-                elif agent := self._agent_of(action, record, arrival):
-                    self._enqueue(batch, agent, action, record)
+                self._route(batch, record)
             except SchemaPending:
-                batch.stopped_at = record.offset
-                return
+                return batch.stop_at(record.offset)
             except Unreadable:
                 raise
             except Exception as error:
                 refuse(record.offset, batch.original(record.offset), error)
+            work += 1 + _UNPACKING * (len(batch.queues) - known)
+
+    def _queue_usual(self, batch: Routed, key: bytes, records: list[Record]) -> bool:
+        """Queue all or none: sound, new actions of the key's agent, which came straight here."""
+        name = name_in(key)
+        held = self._table.agents.get(name)
+        if held is None or records[0].offset <= held.offset:
+            return False
+        agent, latest = self._table.live(name), batch.latest
+        if agent.source != self._number or agent.scattered or agent.key != key:
+            return False
+        if any(map(_headers, records)):
+            return False
+        arrivals = [*map(_timestamp, records)]
+        if min(arrivals) <= 0 or max(arrivals) > latest:
+            return False
+        try:
+            actions: list[Any] = self._context.decoder.decode_all([*map(_value, records)], arrivals)
+            if [*map(_name, actions)].count(name) < len(actions):
+                return False
+        except Exception:  # It is raised again, for its own record.
+            return False
+        queue = batch.queue(agent)
+        queue.actions += actions
+        queue.offsets.extend(map(_offset, records))
+        return True
+
+    def _route(self, batch: Routed, record: Record) -> None:
+        arrival = batch.arrival(record)
+        action = self._context.decoder.decode(record.value, arrival)
+        if not isinstance(action, AgentAction):
+            self._pass_to_tenant(action, record, arrival)
+        elif agent := self._agent_of(action, record, arrival):
+            self._enqueue(batch.queue(agent), agent, action, record)
 
     def _agent_of(self, action: AgentAction, record: Record, arrival: int) -> LiveAgent | None:
         """None unless the action is to be applied here."""
@@ -123,23 +173,16 @@ class Router:
             return None
         return agent if type(agent) is LiveAgent else self._table.live(name)
 
-    def _enqueue(
-        self, batch: Routed, agent: LiveAgent, action: AgentAction, record: Record
-    ) -> None:
-        queue, here = batch.queues.get(agent), self._number
-        if queue is None:
-            queue = batch.queues[agent] = Queue(action.tenant, action.agent, [], array("q"), [])
-        queue.actions.append(action)
-        queue.offsets.append(record.offset)
+    def _enqueue(self, queue: Queue, agent: LiveAgent, action: AgentAction, record: Record) -> None:
+        here, place = self._number, bisect_left(queue.offsets, record.offset)
+        queue.actions.insert(place, action)
+        queue.offsets.insert(place, record.offset)
         unkeyed = self._context.partitions > 1 and record.key != agent.key
         if unkeyed or record.headers or agent.source != here or agent.scattered:
             if action.own and (post := feed.Posted.of(record)):
                 queue.posts.append(post)
             origin = feed.origin_of(record)
             agent.note_path(origin[0] if origin else here, here, unkeyed, feed.is_traced(record))
-            batch.by_key.pop(agent.key, None)
-        else:
-            batch.by_key[agent.key] = queue
 
     def _admit_or_repartition(
         self, action: AgentAction, record: Record, arrival: int

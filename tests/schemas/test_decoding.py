@@ -58,6 +58,19 @@ def test_the_fast_path_agrees_with_the_forgiving_one(separators):
                 assert fast == outcome(action_from_mapping, data, **context), data
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_many_values_are_decoded_as_each_would_be(seed):
+    rng, actions = random.Random(seed), list(random_actions(seed=seed, each=2))
+    values = [encode_action(each, "json") for each in actions]
+    odd = [AVRO, b'{"kind": "Heartbeat", "agent": " a"}', b'{"kind":"heartbeat","agent":"a"}']
+    for value in [*rng.sample(odd, 2), *[b"{", b""][seed:][:1]]:
+        values.insert(rng.randrange(len(values)), value)
+    arrivals = range(NOW, NOW + len(values))
+    each = outcome(lambda: [*map(decode, values, arrivals)])
+    assert outcome(ActionDecoder().decode_all, values, arrivals) == each
+    assert isinstance(each, str) == (seed > 1)
+
+
 @pytest.mark.parametrize("blank", [chr(code) for code in range(128) if chr(code).isspace()])
 @pytest.mark.parametrize("format", ["json", "avro"])
 def test_every_kind_of_blank_is_trimmed_from_a_name(blank, format):

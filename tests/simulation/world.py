@@ -15,6 +15,7 @@ from msgspec import json
 from fleetpulse.schemas.encoding import decode_dead_letter, decode_transition
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.schemas.times import MINUTE_MS, SECOND_MS
+from fleetpulse.scorers.core import ids
 from fleetpulse.streams.engine import committer, engine, replicas, tasks, watermarks, writer
 from fleetpulse.streams.engine.checkpoint import CHECKPOINT_KEY, Checkpoint
 from fleetpulse.streams.kafka.topics import Topics
@@ -235,6 +236,8 @@ def _simulated():
         (routing, "AGENTS_AT_ONCE", 1),
         (agents, "RECORDS_A_STEP", 2),
         (routing, "RECORDS_A_STEP", 2),
+        (routing, "_GROUPED_A_STEP", 4),
+        (ids, "_MANY", 2),
         (agents, "_FORGOTTEN_AT_ONCE", 1),
         (committer, "_VALUES_A_STEP", 1),
         (committer, "_STEPS_A_TRANSACTION", 3),  # so that a checkpoint takes several

@@ -1,14 +1,18 @@
 """A record's key is only a hint of whose action it holds."""
 
+from itertools import pairwise
 from random import Random
 
 import pytest
 
 from fleetpulse.schemas.actions import Decision
+from fleetpulse.schemas.decoding import ActionDecoder
 from fleetpulse.schemas.encoding import encode_action
 from fleetpulse.schemas.keys import action_key
 from fleetpulse.schemas.settings import Settings
+from fleetpulse.streams.engine.interface import RetryLater
 from fleetpulse.streams.stages import agents
+from fleetpulse.streams.stages.schema_lookup import SchemaPending
 from tests.support.actions import T0
 from tests.support.stages import Driver, Record
 
@@ -23,17 +27,40 @@ def decisions(rng, count):
     ]
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_actions_under_other_agents_keys_are_scored_as_their_own(seed):
+@pytest.mark.parametrize("strays", [0, 0.01, 0.2])
+@pytest.mark.parametrize("seed", range(3))
+def test_actions_under_other_agents_keys_are_scored_as_their_own(seed, strays):
     rng, plain, keyed = Random(seed), Driver(Settings(), T0), Driver(Settings(), T0)
-    actions = decisions(rng, 600)
+    actions = decisions(rng, 3000)
     plain.send(actions)
-    keys = [action_key(rng.choice(actions) if rng.random() < 0.2 else each) for each in actions]
+    keys = [action_key(rng.choice(actions) if rng.random() < strays else each) for each in actions]
     records = [Record(n, T0, keys[n], encode_action(each)) for n, each in enumerate(actions)]
-    keyed.agents.apply(records, T0, T0)
+    for start, stop in pairwise([0, 50, 150, 400, 3000]):
+        keyed.agents.apply(records[start:stop], T0, T0)
     keyed.send([])
     assert keyed.cards() == plain.cards()
     assert keyed.transitions() == plain.transitions() != []
+
+
+def test_nothing_is_scored_past_a_record_that_waits_for_its_schema(monkeypatch):
+    plain, waiting = Driver(Settings(), T0), Driver(Settings(), T0)
+    actions = decisions(Random(0), 300)
+    plain.send(actions)
+    records = [Record(n, T0, action_key(a), encode_action(a)) for n, a in enumerate(actions)]
+    waiting.agents.apply(records[:100], T0, T0)
+
+    def pending(schema_id):
+        raise SchemaPending
+
+    monkeypatch.setattr(waiting.agents._context, "decoder", ActionDecoder(pending))
+    framed = Record(200, T0, records[200].key, encode_action(actions[200], "confluent", 7))
+    with pytest.raises(RetryLater) as retry:
+        waiting.agents.apply([*records[100:200], framed, *records[201:]], T0, T0)
+    assert retry.value.offset == 200
+    assert max(agent.offset for agent in waiting.agents.agents.values()) == 199
+    waiting.agents.apply(records[200:], T0, T0)
+    waiting.send([])
+    assert waiting.cards() == plain.cards()
 
 
 def test_an_action_that_fails_in_the_step_is_the_one_in_the_dead_letter(monkeypatch):
