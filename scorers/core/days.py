@@ -5,7 +5,6 @@ from typing import ClassVar
 from msgspec import Struct, field
 
 MAX_WINDOW_DAYS, MONTH_DAYS = 90, 30
-_BYTE_MAX = 255
 
 
 class DayCounts(Struct, array_like=True, gc=False):
@@ -30,21 +29,28 @@ class DayCounts(Struct, array_like=True, gc=False):
 
     def add(self, day: int, column: int = 0, amount: int = 1) -> None:
         """Count on `day`, which may be in the past. A day too old for any window is let go."""
+        cells = self.cells
+        if day != self.newest or not cells:
+            if (row := self._row(day)) is None:
+                return
+            column += row
+        try:
+            cells[column] += amount
+        except ValueError:  # It has outgrown a byte.
+            self.cells = list(cells)
+            self.cells[column] += amount
+
+    def _row(self, day: int) -> int | None:
+        """Make room for a day, and return where it starts."""
         cells, width = self.cells, self.width
         if day > self.newest or not cells:
             cells[:0] = [0] * (width * min(day - self.newest, self.kept_days) if cells else width)
             del cells[width * self.kept_days :]
             self.newest = day
-        age = self.newest - day
-        row = age * width
-        if row >= len(cells):
-            if age >= self.kept_days:
-                return
-            cells.extend([0] * (row + width - len(cells)))
-        count = cells[row + column] + amount
-        if not 0 <= count <= _BYTE_MAX and isinstance(cells, bytearray):
-            cells = self.cells = list(cells)
-        cells[row + column] = count
+        if (age := self.newest - day) >= self.kept_days:
+            return None
+        cells.extend([0] * ((age + 1) * width - len(cells)))
+        return age * width
 
     def total(self, today: int, days: int, column: int = 0) -> int:
         """The sum of one counter over the `days` days that end with `today`."""

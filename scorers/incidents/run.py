@@ -78,8 +78,10 @@ class Run(Struct, omit_defaults=True, gc=False):
 
     def model_call(self, call: ModelCall) -> None:
         self.tool, self.error_type = None, call.error_type
-        self.input_tokens = min(self.input_tokens + (call.input_tokens or 0), MAX_TOKENS)
-        self.output_tokens = min(self.output_tokens + (call.output_tokens or 0), MAX_TOKENS)
+        read = self.input_tokens + (call.input_tokens or 0)
+        written = self.output_tokens + (call.output_tokens or 0)
+        self.input_tokens = read if read < MAX_TOKENS else MAX_TOKENS  # `min` is slow
+        self.output_tokens = written if written < MAX_TOKENS else MAX_TOKENS
         if call.model:
             self.model = call.model
 

@@ -92,13 +92,16 @@ class Tokens(AgentModel):
         }
 
     def _count(self, read: int, written: int, time: int) -> None:
-        read, written = min(read, MAX_TOKENS - self.input), min(written, MAX_TOKENS - self.output)
+        if self.input + read > MAX_TOKENS or self.output + written > MAX_TOKENS:
+            read = min(read, MAX_TOKENS - self.input)
+            written = min(written, MAX_TOKENS - self.output)
         if read or written:
             self.input += read
             self.output += written
             by_day = self.by_day = self.by_day or MonthCounts(2)
-            by_day.add(time // DAY_MS, 0, read)
-            by_day.add(time // DAY_MS, 1, written)
+            day = time // DAY_MS
+            by_day.add(day, 0, read)
+            by_day.add(day, 1, written)
 
     def _open(self, detector: TokenDetector, ctx: AgentContext) -> None:
         history = ctx.subject.history

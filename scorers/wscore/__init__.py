@@ -316,6 +316,7 @@ def _grade(
 
 def _repeats(decision: Decision, sequence: WScore | PastSequence, settings: ScoringSettings) -> int:
     """Decisions compound: the k-th in a row with one sign is applied k times, up to a limit."""
-    sign = (decision.score > 0) - (decision.score < 0)
-    sequence.run = sequence.run + sign if sequence.run * sign > 0 else sign
-    return min(abs(sequence.run), settings.w_max_compounding) or 1
+    score, run, most = decision.score, sequence.run, settings.w_max_compounding
+    sign = 1 if score > 0.0 else -1 if score < 0.0 else 0
+    run = sequence.run = run + sign if run * sign > 0 else sign
+    return (run * sign if run * sign < most else most) or 1
