@@ -29,6 +29,10 @@ class Clock:
         """For intervals: it never jumps."""
         return self._monotonic_ns() / 1e9
 
+    def ms_at(self, seconds: float) -> int:
+        """The time at an earlier reading of `seconds`, as it is known now."""
+        return self.now_ms() - round((self.seconds() - seconds) * 1000)
+
     @property
     def is_set(self) -> bool:
         return self._epoch is not None

@@ -11,7 +11,6 @@ from operator import attrgetter
 
 from faust.types import TP
 
-from fleetpulse.schemas.times import SECOND_MS
 from fleetpulse.streams.clock import Clock
 from fleetpulse.streams.engine.interface import Record
 
@@ -33,8 +32,7 @@ class Backlog:
         while ends and start < len(records):
             end, seen_at = ends[0]
             if (stop := bisect_left(records, end, start, key=_offset)) > start:
-                ago = round((self._clock.seconds() - seen_at) * SECOND_MS)
-                yield records[start:stop], min(arrived, self._clock.now_ms() - ago)
+                yield records[start:stop], min(arrived, self._clock.ms_at(seen_at))
             if (start := stop) < len(records):
                 ends.popleft()
         if start < len(records):

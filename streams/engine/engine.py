@@ -23,6 +23,7 @@ from fleetpulse.streams.engine.interface import RecordBatch
 from fleetpulse.streams.engine.partition import Partition
 from fleetpulse.streams.engine.replicas import Replicas
 from fleetpulse.streams.engine.tasks import Host, Tasks
+from fleetpulse.streams.engine.ticker import TICK_SECONDS, Ticker
 from fleetpulse.streams.engine.timekeeper import Timekeeper
 from fleetpulse.streams.engine.turns import Foreground, give_way
 from fleetpulse.streams.engine.watermarks import WatermarkGenerator
@@ -30,7 +31,7 @@ from fleetpulse.streams.kafka.identity import TopicId
 
 log = logging.getLogger("fleetpulse.worker")
 
-_TICK_SECONDS, _LEAST_REST_SECONDS = 0.4, 0.1
+_SLICE_SECONDS = 0.005
 _OFFSETS_SECONDS = 45
 _STUCK_SECONDS = 90  # longer than the group waits for a member that does not rejoin
 _MAX_FAILURES, _FAILURES_SECONDS = 3, 120  # of transactions, which reloading is not curing
@@ -62,6 +63,7 @@ class Engine:
         self._watermarks = WatermarkGenerator(options, partitions, self._timekeeper, settings)
         self._replicas = Replicas(options, clock.seconds, self.foreground)
         self._chores = Chores(lambda: self._tasks.running(), self.foreground, clock.seconds)
+        self._ticker = Ticker(clock.seconds)
         self._tasks = Tasks(
             Host(
                 options=options,
@@ -70,6 +72,7 @@ class Engine:
                 replicas=self._replicas,
                 arrivals=self._watermarks.arrivals,
                 ask_for_steps=self._chores.wake,
+                ask_for_watermarks=self._ticker.hurry,
                 spawn=self._spawn,
                 end_offset=self._watermarks.end_offset,
                 on_running=self._on_running,
@@ -142,7 +145,7 @@ class Engine:
         self._spawn(self._poll_watermarks())
         self._spawn(self._share_progress())
         self._spawn(self._chores.run(self._timekeeper.trusted, lambda: self.settled))
-        self._spawn(memory.trim_periodically())
+        self._spawn(memory.trim_periodically(self.foreground))
         await asyncio.shield(self._failure)
         raise AssertionError("the future only ever fails")
 
@@ -250,6 +253,7 @@ class Engine:
 
     def _on_running(self, part: Partition) -> None:
         self._chores.note_takeover()
+        self._ticker.hurry()
         self._timekeeper.on_restore(part.clock)
         self._announce()
 
@@ -283,10 +287,9 @@ class Engine:
     # Watermarks
 
     async def _poll_watermarks(self) -> None:
-        reported_lost, restored, tick_at = False, 0, self._seconds() + _TICK_SECONDS
+        reported_lost, restored = False, 0
         while True:
-            await asyncio.sleep(max(_LEAST_REST_SECONDS, tick_at - self._seconds()))
-            tick_at = self._seconds() + _TICK_SECONDS
+            await self._ticker.wait()
             with suppress(KafkaError, TimeoutError):
                 await self._tick()
             if reported_lost == self._timekeeper.connected:
@@ -312,15 +315,19 @@ class Engine:
         parts = self._tasks.running()
         progress = {tp: part.progress for tp, part in parts.items() if part.progress is not None}
         watermarks, ends = await self._watermarks.poll(parts, {**self._elsewhere, **progress})
-        if self._knows_the_time():
-            for tp, part in self._tasks.running().items():
-                if parts.get(tp) is part:
-                    part.observe(ends[tp], watermarks)
+        began = self._seconds()
+        for tp, part in parts.items():
+            if self._seconds() - began >= _SLICE_SECONDS:  # It may judge thousands of tenants.
+                await give_way()
+                began = self._seconds()
+            task = self._tasks.held.get(tp)
+            if task and task.running and task.part is part and self._knows_the_time():
+                part.observe(ends[tp], watermarks)
 
     async def _share_progress(self) -> None:
         """Without the coordinator the global watermark waits, but the local ones need not."""
         while True:
-            await asyncio.sleep(_TICK_SECONDS)
+            await asyncio.sleep(TICK_SECONDS)
             if self._app.in_group and not self._stopping:
                 await self._app.group.check()
             if (parts := set(self._tasks.running())) and not self._rebalancing:

@@ -7,10 +7,12 @@ import platform
 import time
 from itertools import count
 
+from fleetpulse.streams.engine.turns import Foreground
+
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 _LARGE_BYTES = 16 * 2**20  # more than a fetch, and less than a large fleet's scrape
-_TRIM_SECONDS = 5
+_TRIM_SECONDS, _PATIENCE_SECONDS = 5, 2
 _BUSY_SHARE, _BUSY_TURNS = 0.3, 12
 _COLLECT_SECONDS = 6 * 3600
 _YOUNG_OBJECTS = 5000  # a few milliseconds of the collector's work
@@ -34,7 +36,7 @@ def expect_records(count: int) -> None:
     gc.set_threshold(_YOUNG_OBJECTS + _OBJECTS_A_RECORD * count, 0, 2**30)
 
 
-async def trim_periodically() -> None:
+async def trim_periodically(foreground: Foreground) -> None:
     """Give back the pages that a restore or a scrape has freed, and now and then all cycles.
 
     A busy worker would soon ask for the same pages again, so it does this seldom.
@@ -42,6 +44,7 @@ async def trim_periodically() -> None:
     cpu = time.process_time()
     for turn in count(1):
         await asyncio.sleep(_TRIM_SECONDS)
+        await foreground.pause(_PATIENCE_SECONDS)
         if not turn % (_COLLECT_SECONDS // _TRIM_SECONDS):
             gc.collect()
         before, cpu = cpu, time.process_time()

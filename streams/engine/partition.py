@@ -219,11 +219,12 @@ class Partition:
         self.commit_soon()  # Its watermark tells the next owner that nothing went unwatched.
 
     def close(self) -> list[Any]:
-        """Give up the store's values, as a failed transaction's traceback may keep this."""
-        self.processor.close()
+        """Give up all that is slow to free, as a failed transaction's traceback may keep this."""
+        (processor := self.processor).close()
         self.processor, self._outbox = cast(Processor, None), Outbox()
         self._committer.close()
-        return list(self._table.data.partitions.pop(self.number).values())
+        store = self._table.data.partitions.pop(self.number)
+        return [*store.values(), processor]
 
     def _restore(self, replica: Replica) -> None:
         entries, table = replica.entries, self._table

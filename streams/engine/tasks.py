@@ -22,7 +22,7 @@ from fleetpulse.streams.engine.table import StateTable
 from fleetpulse.streams.engine.timekeeper import Timekeeper
 from fleetpulse.streams.engine.writer import Writer
 
-FINISH_SECONDS, _LEAD_SECONDS = 5, 1
+FINISH_SECONDS, _LEAD_SECONDS, _FRESH_SECONDS = 5, 1, 0.5
 _FENCE_SECONDS = 45
 _CHECKPOINTS, _CHECKPOINT_SECONDS = 3, 15  # before a release, while the partitions are still scored
 _READERS_SECONDS, _FREED_AT_ONCE = 5, 100
@@ -59,6 +59,7 @@ class Host:
     replicas: Replicas
     arrivals: Arrivals
     ask_for_steps: Callable[[], None]
+    ask_for_watermarks: Callable[[], None]
     spawn: Callable[[Coroutine[Any, Any, None]], asyncio.Task[None]]
     end_offset: Callable[[TP], Awaitable[int]]
     on_running: Callable[[Partition], None]
@@ -128,6 +129,10 @@ class Tasks:
                         await self._until(written)
         # A deferred table's last transaction may be long, and the others can go on meanwhile.
         await self._commit_last([task for task in tasks if task.table.deferred], _LEAD_SECONDS)
+        # Deadlines fire up to the last moment, or they would wait for a tick and the hand-over.
+        self._host.ask_for_watermarks()
+        now = timekeeper.clock.now_ms()
+        await self._until(lambda: all(p.clock >= now or p.paused for p in parts()), _FRESH_SECONDS)
         await self._commit_last(tasks, FINISH_SECONDS)
         for task in tasks:
             self._halt(task)

@@ -103,15 +103,13 @@ class Timekeeper:
         self.trusted()
         # A stall times a request out too, and says nothing of Kafka.
         if self._set_at is not None and self._replied_at and asked_at >= self._stalled_at:
-            silent = self.clock.seconds() - max(self._replied_at, self.woke_at)
-            self.uptime.note_outage(self.clock.now_ms() - round(silent * SECOND_MS))
+            self.uptime.note_outage(self.clock.ms_at(max(self._replied_at, self.woke_at)))
 
     def _date_first_outage(self) -> None:
         """A partition that another worker has watched since it ended says nothing of it."""
         began, ended = min(self._restored, default=MAX_TIME_MS), MAX_TIME_MS
         if self._first_reply_at is not None:
-            since = self.clock.seconds() - self._first_reply_at
-            ended = self.clock.now_ms() - round(since * SECOND_MS)
+            ended = self.clock.ms_at(self._first_reply_at)
         if began < ended:
             self.uptime.note_outage(began, ended)
         self._restored.clear()

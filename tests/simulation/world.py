@@ -216,7 +216,7 @@ class World:
         self.blind.append((now, now + round(seconds * 1000)))
 
 
-async def _nothing():
+async def _nothing(*_):
     pass
 
 
@@ -228,6 +228,7 @@ def _simulated():
         (watermarks, "AIOKafkaAdminClient", clients.Consumer),
         (replicas, "Fetcher", clients.Fetcher),
         (engine, "memory", SimpleNamespace(trim_periodically=_nothing)),
+        (engine, "_SLICE_SECONDS", 0),
         (tasks, "_POLL_SECONDS", 0.1),
         (agent_table, "IDLE_MS", 1000),  # so that agents are packed between their actions
         (agent_table, "_SWEEP_MS", 1000),
