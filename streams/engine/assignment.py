@@ -8,6 +8,7 @@ Safety rests on none of this: the new owner's producer fences the old one's.
 from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 
 class Claim(Struct, frozen=True):
@@ -22,6 +23,8 @@ class Claim(Struct, frozen=True):
     standby: frozenset[int] = frozenset()
     warm: frozenset[int] = frozenset()
     """Those standbys that have caught up."""
+    leaving: bool = False
+    """It is stopping, and stays only to hand on what it is releasing."""
 
 
 class Assignment(Struct, frozen=True):
@@ -31,10 +34,26 @@ class Assignment(Struct, frozen=True):
     standby: frozenset[int]
     coming: frozenset[int]
     """The standbys that it is to take over. It joins again once the cold ones have caught up."""
+    moving: frozenset[int] = frozenset()
+    """Nobody is given these, so their last owners still commit their offsets."""
 
 
 def assign(claims: Mapping[str, Claim], partitions: int, replicas: int) -> dict[str, Assignment]:
     """By member."""
+    releasing = {number for claim in claims.values() for number in claim.releasing}
+    staying = {name: claim for name, claim in claims.items() if not claim.leaving}
+    assigned = _assign(staying, releasing, partitions, replicas) if staying else {}
+    none = frozenset[int]()
+    moving = frozenset(range(partitions)).difference(*(each.active for each in assigned.values()))
+    return {
+        name: replace(assigned.get(name, Assignment(claim.token, none, none, none)), moving=moving)
+        for name, claim in claims.items()
+    }
+
+
+def _assign(
+    claims: Mapping[str, Claim], releasing: set[int], partitions: int, replicas: int
+) -> dict[str, Assignment]:
     numbers = range(partitions)
     owners = {
         number: name
@@ -46,7 +65,7 @@ def assign(claims: Mapping[str, Claim], partitions: int, replicas: int) -> dict[
     targets = _balanced(claims, heirs)
 
     active: dict[str, set[int]] = {name: set() for name in claims}
-    releasing = {number for claim in claims.values() for number in claim.releasing} - owners.keys()
+    releasing = releasing - owners.keys()
     for number, target in targets.items():
         heir, warm = heirs[number], number in claims[target].warm
         if number not in releasing and not (number in owners and heir != target and warm):

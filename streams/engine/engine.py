@@ -21,8 +21,9 @@ from fleetpulse.streams.engine.chores import Chores
 from fleetpulse.streams.engine.faust_app import TransactionalApp
 from fleetpulse.streams.engine.interface import RecordBatch
 from fleetpulse.streams.engine.partition import Partition
+from fleetpulse.streams.engine.release import Releaser
 from fleetpulse.streams.engine.replicas import Replicas
-from fleetpulse.streams.engine.tasks import Host, Tasks
+from fleetpulse.streams.engine.tasks import Host, Task, Tasks
 from fleetpulse.streams.engine.ticker import TICK_SECONDS, Ticker
 from fleetpulse.streams.engine.timekeeper import Timekeeper
 from fleetpulse.streams.engine.turns import Foreground, give_way
@@ -64,6 +65,7 @@ class Engine:
         self._replicas = Replicas(options, clock.seconds, self.foreground)
         self._chores = Chores(lambda: self._tasks.running(), self.foreground, clock.seconds)
         self._ticker = Ticker(clock.seconds)
+        self._releaser = Releaser(self._timekeeper, self._ticker)
         self._tasks = Tasks(
             Host(
                 options=options,
@@ -72,7 +74,6 @@ class Engine:
                 replicas=self._replicas,
                 arrivals=self._watermarks.arrivals,
                 ask_for_steps=self._chores.wake,
-                ask_for_watermarks=self._ticker.hurry,
                 spawn=self._spawn,
                 end_offset=self._watermarks.end_offset,
                 on_running=self._on_running,
@@ -87,6 +88,7 @@ class Engine:
         self._generation, self._tokens = 0, map(f"{uuid4().hex}-{{}}".format, count())
         self._failed_at: deque[float] = deque(maxlen=_MAX_FAILURES)
         self._committed: dict[TP, int] = {}
+        self._committable: frozenset[int] = frozenset()
         self._elsewhere: Mapping[TP, int] = {}
         """The progress of other workers, as last read."""
         self._rebalancing = True
@@ -154,7 +156,9 @@ class Engine:
         self._stopping = True
         if self._following and not self._failure.done():
             self._following.cancel()
-            await self._tasks.release(list(self._tasks.held))
+            tasks = self._tasks.begin_release(self._tasks.held)
+            has_peers = self._assignment and self._assignment.standby
+            await self._releaser.release(tasks, self._pass_on if has_peers else None)
         with suppress(Exception):
             async with asyncio.timeout(2):
                 if not self._rebalancing:
@@ -175,6 +179,7 @@ class Engine:
             self._tasks.numbers(releasing=True),
             frozenset(standbys),
             frozenset(number for number, warm in standbys.items() if warm),
+            self._stopping,
         )
         return self._claim
 
@@ -188,13 +193,14 @@ class Engine:
             # Before any restore, which must then find a checkpoint for each of these.
             self._committed = await self._app.group.committed_offsets(list(wanted))
         self._rebalancing, self._progressed_at = False, self._seconds()
+        self._committable = assignment.active | assignment.moving
         if self._stopping or self._failure.done():
-            return None  # fencing now would only shut out the next owner
+            return await self._rejoin_if_released()  # Fencing would only shut out the next owner.
         self._assignment, self._generation = assignment, generation
         self._failed_since_assigned = False
         self._timekeeper.uptime.rebalanced = self._timekeeper.clock.now_ms()
         if gone := [tp for tp, task in tasks.held.items() if not (tp in wanted or task.releasing)]:
-            self._spawn(self._hand_over(gone, tasks.release(gone)))
+            self._spawn(self._hand_over(tasks.begin_release(gone)))
         for tp, table in wanted.items():
             task = tasks.held.get(tp)
             if task is None or (task.failed and not task.releasing):
@@ -207,9 +213,7 @@ class Engine:
         self._replicas.keep([*restoring, *self._changelogs(sorted(assignment.standby))], previews)
         self._on_warm()
         self._announce()
-        if self._claim.releasing - tasks.numbers(releasing=True):  # It ended during the rebalance.
-            await self._app.group.rejoin()
-        return None
+        return await self._rejoin_if_released()
 
     def fetch_positions(self) -> dict[TP, int]:
         if self._loaded and not self._rebalancing:
@@ -236,12 +240,21 @@ class Engine:
 
     # Partitions that come and go
 
-    async def _hand_over(self, tps: list[TP], released: Coroutine[Any, Any, None]) -> None:
-        await released
+    async def _hand_over(self, tasks: list[Task]) -> None:
+        last = await self._releaser.release(tasks, self._pass_on)
         if not self._stopping:
-            self._tasks.drop(tps)
+            await self._pass_on(last)
+
+    async def _pass_on(self, tasks: list[Task]) -> None:
+        self._tasks.drop(tasks)
+        if not self._stopping:
             self._announce()
-            await self._app.group.rejoin()
+        await self._rejoin()
+
+    async def _rejoin_if_released(self) -> None:
+        """A release may have ended during the rebalance, too late for the claim."""
+        if self._claim.releasing - self._tasks.numbers(releasing=True):
+            await self._rejoin()
 
     def _on_warm(self) -> None:
         if assignment := self._assignment:
@@ -340,11 +353,11 @@ class Engine:
 
     async def _commit_progress(self) -> None:
         """The group's offsets tell other workers, and any lag monitor, how far this one is."""
-        active = self._assignment.active if self._assignment else ()
         moved = {
             tp: part.progress
             for tp, part in self.partitions.items()
-            if part.progress not in (None, self._committed.get(tp)) and tp.partition in active
+            if part.progress not in (None, self._committed.get(tp))
+            and tp.partition in self._committable
         }
         if moved:
             await self._app.group.commit_offsets(moved)

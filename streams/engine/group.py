@@ -8,7 +8,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka import AIOKafkaConsumer, OffsetAndMetadata, TopicPartition
 from aiokafka.coordinator.protocol import (
     ConsumerProtocolMemberAssignment,
     ConsumerProtocolMemberMetadata,
@@ -101,7 +101,9 @@ class GroupThread(driver.AIOKafkaConsumerThread):  # type: ignore[misc]
 
     @_on_thread
     async def commit_offsets(self, offsets: Mapping[TP, int]) -> None:
-        await self._ensure_consumer().commit({TopicPartition(*tp): o for tp, o in offsets.items()})
+        """The consumer's own `commit` would refuse those of a partition that is being released."""
+        ours = {TopicPartition(*tp): OffsetAndMetadata(at, "") for tp, at in offsets.items()}
+        await self._ensure_consumer()._coordinator.commit_offsets(None, ours)
 
     @_on_thread
     async def committed_offsets(self, tps: Iterable[TP]) -> dict[TP, int]:

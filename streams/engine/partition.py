@@ -103,6 +103,11 @@ class Partition:
             ) from error
 
     @property
+    def size(self) -> int:
+        """The values in its store."""
+        return len(self._table.data.partitions[self.number])
+
+    @property
     def checkpointing(self) -> bool:
         return self._committer.pending
 

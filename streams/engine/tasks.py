@@ -1,4 +1,4 @@
-"""The partitions that this worker runs: how each is taken on, and how it is given up.
+"""The partitions that this worker runs: how each is taken on, and how it is dropped.
 
 A task is one partition of one stage. It fences the last owner, reads the changelog to its end,
 and commits until it is released. A rebalance touches only the tasks that come or go.
@@ -6,7 +6,6 @@ and commits until it is released. A rebalance touches only the tasks that come o
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,15 +19,13 @@ from fleetpulse.streams.engine.partition import Partition
 from fleetpulse.streams.engine.replicas import Replicas
 from fleetpulse.streams.engine.table import StateTable
 from fleetpulse.streams.engine.timekeeper import Timekeeper
+from fleetpulse.streams.engine.turns import until
 from fleetpulse.streams.engine.writer import Writer
 
-FINISH_SECONDS, _LEAD_SECONDS, _FRESH_SECONDS = 5, 1, 0.5
 _FENCE_SECONDS = 45
-_CHECKPOINTS, _CHECKPOINT_SECONDS = 3, 15  # before a release, while the partitions are still scored
-_READERS_SECONDS, _FREED_AT_ONCE = 5, 100
+_READERS_SECONDS, _FREED_AT_ONCE, _FREE_SECONDS = 5, 100, 0.02
 _TURN_SECONDS = 5
 _REST_SECONDS = 0.4  # in which the transactions that the last one held up can end
-_POLL_SECONDS = 0.02
 
 
 @dataclass(eq=False)
@@ -48,6 +45,11 @@ class Task:
     def changelog(self) -> TP:
         return TP(self.table.changelog_topic_name, self.source.partition)
 
+    def halt(self) -> None:
+        self.running = False
+        if self.run:
+            self.run.cancel()
+
 
 @dataclass(frozen=True)
 class Host:
@@ -59,7 +61,6 @@ class Host:
     replicas: Replicas
     arrivals: Arrivals
     ask_for_steps: Callable[[], None]
-    ask_for_watermarks: Callable[[], None]
     spawn: Callable[[Coroutine[Any, Any, None]], asyncio.Task[None]]
     end_offset: Callable[[TP], Awaitable[int]]
     on_running: Callable[[Partition], None]
@@ -89,60 +90,23 @@ class Tasks:
         task = self.held[tp] = Task(table, source, writer, not host.replicas.is_warm(changelog))
         task.run = host.spawn(self._run(tp, task))
 
-    def release(self, tps: Iterable[TP]) -> Coroutine[Any, Any, None]:
-        """Await the result, which ends once their state is stored, or cannot be."""
+    def begin_release(self, tps: Iterable[TP]) -> list[Task]:
         tasks = [self.held[tp] for tp in tps]
         for task in tasks:
             task.releasing = True
             if not task.running:
-                self._halt(task)
-        return self._finish(tasks)
+                task.halt()
+        return tasks
 
-    def drop(self, tps: Iterable[TP]) -> None:
-        for tp in tps:
+    def drop(self, tasks: list[Task]) -> None:
+        for tp in [tp for tp, task in self.held.items() if task in tasks]:
             self._host.spawn(self.held.pop(tp).writer.close())
             if part := self.partitions.pop(tp, None):
                 self._host.spawn(_free(part.close()))
 
     def halt(self) -> None:
         for task in self.held.values():
-            self._halt(task)
-
-    def _halt(self, task: Task) -> None:
-        task.running = False
-        if task.run:
-            task.run.cancel()
-
-    async def _finish(self, tasks: list[Task]) -> None:
-        # Most of the state is written first, so that the last transaction is a short one.
-        def parts() -> list[Partition]:
-            return [task.part for task in tasks if task.running and task.part]
-
-        def written() -> bool:
-            return not (timekeeper.connected and any(part.checkpointing for part in parts()))
-
-        timekeeper = self._host.timekeeper
-        with suppress(TimeoutError):
-            async with asyncio.timeout(_CHECKPOINT_SECONDS):
-                for _ in range(_CHECKPOINTS):
-                    if any([part.checkpoint_soon() for part in parts()]):  # noqa: C419
-                        await self._until(written)
-        # A deferred table's last transaction may be long, and the others can go on meanwhile.
-        await self._commit_last([task for task in tasks if task.table.deferred], _LEAD_SECONDS)
-        # Deadlines fire up to the last moment, or they would wait for a tick and the hand-over.
-        self._host.ask_for_watermarks()
-        now = timekeeper.clock.now_ms()
-        await self._until(lambda: all(p.clock >= now or p.paused for p in parts()), _FRESH_SECONDS)
-        await self._commit_last(tasks, FINISH_SECONDS)
-        for task in tasks:
-            self._halt(task)
-
-    async def _commit_last(self, tasks: list[Task], seconds: float) -> None:
-        for task in tasks:
-            if task.running and task.part:
-                task.part.finish()
-        if runs := [task.run for task in tasks if task.run]:
-            await asyncio.wait(runs, timeout=seconds)
+            task.halt()
 
     async def _run(self, tp: TP, task: Task) -> None:
         host = self._host
@@ -152,9 +116,7 @@ class Tasks:
         await host.replicas.read_to(task.changelog, await host.end_offset(task.changelog))
         part = task.part = await self._decode(tp, task)
         if task.cold:  # State that cannot be used stays untouched, and so does the rest.
-            await self._until(
-                lambda: all(t.part or t.releasing for t in self.held.values() if t.cold)
-            )
+            await until(lambda: all(t.part or t.releasing for t in self.held.values() if t.cold))
         task.running = True
         host.on_running(part)
         try:
@@ -169,7 +131,7 @@ class Tasks:
         """One at a time, so that the partitions which are running wait for one at most."""
         host = self._host
         if deferred := task.table.deferred and not task.cold:
-            await self._until(self._others_caught_up, _TURN_SECONDS)
+            await until(self._others_caught_up, _TURN_SECONDS)
         async with self._decoding:
             await asyncio.sleep(_REST_SECONDS if deferred else 0.001)
             if stale := self.partitions.pop(tp, None):
@@ -184,16 +146,10 @@ class Tasks:
         others = (task for task in self.held.values() if not task.table.deferred)
         return all(task.part and task.part.caught_up for task in others)
 
-    async def _until(self, done: Callable[[], bool], seconds: float | None = None) -> None:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                while not done():
-                    await asyncio.sleep(_POLL_SECONDS)
-
 
 async def _free(values: list[Any]) -> None:
     """A few at a time, once readers have let go. All at once, it would stall the worker."""
     await asyncio.sleep(_READERS_SECONDS)
     while values:
         del values[-_FREED_AT_ONCE:]
-        await asyncio.sleep(_POLL_SECONDS)
+        await asyncio.sleep(_FREE_SECONDS)

@@ -1,10 +1,12 @@
 """Sharing the event loop between long work and the requests that are under way."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
 
 _TURNS = 6
 _PATIENCE_SECONDS = 0.25
+_POLL_SECONDS = 0.02
 
 
 async def give_way() -> None:
@@ -14,6 +16,14 @@ async def give_way() -> None:
     """
     for _ in range(_TURNS):
         await asyncio.sleep(0)
+
+
+async def until(done: Callable[[], bool], seconds: float | None = None) -> None:
+    """Or for so long."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            while not done():
+                await asyncio.sleep(_POLL_SECONDS)
 
 
 class Foreground:

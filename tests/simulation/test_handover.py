@@ -51,6 +51,22 @@ def test_a_rolling_restart_starts_no_grace(seed):
 
 
 @pytest.mark.parametrize("seed", range(3))
+def test_a_worker_that_stops_scores_its_last_partition_while_its_first_moves(seed):
+    async def stop(world, workers):
+        await asyncio.sleep(30)
+        leaving, staying = (worker.engine for worker in workers)
+        workers[0].terminate()
+        seen = []
+        for _ in range(1000):
+            seen.append((len(leaving._tasks.running()), len(staying._tasks.held)))
+            await asyncio.sleep(0.01)
+        assert (3, 9) in seen  # of three stages each
+        assert len(staying.whole) == 4
+
+    assert longest_wait(seed, stop) < 5
+
+
+@pytest.mark.parametrize("seed", range(3))
 def test_after_a_kill_the_survivor_keeps_its_partitions_and_takes_the_rest(seed):
     async def kill(world, workers):
         await asyncio.sleep(30)

@@ -16,7 +16,16 @@ from fleetpulse.schemas.encoding import decode_dead_letter, decode_transition
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.schemas.times import MINUTE_MS, SECOND_MS
 from fleetpulse.scorers.core import ids
-from fleetpulse.streams.engine import committer, engine, replicas, tasks, watermarks, writer
+from fleetpulse.streams.engine import (
+    committer,
+    engine,
+    release,
+    replicas,
+    tasks,
+    turns,
+    watermarks,
+    writer,
+)
 from fleetpulse.streams.engine.checkpoint import CHECKPOINT_KEY, Checkpoint
 from fleetpulse.streams.kafka.topics import Topics
 from fleetpulse.streams.stages import agent_table, agents, flushes, routing
@@ -229,7 +238,9 @@ def _simulated():
         (replicas, "Fetcher", clients.Fetcher),
         (engine, "memory", SimpleNamespace(trim_periodically=_nothing)),
         (engine, "_SLICE_SECONDS", 0),
-        (tasks, "_POLL_SECONDS", 0.1),
+        (turns, "_POLL_SECONDS", 0.1),
+        (tasks, "_FREE_SECONDS", 0.1),
+        (release, "_VALUES_AT_ONCE", 1),
         (agent_table, "IDLE_MS", 1000),  # so that agents are packed between their actions
         (agent_table, "_SWEEP_MS", 1000),
         (agents, "AGENTS_AT_ONCE", 1),

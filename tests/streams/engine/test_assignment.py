@@ -20,13 +20,21 @@ def test_a_partition_moves_only_once_its_standby_is_warm_and_its_owner_has_let_g
     first = assign({"a": claim(active=everything), "b": warm}, 4, 1)
     assert (first["a"].active, first["b"].active) == ({2, 3}, set())
     waiting = assign({"a": claim(active={2, 3}, releasing={0, 1}), "b": warm}, 4, 1)
-    assert waiting["b"].active == set()
+    assert (waiting["b"].active, waiting["a"].moving) == (set(), {0, 1})
     second = assign({"a": claim(active={2, 3}), "b": warm}, 4, 1)
     assert (second["b"].active, second["b"].standby, second["a"].standby) == (
         {0, 1},
         {2, 3},
         {0, 1},
     )
+
+
+def test_a_worker_that_is_leaving_hands_on_what_it_has_let_go_and_gets_nothing():
+    leaving = Claim("t", 1, releasing=frozenset({1}), leaving=True)
+    assigned = assign({"a": leaving, "b": claim(active={2, 3}, standby={0, 1})}, 4, 1)
+    assert (assigned["b"].active, assigned["b"].standby) == ({0, 2, 3}, {1})
+    assert assigned["a"].active == assigned["a"].standby == set()
+    assert assign({"a": leaving}, 4, 1)["a"].active == set()
 
 
 def test_a_lost_workers_partitions_go_to_their_standbys_though_that_is_uneven():

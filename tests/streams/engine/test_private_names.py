@@ -34,7 +34,8 @@ USED = {
     TableManager: "_tables_finalized _tables_registered",
     AIOKafkaConsumer: "_subscription _coordinator _client _fetcher",
     AIOKafkaProducer: "_sender",
-    GroupCoordinator: "_group_instance_id request_rejoin check_errors fetch_committed_offsets",
+    GroupCoordinator: "_group_instance_id request_rejoin check_errors fetch_committed_offsets "
+    "commit_offsets",
     SubscriptionState: "fetch_context",
 }
 
