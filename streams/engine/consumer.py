@@ -13,7 +13,7 @@ from faust.transport.drivers import aiokafka as driver
 from faust.types.tuples import TP, ConsumerMessage
 
 from fleetpulse.streams.engine import memory
-from fleetpulse.streams.engine.fetcher import Fetcher
+from fleetpulse.streams.engine.fetcher import Fetcher, FetchSize
 from fleetpulse.streams.engine.group import GroupThread
 
 _SMALL_FETCH_RECORDS = 500
@@ -31,12 +31,14 @@ class BatchConsumer(driver.Consumer):  # type: ignore[misc]
 
     async def on_start(self) -> None:
         self._batches, self._applied = Fetcher(self.app.kafka_options), asyncio.Event()
+        self._size = FetchSize()
         await self._batches.start()
         await super().on_start()
 
     async def getmany(self, timeout: float) -> AsyncIterator[tuple[TP, ConsumerMessage]]:
         """It ends once they are all applied, so that the next fetch starts where they ended."""
-        fetched = await self._batches.fetch(self.app.engine.fetch_positions())
+        fetched = await self._batches.fetch(self.app.engine.fetch_positions(), self._size.bytes)
+        self._size.note(fetched.values())
         batches = {tp: batch for tp, batch in fetched.items() if batch.end != batch.start}
         records, self._unapplied = sum(len(each.records) for each in batches.values()), len(batches)
         self._applied.clear()
