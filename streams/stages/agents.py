@@ -5,7 +5,7 @@ stage is sent a summary of each agent that changed, and its reports.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby, islice, repeat
 from operator import attrgetter, itemgetter
 
@@ -33,7 +33,7 @@ from fleetpulse.streams.stages.feed import Original
 from fleetpulse.streams.stages.flushes import Feeder, Flushed
 from fleetpulse.streams.stages.live_agent import LiveAgent, Name, Seen, WaitingActions, wake_at
 from fleetpulse.streams.stages.packed_agent import PackedAgent
-from fleetpulse.streams.stages.routing import RECORDS_A_STEP, Queue, Routed, Router
+from fleetpulse.streams.stages.routing import RECORDS_A_STEP, Pace, Queue, Routed, Router
 
 _HOLD_MS = SECOND_MS  # What a sender sends at once reaches all its partitions within this.
 _MAX_WAITING = 10_000
@@ -189,20 +189,19 @@ class AgentPartition(StagePartition[LiveAgent]):
         batch = Routed(records, self._number, now, self._uptime.lead)
         yield from self._router.route(batch, self._refuse)
         # Agent by agent, since most of a step's time goes on getting its state into the cache.
-        raised, scored = _Raised(), 0
+        raised, pace = _Raised(), Pace()
         for agent, queue in batch.queues.items():
             agent.offset = queue.offsets[-1]
             self._hear(agent, queue, arrived)
-            actions: list[AgentAction] = queue.actions
-            offsets: Iterable[int] = queue.offsets
+            actions, offsets = queue.actions, iter(queue.offsets)
             if agent.waiting:
                 actions, offsets = self._hold(agent, agent.waiting, actions, arrived), repeat(_HELD)
-            self._score(agent, actions, offsets, batch, raised, now, arrived)
-            scored += len(queue.actions) + 1
+            for start in range(0, len(actions) or 1, RECORDS_A_STEP):
+                some = actions[start : start + RECORDS_A_STEP]
+                if pace.is_due(len(some), agents=1):
+                    yield
+                self._score(agent, some, offsets, batch, raised, now, arrived)
             queue.actions.clear()  # while they are in the cache
-            if scored >= RECORDS_A_STEP:
-                scored = 0
-                yield
         raised.sort(key=itemgetter(0))
         self._emit((transition for _, transition in raised), now)
         if batch.stopped_at is not None:
@@ -238,7 +237,7 @@ class AgentPartition(StagePartition[LiveAgent]):
         self,
         agent: LiveAgent,
         actions: list[AgentAction],
-        offsets: Iterable[int],
+        offsets: Iterator[int],
         batch: Routed | None,
         raised: _Raised,
         now: int,

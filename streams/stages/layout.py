@@ -86,7 +86,7 @@ class Changelog:
         for stored_key in list(entries):
             value = entries.pop(stored_key)
             try:
-                kind, *name = json.decode(stored_key)
+                kind, *name = parts_of(stored_key)
                 if kind == "ids":
                     self.pages[name[0], name[1]][name[2]] = current_payload(kind, value)
                 else:

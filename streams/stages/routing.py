@@ -34,11 +34,25 @@ from fleetpulse.streams.stages.schema_lookup import SchemaPending
 
 RECORDS_A_STEP = 400
 _GROUPED_A_STEP = 20 * RECORDS_A_STEP
-_UNPACKING = RECORDS_A_STEP // AGENTS_AT_ONCE  # What an agent may cost, counted in records.
 
 _offset, _timestamp = attrgetter("offset"), attrgetter("timestamp")
 _value, _headers = attrgetter("value"), attrgetter("headers")
 _name = attrgetter("tenant", "agent")
+
+
+class Pace:
+    """Tells when a few milliseconds of work have been done. An agent may have to be unpacked."""
+
+    def __init__(self) -> None:
+        self._records = self._agents = 0
+
+    def is_due(self, records: int, agents: int) -> bool:
+        """Whether to give way before work on so many."""
+        if due := self._records >= RECORDS_A_STEP or self._agents >= AGENTS_AT_ONCE:
+            self._records = self._agents = 0
+        self._records += records
+        self._agents += agents
+        return due
 
 
 class Queue(Struct, gc=False):
@@ -104,22 +118,19 @@ class Router:
                 by_key[record.key].append(record)
 
         others: list[Record] = []
-        work = 0
+        pace = Pace()
         for key, records in by_key.items():
             for start in range(0, len(records), RECORDS_A_STEP):
-                if work >= RECORDS_A_STEP:
-                    work = 0
-                    yield
                 some = records[start : start + RECORDS_A_STEP]
+                if pace.is_due(len(some), agents=1):
+                    yield
                 if not (key and self._queue_usual(batch, key, some)):
                     others += records[start:]
                     break
-                work += len(some) + _UNPACKING
 
-        others.sort(key=_offset)
-        for record in others:
-            if work >= RECORDS_A_STEP:
-                work = 0
+        known = len(batch.queues)
+        for record in sorted(others, key=_offset):
+            if pace.is_due(1, agents=len(batch.queues) - known):
                 yield
             known = len(batch.queues)
             try:
@@ -130,7 +141,6 @@ class Router:
                 raise
             except Exception as error:
                 refuse(record.offset, batch.original(record.offset), error)
-            work += 1 + _UNPACKING * (len(batch.queues) - known)
 
     def _queue_usual(self, batch: Routed, key: bytes, records: list[Record]) -> bool:
         """Queue all or none: sound, new actions of the key's agent, which came straight here."""

@@ -5,13 +5,14 @@ from random import Random
 
 import pytest
 
-from fleetpulse.schemas.actions import Decision
+from fleetpulse.schemas.actions import Decision, Heartbeat
 from fleetpulse.schemas.decoding import ActionDecoder
 from fleetpulse.schemas.encoding import encode_action
 from fleetpulse.schemas.keys import action_key
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.streams.engine.interface import RetryLater
 from fleetpulse.streams.stages import agents
+from fleetpulse.streams.stages.routing import RECORDS_A_STEP
 from fleetpulse.streams.stages.schema_lookup import SchemaPending
 from tests.support.actions import T0
 from tests.support.stages import Driver, Record
@@ -78,3 +79,16 @@ def test_an_action_that_fails_in_the_step_is_the_one_in_the_dead_letter(monkeypa
     assert [(each.offset, each.time, each.value) for each in driver.dead_letters()] == [
         (93, T0 - 31, records[31].value)
     ]
+
+
+@pytest.mark.parametrize("agents_", [1, 4000], ids=["one agent", "each its own"])
+def test_a_large_batch_is_scored_in_short_steps(agents_):
+    driver = Driver(Settings(), T0)
+    actions = [Heartbeat(time=T0, agent=str(n % agents_)) for n in range(8000)]
+    records = [Record(n, T0, action_key(a), encode_action(a)) for n, a in enumerate(actions)]
+    counts, scored = driver.agents._context.counters.actions, [0]
+    for half in (records[:4000], records[4000:]):
+        scored += [counts[Heartbeat] for _ in driver.agents.apply_in_steps(half, T0, T0)]
+        scored.append(counts[Heartbeat])
+    assert scored[-1] == 8000
+    assert max(after - before for before, after in pairwise(scored)) <= RECORDS_A_STEP
