@@ -6,14 +6,13 @@ of the event loop would hold several, and each round trip to Kafka takes dozens 
 
 import asyncio
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from math import inf
 from typing import NoReturn
 
 from faust.types import TP
 
 from fleetpulse.streams.engine.partition import Partition
-from fleetpulse.streams.engine.turns import Foreground
+from fleetpulse.streams.engine.turns import Foreground, until_set
 
 _GAP_SECONDS = 0.001  # after a step, for the replies that have come
 _PATIENCE_SECONDS = 0.025  # so under a backlog they get a quarter of the time
@@ -47,9 +46,7 @@ class Chores:
                 await asyncio.sleep(_GAP_SECONDS)
                 await self._foreground.pause(_PATIENCE_SECONDS)
             else:
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(max(self._tidy_at - self._seconds(), _GAP_SECONDS)):
-                        await self._wanted.wait()
+                await until_set(self._wanted, max(self._tidy_at - self._seconds(), _GAP_SECONDS))
 
     def _step(self, knows_the_time: bool, settled: bool) -> bool:
         """Return whether there was anything to do."""

@@ -7,7 +7,6 @@ batch that is dropped or repeated does no harm.
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import suppress
 
 from faust.transport.drivers import aiokafka as driver
 from faust.types.tuples import TP, ConsumerMessage
@@ -15,6 +14,7 @@ from faust.types.tuples import TP, ConsumerMessage
 from fleetpulse.streams.engine import memory
 from fleetpulse.streams.engine.fetcher import Fetcher, FetchSize
 from fleetpulse.streams.engine.group import GroupThread
+from fleetpulse.streams.engine.turns import until_set
 
 _SMALL_FETCH_RECORDS = 500
 _LINGER_SECONDS = 0.02  # after a small fetch: this halves the CPU used at low rates
@@ -49,9 +49,7 @@ class BatchConsumer(driver.Consumer):  # type: ignore[misc]
             fields = *place, 0.0, 0, None, None, batch, None, 0, 0, tp
             yield tp, ConsumerMessage(*fields, generation_id=self.app.consumer_generation_id)
         if batches:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(_DELIVERY_SECONDS):
-                    await self._applied.wait()
+            await until_set(self._applied, _DELIVERY_SECONDS)
         if 0 < records < _SMALL_FETCH_RECORDS:
             await asyncio.sleep(_LINGER_SECONDS)
 

@@ -7,6 +7,7 @@ last transaction and the next owner's start both grow with the state that moves 
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from itertools import accumulate
 
 from fleetpulse.streams.engine.partition import Partition
 from fleetpulse.streams.engine.tasks import Task
@@ -77,13 +78,13 @@ def _split(tasks: list[Task]) -> tuple[list[Task], list[Task]]:
     sizes = dict.fromkeys(sorted(task.source.partition for task in tasks), 0)
     for part in _parts(tasks):
         sizes[part.number] += part.size
-    first: list[int] = []
-    for number in sorted(sizes, key=sizes.__getitem__):
-        if first and sum(sizes[n] for n in (*first, number)) > _VALUES_AT_ONCE:
-            break
-        first.append(number)
-    rest = [task for task in tasks if task.source.partition not in first]
-    return [task for task in tasks if task not in rest], rest
+    numbers = sorted(sizes, key=sizes.__getitem__)
+    fitting = sum(total <= _VALUES_AT_ONCE for total in accumulate(sizes[n] for n in numbers))
+    first = numbers[: max(1, fitting)]
+    return (
+        [task for task in tasks if task.source.partition in first],
+        [task for task in tasks if task.source.partition not in first],
+    )
 
 
 async def _commit_last(tasks: list[Task], seconds: float) -> None:

@@ -2,7 +2,8 @@
 
 import asyncio
 from collections.abc import Callable
-from contextlib import suppress
+
+from fleetpulse.streams.engine.turns import until_set
 
 TICK_SECONDS = 0.4
 _LEAST_REST_SECONDS, _HURRY_SECONDS = 0.1, 1
@@ -21,7 +22,5 @@ class Ticker:
         await asyncio.sleep(_LEAST_REST_SECONDS)
         if (now := self._seconds()) >= self._hurry_until:
             self._hurried.clear()
-            with suppress(TimeoutError):
-                async with asyncio.timeout(self._ticked_at + TICK_SECONDS - now):
-                    await self._hurried.wait()
+            await until_set(self._hurried, self._ticked_at + TICK_SECONDS - now)
         self._ticked_at = self._seconds()

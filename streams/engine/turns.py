@@ -26,6 +26,13 @@ async def until(done: Callable[[], bool], seconds: float | None = None) -> None:
                 await asyncio.sleep(_POLL_SECONDS)
 
 
+async def until_set(event: asyncio.Event, seconds: float) -> None:
+    """Or for so long."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()
+
+
 class Foreground:
     """Entered while a batch is applied or a scrape answered. Work that can wait then does."""
 
