@@ -18,6 +18,11 @@ BROKER_FAULTS = {"restart_brokers": 2, "lose_a_broker": 3}
 _ANY_TIME = ("kill", "join", "leave")
 _MAX_WORKERS = 3
 _TIMEOUT_SECONDS = 240
+# This fleet is small, so its partitions would otherwise all move at once.
+_IN_TURNS = """
+from unittest import mock
+mock.patch("fleetpulse.streams.engine.release._VALUES_AT_ONCE", 1).start()
+"""
 
 
 def plan(count, seed, brokers):
@@ -33,7 +38,8 @@ def plan(count, seed, brokers):
 class Faults:
     def __init__(self, kafka, brokers, cluster, seed):
         self.done, self.done_while_scoring = Counter(), 0
-        self.workers = [cluster.worker(), cluster.worker(command=with_clock_off(-15))]
+        second = with_clock_off(-15, patch=_IN_TURNS)
+        self.workers = [cluster.worker(), cluster.worker(command=second)]
         self.outages = []
         """When a worker may have found Kafka away."""
         self._kafka, self._brokers, self._cluster = kafka, brokers, cluster
@@ -88,7 +94,8 @@ class Faults:
             self.kill(wait_for(caught, _TIMEOUT_SECONDS, "an open transaction"))
 
     def join(self, worker):
-        command = with_clock_off(self._rng.choice((0, 0, 35, -15)))
+        minutes, patch = self._rng.choice((0, 0, 35, -15)), self._rng.choice(("", _IN_TURNS))
+        command = with_clock_off(minutes, patch=patch)
         self.workers.append(self._cluster.worker(wait=False, command=command))
 
     def leave(self, worker):

@@ -31,6 +31,7 @@ off, true_ns = [{}], time.time_ns
 time.time_ns = lambda: true_ns() + off[-1] * 60 * 10**9
 time.time = lambda: time.time_ns() / 1e9
 signal.signal(signal.SIGUSR1, lambda *_: off.append({}))
+{}
 from fleetpulse.streams.cli.main import main
 main()
 """
@@ -40,9 +41,9 @@ def now_ms():
     return time.time_ns() // 1_000_000
 
 
-def with_clock_off(minutes, then_minutes=0):
+def with_clock_off(minutes, then_minutes=0, patch=""):
     """A worker's command. Its wall clock is off by so much, and by the second after SIGUSR1."""
-    return [sys.executable, "-c", _CLOCK_OFF.format(minutes, then_minutes), "worker"]
+    return [sys.executable, "-c", _CLOCK_OFF.format(minutes, then_minutes, patch), "worker"]
 
 
 class Worker:
