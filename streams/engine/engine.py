@@ -21,8 +21,10 @@ from fleetpulse.streams.engine.chores import Chores
 from fleetpulse.streams.engine.faust_app import TransactionalApp
 from fleetpulse.streams.engine.interface import RecordBatch
 from fleetpulse.streams.engine.partition import Partition
+from fleetpulse.streams.engine.progress import Progress
 from fleetpulse.streams.engine.release import Releaser
 from fleetpulse.streams.engine.replicas import Replicas
+from fleetpulse.streams.engine.slices import Slices
 from fleetpulse.streams.engine.tasks import Host, Task, Tasks
 from fleetpulse.streams.engine.ticker import TICK_SECONDS, Ticker
 from fleetpulse.streams.engine.timekeeper import Timekeeper
@@ -32,8 +34,6 @@ from fleetpulse.streams.kafka.identity import TopicId
 
 log = logging.getLogger("fleetpulse.worker")
 
-_SLICE_SECONDS = 0.005
-_OFFSETS_SECONDS = 45
 _STUCK_SECONDS = 90  # longer than the group waits for a member that does not rejoin
 _MAX_FAILURES, _FAILURES_SECONDS = 3, 120  # of transactions, which reloading is not curing
 
@@ -82,15 +82,12 @@ class Engine:
         )
         self.partitions = self._tasks.partitions
         """By input."""
+        self._progress = Progress(app, self.partitions)
         self._following: asyncio.Task[None] | None = None
         self._claim = Claim("")
         self._assignment: Assignment | None = None
         self._generation, self._tokens = 0, map(f"{uuid4().hex}-{{}}".format, count())
         self._failed_at: deque[float] = deque(maxlen=_MAX_FAILURES)
-        self._committed: dict[TP, int] = {}
-        self._committable: frozenset[int] = frozenset()
-        self._elsewhere: Mapping[TP, int] = {}
-        """The progress of other workers, as last read."""
         self._rebalancing = True
         self._warmed = self._stopping = self._failed_since_assigned = False
         self._announced: frozenset[int] | None = None
@@ -163,7 +160,7 @@ class Engine:
             async with asyncio.timeout(2):
                 if not self._rebalancing:
                     with suppress(KafkaError):
-                        await self._commit_progress()
+                        await self._progress.commit()
                 await self._app.group.leave()
 
     # Called by the app and its tables
@@ -189,11 +186,9 @@ class Engine:
             return await self._app.group.rejoin()
         tasks, tables = self._tasks, self._app.state_tables
         wanted = {TP(table.source, n): table for table in tables for n in sorted(assignment.active)}
-        async with asyncio.timeout(_OFFSETS_SECONDS):
-            # Before any restore, which must then find a checkpoint for each of these.
-            self._committed = await self._app.group.committed_offsets(list(wanted))
+        # Before any restore, which must then find a checkpoint for each committed offset.
+        await self._progress.on_assigned(assignment, list(wanted))
         self._rebalancing, self._progressed_at = False, self._seconds()
-        self._committable = assignment.active | assignment.moving
         if self._stopping or self._failure.done():
             return await self._rejoin_if_released()  # Fencing would only shut out the next owner.
         self._assignment, self._generation = assignment, generation
@@ -204,7 +199,7 @@ class Engine:
         for tp, table in wanted.items():
             task = tasks.held.get(tp)
             if task is None or (task.failed and not task.releasing):
-                found = self.topic_ids.get(tp.topic), self._committed.get(tp, 0)
+                found = self.topic_ids.get(tp.topic), self._progress.committed.get(tp, 0)
                 tasks.open(table, Source(tp.topic, tp.partition, self.partition_count, *found))
             elif task.part:
                 task.part.commit_soon()  # It learns at once if it was fenced meanwhile.
@@ -326,42 +321,21 @@ class Engine:
 
     async def _tick(self) -> None:
         parts = self._tasks.running()
-        progress = {tp: part.progress for tp, part in parts.items() if part.progress is not None}
-        watermarks, ends = await self._watermarks.poll(parts, {**self._elsewhere, **progress})
-        began = self._seconds()
+        watermarks, ends = await self._watermarks.poll(parts, self._progress.of_all(parts))
+        slices = Slices(self._seconds)
         for tp, part in parts.items():
-            if self._seconds() - began >= _SLICE_SECONDS:  # It may judge thousands of tenants.
-                await give_way()
-                began = self._seconds()
+            await slices.pause_if_due()  # Each may judge thousands of tenants.
             task = self._tasks.held.get(tp)
             if task and task.running and task.part is part and self._knows_the_time():
                 part.observe(ends[tp], watermarks)
 
     async def _share_progress(self) -> None:
-        """Without the coordinator the global watermark waits, but the local ones need not."""
         while True:
             await asyncio.sleep(TICK_SECONDS)
             if self._app.in_group and not self._stopping:
                 await self._app.group.check()
             if (parts := set(self._tasks.running())) and not self._rebalancing:
-                elsewhere = set(self._watermarks.sources) - parts
-                with suppress(KafkaError, TimeoutError):
-                    async with asyncio.timeout(1):
-                        await self._commit_progress()
-                        if elsewhere:
-                            self._elsewhere = await self._app.group.committed_offsets(elsewhere)
-
-    async def _commit_progress(self) -> None:
-        """The group's offsets tell other workers, and any lag monitor, how far this one is."""
-        moved = {
-            tp: part.progress
-            for tp, part in self.partitions.items()
-            if part.progress not in (None, self._committed.get(tp))
-            and tp.partition in self._committable
-        }
-        if moved:
-            await self._app.group.commit_offsets(moved)
-            self._committed |= moved
+                await self._progress.share(set(self._watermarks.sources) - parts)
 
     def _spawn(self, call: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         def done(task: asyncio.Task[None]) -> None:

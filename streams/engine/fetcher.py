@@ -39,7 +39,7 @@ class FetchSize:
         records, behind = 0, False
         for batch in batches:
             records += len(batch.records)
-            behind |= batch.stable is not None and batch.start < batch.end < batch.stable
+            behind |= batch.behind and batch.start < batch.end
         if behind or records > _FETCH_RECORDS:
             fitting = self.bytes * _FETCH_RECORDS // max(records, 1)
             self.bytes = max(_LEAST_BYTES, min(fitting, 2 * self.bytes, _MOST_BYTES))

@@ -32,6 +32,11 @@ class RecordBatch(NamedTuple):
     stable: int | None = None
     """The log's last stable offset."""
 
+    @property
+    def behind(self) -> bool:
+        """More may be waiting after it."""
+        return self.stable is None or self.end < self.stable
+
 
 class Output(NamedTuple):
     topic: str

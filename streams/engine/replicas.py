@@ -55,7 +55,7 @@ class Replica:
                     continue
             entries[key] = value
         self.position = batch.end
-        self.warm |= batch.stable is not None and batch.end >= batch.stable
+        self.warm |= not batch.behind
 
 
 class Replicas:
@@ -103,7 +103,7 @@ class Replicas:
                 if replica := self.held.get(tp):
                     warm, replica.read_at = replica.warm, self._seconds()
                     replica.apply(batch)
-                    behind |= batch.stable is None or batch.end < batch.stable
+                    behind |= batch.behind
                     if not warm:
                         self.offsets_read += batch.end - batch.start
                         if replica.warm:

@@ -1,8 +1,6 @@
 """What this worker holds now, for those who only read: HTTP and the metrics."""
 
-import time
-from collections.abc import AsyncIterator, Callable, Iterable, Sequence
-from math import inf
+from collections.abc import Callable, Mapping
 from typing import TypeVar
 
 from fleetpulse.schemas.actions import Action, AgentAction
@@ -10,8 +8,8 @@ from fleetpulse.schemas.settings import Settings
 from fleetpulse.streams.clock import now_ms
 from fleetpulse.streams.engine.engine import Engine
 from fleetpulse.streams.engine.partition import Partition
-from fleetpulse.streams.engine.turns import give_way
 from fleetpulse.streams.kafka.mutes import MuteFollower
+from fleetpulse.streams.stages.admission import Roster
 from fleetpulse.streams.stages.agents import AgentPartition
 from fleetpulse.streams.stages.base import StagePartition, partition_of
 from fleetpulse.streams.stages.context import Counters
@@ -21,8 +19,6 @@ from fleetpulse.streams.stages.tenants import TenantPartition
 T = TypeVar("T")
 
 LOADING = "loading state, or out of touch with the broker"
-_SLICE_SECONDS = 0.01
-_CHUNK_ITEMS = 1000
 
 
 class LocalState:
@@ -36,6 +32,8 @@ class LocalState:
         """None until the broker has been reached."""
         self.obstacle: str | None = None
         """What stopped this worker, until it has shown that it can score again."""
+        self.rosters: Mapping[int, Roster] = {}
+        """Of other workers' partitions, as Redis last had them."""
 
     @property
     def ready(self) -> bool:
@@ -67,6 +65,11 @@ class LocalState:
         return list(self.engine.partitions.values()) if self.engine else []
 
     @property
+    def agent_partitions(self) -> dict[int, AgentPartition]:
+        held = self.partitions
+        return {p.number: p.processor for p in held if isinstance(p.processor, AgentPartition)}
+
+    @property
     def clocks(self) -> list[tuple[int, float]]:
         """Each partition's watermark, and when it was loaded, by `time.monotonic`."""
         held = ((part.clock, part.processor) for part in self.partitions)
@@ -83,52 +86,22 @@ class LocalState:
         return min((part.clock for part in self.partitions), default=now_ms())
 
     def room_check(self) -> Callable[[Action], None]:
-        """For any thread. It raises Refused for an action that a cap here would refuse."""
+        """For any thread. It raises Refused for an action that a cap would refuse."""
         count = self.engine.partition_count if self.engine else 1
         held = {(type(part.processor), part.number): part.processor for part in self.partitions}
 
         def check(action: Action) -> None:
             tenant, agent = action.tenant, action.agent if isinstance(action, AgentAction) else None
             stage = TenantPartition if agent is None else AgentPartition
-            match held.get((stage, partition_of(tenant, agent, count))):
+            match held.get((stage, number := partition_of(tenant, agent, count))):
                 case AgentPartition() as part if (tenant, agent) not in part.agents:
                     part.caps.promise(tenant, agent)
                 case TenantPartition() as part if tenant not in part.tenants:
                     part.caps.promise(tenant, None)
+                case None if roster := self.rosters.get(number):
+                    roster.check(tenant, agent, self.settings)
 
         return check
 
     def processors(self, kind: type[T]) -> list[T]:
         return [part.processor for part in self.partitions if isinstance(part.processor, kind)]
-
-
-class Slices:
-    """Lets the stream run every few milliseconds, during something long."""
-
-    def __init__(self) -> None:
-        self._pause_at = time.monotonic() + _SLICE_SECONDS
-
-    async def pause_if_due(self) -> None:
-        if time.monotonic() > self._pause_at:
-            await give_way()
-            self._pause_at = time.monotonic() + _SLICE_SECONDS
-
-
-async def in_slices(items: Iterable[T]) -> AsyncIterator[T]:
-    slices = Slices()
-    for item in items:
-        yield item
-        await slices.pause_if_due()
-
-
-async def run_in_slices(steps: Iterable[None], seconds: float = inf) -> None:
-    """To their end, or for so long."""
-    until = time.monotonic() + seconds
-    async for _ in in_slices(steps):
-        if time.monotonic() > until:
-            return
-
-
-def in_chunks(items: Sequence[T]) -> AsyncIterator[Sequence[T]]:
-    """The same, for work that costs less an item than a look at the clock does."""
-    return in_slices(items[n : n + _CHUNK_ITEMS] for n in range(0, len(items), _CHUNK_ITEMS))

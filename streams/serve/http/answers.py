@@ -5,9 +5,9 @@ from contextlib import suppress
 
 from aiohttp import hdrs, web
 
+from fleetpulse.streams.engine.slices import Slices
 from fleetpulse.streams.serve.http import connections
 from fleetpulse.streams.serve.http.turned_away import TURNED_AWAY
-from fleetpulse.streams.stages.local_state import Slices
 
 MAX_HELD_BYTES = 32 * 1024 * 1024
 _ALWAYS_HELD = 2

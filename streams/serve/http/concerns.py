@@ -11,11 +11,11 @@ from fleetpulse.scorers.concerns import ConcernCard
 from fleetpulse.scorers.declaration import Case
 from fleetpulse.scorers.model import Card
 from fleetpulse.streams.clock import now_ms
+from fleetpulse.streams.engine.slices import in_chunks
 from fleetpulse.streams.serve.http import query
 from fleetpulse.streams.serve.http.common import LOCAL_STATE
 from fleetpulse.streams.serve.http.fleet_reads import from_fleet
 from fleetpulse.streams.serve.readmodel.model import Fleet
-from fleetpulse.streams.stages.local_state import in_chunks
 
 routes = web.RouteTableDef()
 

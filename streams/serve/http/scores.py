@@ -12,6 +12,7 @@ from fleetpulse.scorers.agent import AgentCard
 from fleetpulse.scorers.catalog import sections
 from fleetpulse.scorers.model import Card, View
 from fleetpulse.scorers.tenant.cards import TenantCard
+from fleetpulse.streams.engine.slices import in_chunks, in_slices
 from fleetpulse.streams.reports.explain.page import explanation
 from fleetpulse.streams.reports.snapshot import Snapshot
 from fleetpulse.streams.serve.http import query
@@ -21,7 +22,6 @@ from fleetpulse.streams.serve.http.fleet_reads import Missing, from_fleet
 from fleetpulse.streams.serve.readmodel import rows, search
 from fleetpulse.streams.serve.readmodel.model import Fleet, tenants_with_agents
 from fleetpulse.streams.serve.readmodel.rows import Name, Order, Row
-from fleetpulse.streams.stages.local_state import in_chunks, in_slices
 
 routes = web.RouteTableDef()
 

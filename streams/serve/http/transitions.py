@@ -11,12 +11,12 @@ from fleetpulse.schemas.encoding import transition_to_json
 from fleetpulse.schemas.events import TRANSITION_TYPES
 from fleetpulse.schemas.refusal import quote
 from fleetpulse.schemas.times import format_time, parse_time
+from fleetpulse.streams.engine.slices import in_slices
 from fleetpulse.streams.serve.history.search import COLUMNS, Key, Order, Search
 from fleetpulse.streams.serve.http import query
 from fleetpulse.streams.serve.http.common import LOCAL_STATE, READ_MODEL, bad_request
 from fleetpulse.streams.serve.http.fleet_reads import QUEUES
 from fleetpulse.streams.serve.http.reads import Answer
-from fleetpulse.streams.stages.local_state import in_slices
 
 routes = web.RouteTableDef()
 

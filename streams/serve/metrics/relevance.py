@@ -12,12 +12,12 @@ from fleetpulse.scorers.catalog import RELEVANCE
 from fleetpulse.scorers.model import View
 from fleetpulse.scorers.relevance import Yardstick
 from fleetpulse.scorers.tenant import Tenant
+from fleetpulse.streams.engine.slices import Slices, in_slices
 from fleetpulse.streams.serve.large_tenants import over_agents, read_tenant
 from fleetpulse.streams.serve.metrics.rotation import MAX_AGE_SCRAPES
 from fleetpulse.streams.serve.metrics.tenants import Tenants
 from fleetpulse.streams.serve.metrics.text import PREFIX, header, labels_of
 from fleetpulse.streams.stages.live_tenant import LiveTenant
-from fleetpulse.streams.stages.local_state import Slices, in_slices
 
 _PER_SCRAPE, _SORTED_AT_ONCE = 1000, 5000
 

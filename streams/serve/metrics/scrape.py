@@ -17,6 +17,7 @@ from fleetpulse.schemas.settings import Settings
 from fleetpulse.scorers.agent import AGENT_MODELS, AgentState
 from fleetpulse.scorers.declaration import Model
 from fleetpulse.scorers.model import View
+from fleetpulse.streams.engine.slices import in_slices, run_in_slices
 from fleetpulse.streams.serve.derived import derived_of
 from fleetpulse.streams.serve.metrics.census import Counted, censuses, count_text, piled_up, updates
 from fleetpulse.streams.serve.metrics.relevance import RelevanceSeries
@@ -27,10 +28,9 @@ from fleetpulse.streams.serve.metrics.triage import RANKED_A_ROUND, Held, Triage
 from fleetpulse.streams.serve.metrics.worker import unexported_text, worker_text
 from fleetpulse.streams.serve.readmodel.throttle import CpuThrottle
 from fleetpulse.streams.stages.agent_table import Agent
-from fleetpulse.streams.stages.agents import AgentPartition
 from fleetpulse.streams.stages.compression import compressed, decompressed
 from fleetpulse.streams.stages.live_agent import LiveAgent
-from fleetpulse.streams.stages.local_state import LocalState, in_slices, run_in_slices
+from fleetpulse.streams.stages.local_state import LocalState
 from fleetpulse.streams.stages.tenants import TenantPartition
 
 log = logging.getLogger("fleetpulse.worker")
@@ -61,7 +61,7 @@ class _Exporter:
 
     async def prepare(self, local_state: LocalState) -> bool:
         """One round. Return whether the next should follow at once."""
-        parts = _agent_parts(local_state)
+        parts = local_state.agent_partitions
         if sum(len(part.agents) for part in parts.values()) > self._settings.max_exported_agents:
             return local_state.has_time and await self._prepare(local_state, censuses(parts))
         if any(map(piled_up, parts.values())):
@@ -117,7 +117,7 @@ class _Exporter:
         # Nothing is awaited among these three: the rules take a partition's clock as proof that
         # its agents and tenants are in the same scrape.
         own = worker_text(local_state)
-        counted, tenants = censuses(_agent_parts(local_state)), _tenants(local_state)
+        counted, tenants = censuses(local_state.agent_partitions), _tenants(local_state)
 
         await run_in_slices(updates(counted))
         cap = self._settings.max_exported_agents
@@ -204,11 +204,6 @@ async def prepare_scrape(local_state: LocalState) -> bool:
 
 def _exporter(local_state: LocalState) -> _Exporter:
     return _exporters.setdefault(local_state, _Exporter(local_state.settings))
-
-
-def _agent_parts(local_state: LocalState) -> dict[int, AgentPartition]:
-    held = local_state.partitions
-    return {p.number: p.processor for p in held if isinstance(p.processor, AgentPartition)}
 
 
 def _tenants(local_state: LocalState) -> Tenants:

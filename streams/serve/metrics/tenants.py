@@ -5,11 +5,11 @@ from typing import Any
 
 from fleetpulse.scorers.model import View
 from fleetpulse.scorers.tenant.cards import TENANT_MODELS
+from fleetpulse.streams.engine.slices import in_slices
 from fleetpulse.streams.serve.large_tenants import read_tenant
 from fleetpulse.streams.serve.metrics.rotation import Rotation
 from fleetpulse.streams.serve.metrics.text import Families, GaugeText, labels_of
 from fleetpulse.streams.stages.live_tenant import LiveTenant
-from fleetpulse.streams.stages.local_state import in_slices
 
 Tenants = Sequence[tuple[LiveTenant, View]]
 

@@ -11,6 +11,7 @@ from fleetpulse.scorers.model import View
 from fleetpulse.scorers.relevance import RelevanceCard, Yardstick
 from fleetpulse.scorers.tenant import Tenant
 from fleetpulse.scorers.tenant.cards import TenantCard
+from fleetpulse.streams.engine.slices import in_slices
 from fleetpulse.streams.serve.derived import derived_of
 from fleetpulse.streams.serve.large_tenants import read_tenant
 from fleetpulse.streams.serve.readmodel import freshness
@@ -18,7 +19,7 @@ from fleetpulse.streams.serve.readmodel.rows import Name, Row, TenantRow
 from fleetpulse.streams.stages.agent_table import Agent
 from fleetpulse.streams.stages.agents import AgentPartition
 from fleetpulse.streams.stages.live_tenant import LiveTenant
-from fleetpulse.streams.stages.local_state import LocalState, in_slices
+from fleetpulse.streams.stages.local_state import LocalState
 from fleetpulse.streams.stages.tenants import TenantPartition
 
 T = TypeVar("T")

@@ -6,15 +6,17 @@ from contextlib import suppress
 from typing import NoReturn, TypeVar
 
 from fleetpulse.scorers.model import Card, View
+from fleetpulse.streams.engine.slices import in_slices
 from fleetpulse.streams.serve.history.history import History
 from fleetpulse.streams.serve.readmodel import freshness
 from fleetpulse.streams.serve.readmodel.local import LocalFleet
 from fleetpulse.streams.serve.readmodel.publisher import Publisher
 from fleetpulse.streams.serve.readmodel.recent import RecentTransitions
 from fleetpulse.streams.serve.readmodel.remote import RedisFleet
+from fleetpulse.streams.serve.readmodel.rosters import Rosters
 from fleetpulse.streams.serve.readmodel.rows import by_name, ordered
 from fleetpulse.streams.serve.readmodel.store import KINDS, RedisAway, Store
-from fleetpulse.streams.stages.local_state import LocalState, in_slices
+from fleetpulse.streams.stages.local_state import LocalState
 
 T = TypeVar("T")
 
@@ -49,7 +51,8 @@ class ReadModel:
         self.history.start()
         if store := self._store:
             publishers = (Publisher(kind, self._local_state, store, self.recent) for kind in KINDS)
-            self._publishing = [asyncio.create_task(each.run()) for each in publishers]
+            runs = [*(each.run() for each in publishers), Rosters(self._local_state, store).run()]
+            self._publishing = [*map(asyncio.create_task, runs)]
 
     async def ask(self, question: Callable[[Fleet], Awaitable[T]]) -> T:
         """Ask Redis if it has the whole fleet and this worker has not. It may be asked twice."""

@@ -12,8 +12,8 @@ from fleetpulse.scorers.agent import AgentState, concerns_now
 from fleetpulse.scorers.attention import CaseKey, case_keys
 from fleetpulse.scorers.catalog import CONCERN_NAMED
 from fleetpulse.scorers.model import View
+from fleetpulse.streams.engine.slices import in_chunks, in_slices
 from fleetpulse.streams.stages.live_agent import Name as Name
-from fleetpulse.streams.stages.local_state import in_chunks, in_slices
 
 Order = Callable[["Row"], tuple[object, ...]]
 

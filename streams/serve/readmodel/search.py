@@ -3,8 +3,8 @@
 import re
 import unicodedata
 
+from fleetpulse.streams.engine.slices import in_chunks
 from fleetpulse.streams.serve.readmodel.rows import Row
-from fleetpulse.streams.stages.local_state import in_chunks
 
 # Soft hyphens, zero-width characters, and the marks and isolates that set a text's direction.
 _INVISIBLE = re.compile("[\u00ad\u061c\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff]")

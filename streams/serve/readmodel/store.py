@@ -27,6 +27,7 @@ log = logging.getLogger("fleetpulse.worker")
 
 _TIMEOUT_SECONDS = 2
 _LEASE_MS = 30 * SECOND_MS  # outlasts a rebalance, so that answers stay whole through one
+_ROSTER_MS = 5 * SECOND_MS
 _QUIET_SECONDS = 60
 LAYOUT = "2"
 """Of the indexes. Those that another release has filled count as empty until they are rewritten."""
@@ -52,6 +53,9 @@ class Keys:
 
     def lease(self, kind: Kind, partition: int) -> str:
         return f"{self.prefix}:lease:{kind}:{partition}"
+
+    def roster(self, partition: int) -> str:
+        return f"{self.prefix}:roster:{partition}"
 
 
 class RedisAway(Exception):
@@ -148,6 +152,28 @@ class Store:
         with self._guarded():
             cards = await self._redis.mget([self.keys.card(kind, *name) for name in names])
         return [card if isinstance(card, bytes) else None for card in cards]
+
+    async def roster_heads(self, partitions: int, size: int) -> list[bytes]:
+        """The first bytes of each partition's roster; none where it has no roster."""
+        pipeline = self._redis.pipeline(transaction=False)
+        for partition in range(partitions):
+            pipeline.getrange(self.keys.roster(partition), 0, size - 1)
+        with self._guarded():
+            return await pipeline.execute()
+
+    async def roster(self, partition: int) -> bytes:
+        with self._guarded():
+            value = await self._redis.get(self.keys.roster(partition))
+        return value if isinstance(value, bytes) else b""
+
+    async def put_roster(self, partition: int, value: bytes) -> None:
+        """It expires unless it is renewed."""
+        with self._guarded():
+            await self._redis.set(self.keys.roster(partition), value, px=_ROSTER_MS)
+
+    async def renew_roster(self, partition: int) -> None:
+        with self._guarded():
+            await self._redis.pexpire(self.keys.roster(partition), _ROSTER_MS)
 
     async def close(self) -> None:
         await self._redis.aclose()

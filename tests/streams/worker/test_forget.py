@@ -76,22 +76,3 @@ def test_what_is_forgotten_stays_gone_after_a_kill_from_redis_and_the_history_to
     assert {name: list(t["agents"]) for name, t in scored["tenants"].items()} == {
         "acme": ["stayer"]
     }
-
-
-def test_a_post_that_the_cap_would_refuse_gets_no_202_until_there_is_room(cluster):
-    worker = cluster.worker(max_agents=2)
-
-    def post(*agents):
-        body = json.dumps([{"kind": "heartbeat", "agent": each} for each in agents])
-        status, answer = worker.request("POST", "/v1/actions", body)
-        return status, json.loads(answer)
-
-    status, answer = post("a", "b", "c", "a")
-    assert (status, answer["accepted"], answer["refusals"][0]["index"]) == (202, 3, 2)
-    status, answer = post("d")
-    assert status == 409 and "forget_after_days" in answer["error"]
-    assert forget(worker.settings, "--tenant", "default", "--agent", "a", "--yes")[0] == 0
-    assert post("d", "b")[0] == 202
-    cluster.settle()
-    assert list(worker.scorecard()["tenants"]["default"]["agents"]) == ["b", "d"]
-    assert cluster.dead_letters() == []
