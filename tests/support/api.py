@@ -29,11 +29,11 @@ def holding(driver, partitions=1):
     return local_state
 
 
-def get(local_state, path):
+def get(local_state, path, method="GET"):
     async def request():
         async with TestClient(TestServer(make_app(local_state))) as http:
             url = URL(f"http://127.0.0.1:{http.port}{path}", encoded=True)
-            response = await http.session.get(url)
+            response = await http.session.request(method, url)
             return response.status, await response.json()
 
     return asyncio.run(request())

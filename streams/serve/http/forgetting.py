@@ -9,6 +9,7 @@ from fleetpulse.schemas.coercion import as_name
 from fleetpulse.schemas.refusal import Refused
 from fleetpulse.streams.errors import Failure
 from fleetpulse.streams.kafka.forgetting import Forget, send_forget
+from fleetpulse.streams.serve.http import query
 from fleetpulse.streams.serve.http.common import LOCAL_STATE, READ_MODEL, bad_request, json_response
 from fleetpulse.streams.serve.http.lane import Lane
 from fleetpulse.streams.serve.http.rejection import Rejection
@@ -27,13 +28,16 @@ def writes() -> Lane:
 
 
 @routes.delete(TENANT)
-async def _forget_tenant(request: web.Request) -> web.Response:
-    return await _forget(request, Forget(request.match_info["tenant"]))
+@routes.delete(AGENT)
+async def _forget_by_path(request: web.Request) -> web.Response:
+    query.only(request)
+    names = request.match_info
+    return await _forget(request, Forget(names["tenant"], names.get("agent")))
 
 
 @routes.delete("/v1/agent")
-@routes.delete(AGENT)
-async def _forget_agent(request: web.Request) -> web.Response:
+async def _forget_by_query(request: web.Request) -> web.Response:
+    query.only(request, "tenant", "agent")
     return await _forget(request, Forget(*agent_name(request)))
 
 

@@ -16,6 +16,18 @@ def name(request: web.Request, key: str) -> str | None:
     return request.match_info.get(key) or request.query.get(key) or None
 
 
+def only(request: web.Request, *known: str) -> None:
+    """For a route that deletes, where a slip must not fall back on some other subject."""
+    for key, value in request.query.items():
+        if key not in known:
+            hint = suggest(key, known) or "."
+            raise bad_request(f"This route takes no parameter {quote(key)}{hint}")
+        if not value.strip():
+            raise bad_request(f"{key} is empty.")
+        if len(request.query.getall(key)) > 1:
+            raise bad_request(f"{key} is given more than once.")
+
+
 def choice(request: web.Request, key: str, known: Collection[str]) -> str | None:
     given = request.query.get(key, "").strip().lower()
     if given and given not in known:
