@@ -183,6 +183,14 @@ def advance(state: AgentState, until: int, settings: ScoringSettings) -> list[Tr
     return _advance(state, until, settings.of(state.tenant, state.agent), None)
 
 
+def reconsider(state: AgentState, time: int, settings: ScoringSettings) -> bool:
+    """Fit the deadlines to settings that are new since `time`. Return whether it must be stored."""
+    settings, due = settings.of(state.tenant, state.agent), state.due
+    changed = [model.reconsider(time, state, settings) for model in models_of(state)]
+    _advance(state, -1, settings, None)
+    return any(changed) or state.due < due
+
+
 def agent_card(state: AgentState, view: View, relevance: RelevanceCard | None = None) -> AgentCard:
     """The agent's part of the scorecard. Relevance is relative, so its tenant works that out."""
     view = view.of(state.tenant, state.agent)

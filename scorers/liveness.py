@@ -20,7 +20,7 @@ from fleetpulse.schemas.settings.scoring import ScoringSettings
 from fleetpulse.schemas.times import SECOND_MS, format_duration, format_time, parse_time
 from fleetpulse.scorers.core.words import minute, moment
 from fleetpulse.scorers.declaration import Alert, Case, Concern, Gauge, Model
-from fleetpulse.scorers.model import NEVER, AgentModel, Context, View
+from fleetpulse.scorers.model import NEVER, AgentModel, Context, Subject, View
 
 OWN_KINDS = tuple(kind for kind in KINDS.values() if issubclass(kind, AgentAction) and kind.own)
 RACE_MS = 500
@@ -56,6 +56,8 @@ class Liveness(AgentModel):
     """When it said that it was idle or retired, unless it has done more than beat since."""
     beating_since: int = NEVER
     """Its last action that was no heartbeat, if heartbeats have followed."""
+    excused_at: int = NEVER
+    """When new settings gave it more time than its dormancy had lasted."""
 
     @property
     def state(self) -> str:
@@ -104,12 +106,18 @@ class Liveness(AgentModel):
                 ctx.started(time, time)
 
     def deadline(self, settings: ScoringSettings) -> int:
+        if self.dormancy:
+            return self.excused_at
         limit = self.limit_seconds(settings)
-        if not (self.armed or self.in_run) or self.dormancy or not limit:
+        if not (self.armed or self.in_run) or not limit:
             return NEVER
         return max(self.last_seen + round(limit * SECOND_MS), self.limit_set_at)
 
     def expire(self, time: int, ctx: Context) -> None:
+        if self.dormancy:
+            change = "raised" if self.limit_seconds(ctx.settings) else "turned off"
+            self._resume(time, self.last_seen, f"had its silence limit {change}", ctx)
+            return
         silence = (time - self.last_seen) / SECOND_MS
         self.dormancy = ctx.emit(
             "agent.dormant",
@@ -119,6 +127,14 @@ class Liveness(AgentModel):
             value=silence,
             details={"last_seen": format_time(self.last_seen)},
         )
+
+    def reconsider(self, time: int, subject: Subject, settings: ScoringSettings) -> bool:
+        if not self.dormancy or self.silence_seconds is not None:
+            return False
+        before, time = self.excused_at, max(time, subject.fired_at.get("agent.dormant", 0))
+        over = 0 < round(settings.silence_seconds * SECOND_MS) <= time - self.last_seen
+        self.excused_at = NEVER if over else time
+        return self.excused_at != before
 
     def expected(self, settings: ScoringSettings) -> bool:
         """One that may be silent for ever must not dilute the share that has fallen silent."""
@@ -149,7 +165,7 @@ class Liveness(AgentModel):
         ctx.wake(self.deadline(ctx.settings))
 
     def _resume(self, time: int, silent_since: int, what: str, ctx: Context) -> None:
-        dormancy, self.dormancy = self.dormancy, None
+        dormancy, self.dormancy, self.excused_at = self.dormancy, None, NEVER
         silence = (time - silent_since) / SECOND_MS
         ctx.emit(
             "agent.resumed",

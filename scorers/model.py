@@ -195,6 +195,13 @@ class AgentModel(Struct, kw_only=True, omit_defaults=True, gc=False):
     def expire(self, time: int, ctx: AgentContext) -> None:
         """The deadline has come. Afterwards it must be later, or another."""
 
+    def reconsider(self, time: int, subject: Subject, settings: ScoringSettings) -> bool:
+        """The settings are new since `time`. Set a deadline then, if its state belies them.
+
+        Return whether it has changed.
+        """
+        return False
+
     def retire(self, time: int, ctx: AgentContext) -> None:
         """The agent is out of service: close what is open. It may be called again."""
 

@@ -13,7 +13,7 @@ from fleetpulse.schemas.settings.scoring import ScoringSettings
 from fleetpulse.schemas.times import DAY_MS, SECOND_MS
 from fleetpulse.scorers.core.maths import settled
 from fleetpulse.scorers.core.past import is_history
-from fleetpulse.scorers.model import NEVER, AgentModel, Context, View
+from fleetpulse.scorers.model import NEVER, AgentModel, Context, Subject, View
 from fleetpulse.scorers.warning import EarlyWarning, WarningCard
 from fleetpulse.scorers.wscore.channels import (
     CHANNELS,
@@ -84,6 +84,8 @@ class WScore(AgentModel):
     warning: EarlyWarning = field(default_factory=EarlyWarning)
     graded: GradedRuns | None = None
     past: PastSequence | None = None
+    judge_at: int = NEVER
+    """When new thresholds came, by which W has yet to be judged."""
 
     def apply(self, action: Scored, ctx: Context) -> None:
         if ctx.retired:
@@ -136,13 +138,21 @@ class WScore(AgentModel):
             self.episode.observe(known, self.newest, ctx, self.counting(settings))
 
     def deadline(self, settings: ScoringSettings) -> int:
-        return min(self.episode.deadline(settings), self._lapses_at(settings))
+        return min(self.episode.deadline(settings), self._lapses_at(settings), self.judge_at)
 
     def expire(self, time: int, ctx: Context) -> None:
-        if self.episode.deadline(ctx.settings) <= time:
+        if self.judge_at <= time:
+            known, self.judge_at = None if self.provisional else self.score, NEVER
+            self.episode.observe(known, max(time, self.newest), ctx, self.counting(ctx.settings))
+        elif self.episode.deadline(ctx.settings) <= time:
             self.episode.expire(time, ctx)
         else:
             self.lapse(time, ctx, "lapsed")
+
+    def reconsider(self, time: int, subject: Subject, settings: ScoringSettings) -> bool:
+        if belied := self.episode.belies(None if self.provisional else self.score, settings):
+            self.judge_at = time
+        return belied
 
     def retire(self, time: int, ctx: Context) -> None:
         self.lapse(time, ctx)

@@ -44,9 +44,11 @@ class Episode(Struct, kw_only=True, omit_defaults=True, gc=False):
         if not (below or self.opened):
             return
         self._run_to(time)
-        self.below = below
+        outdated, self.below = self.belies(w, ctx.settings), below
         if w is None:
             self._end(None, ctx)
+        elif outdated and not below:
+            self._end(None, ctx, "its thresholds have changed")
         elif settled(w) >= ctx.settings.w_recovered:
             self._end(w, ctx)
         else:
@@ -54,6 +56,13 @@ class Episode(Struct, kw_only=True, omit_defaults=True, gc=False):
             if not self.opened:
                 self._open(ctx, channels)
             ctx.wake(self.deadline(ctx.settings))
+
+    def belies(self, w: float | None, settings: ScoringSettings) -> bool:
+        """With these thresholds, its last W would have been judged otherwise."""
+        if not self.opened:
+            return w is not None and settled(w) < settings.w_low
+        last = settled(self.w)
+        return self.below != (last < settings.w_low) or last >= settings.w_recovered
 
     def deadline(self, settings: ScoringSettings) -> int:
         if not self.below or self.governance:
@@ -97,11 +106,13 @@ class Episode(Struct, kw_only=True, omit_defaults=True, gc=False):
             details={"channels": channels} if channels else None,
         )
 
-    def _end(self, w: float | None, ctx: Context) -> None:
+    def _end(
+        self, w: float | None, ctx: Context, why: str = "there is too little recent evidence"
+    ) -> None:
         ctx.emit(
             "w.cleared" if w is None else "w.recovered",
             self.clock,
-            f"{ctx.name}'s low W no longer stands: there is too little recent evidence"
+            f"{ctx.name}'s low W no longer stands: {why}"
             if w is None
             else f"{ctx.name}'s W recovered to {w:.2f}",
             change=(self.band, "ok"),

@@ -5,7 +5,7 @@ from itertools import islice
 
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.schemas.times import MINUTE_MS
-from fleetpulse.scorers.agent import advance
+from fleetpulse.scorers.agent import reconsider
 from fleetpulse.streams.engine.interface import Restored, Unreadable
 from fleetpulse.streams.stages import layout
 from fleetpulse.streams.stages.live_agent import LiveAgent, Name
@@ -29,10 +29,11 @@ class AgentTable:
         on_unpacked: Callable[[LiveAgent], None],
         new_settings: bool,
     ) -> None:
-        """With `new_settings`, the deadlines that are stored may be wrong."""
+        """With `new_settings`, the deadlines and the open events that are stored may be wrong."""
         self.agents: dict[Name, Agent] = restored.store
         self._entries, self._settings, self._on_unpacked = restored.entries, settings, on_unpacked
         self._outbox, self._new_settings = restored.outbox, new_settings
+        self._since = restored.watermark
         self._sweep: Iterator[Name] | None = None
         self._sweep_at = 0
 
@@ -58,11 +59,9 @@ class AgentTable:
         agent = self.agents[name]
         if isinstance(agent, PackedAgent):
             live = self.agents[name] = agent.unpack(self._entries, self._settings.of(*name))
-            if self._new_settings:
-                due = live.state.due
-                advance(live.state, -1, live.settings)
-                if live.state.due < due:
-                    self._outbox.urgent.add(live)
+            since = self._since - live.trail()
+            if self._new_settings and reconsider(live.state, since, live.settings):
+                self._outbox.urgent.add(live)
             self._on_unpacked(live)
             return live
         return agent
