@@ -2,13 +2,21 @@
 
 import json
 from dataclasses import fields
+from fnmatch import fnmatchcase
+from itertools import product
+from random import Random
 
 import pytest
 
 from fleetpulse.schemas.encoding import action_to_json
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.schemas.settings.loading import SettingsError, load_settings
-from fleetpulse.schemas.settings.overrides import NEVER_OVERRIDDEN, is_of_a_tenant
+from fleetpulse.schemas.settings.overrides import (
+    NEVER_OVERRIDDEN,
+    covers,
+    is_of_a_tenant,
+    may_overlap,
+)
 from fleetpulse.schemas.settings.scoring import ScoringSettings
 from fleetpulse.schemas.times import HOUR_MS
 from fleetpulse.scorers.replay import replay
@@ -66,6 +74,7 @@ def test_the_last_match_wins_for_each_setting_and_a_worker_is_handed_them_all(lo
         ("[[overrides]]\nw_low = 0.4", "override 1, in .* needs a tenant or an agent"),
         ("[[overrides]]\nagent = 'a'", "sets nothing"),
         ("[[overrides]]\nagent = ['a']\nw_low = 0.4", "a name or a pattern"),
+        ("[[overrides]]\ntenant = ' '\nw_low = 0.4", "a name or a pattern"),
         ("[[overrides]]\nagent = 'a'\nw_lo = 0.4", "did you mean 'w_low'"),
         ("[[overrides]]\nagents = 'a'\nw_low = 0.4", "did you mean 'agent'"),
         ("[[overrides]]\nagent = 'a'\nw_low = 4", r"w_low \(override 1, .* at most 1"),
@@ -77,6 +86,11 @@ def test_the_last_match_wins_for_each_setting_and_a_worker_is_handed_them_all(lo
             "[[overrides]]\nagent = '*z'\nw_recovered = 0.6",
             "overrides 1 and 2, which may both match",
         ),
+        (
+            "[[overrides]]\ntenant = 'a?'\nw_recovered = 0.9\n"
+            "[[overrides]]\ntenant = 'a*'\nw_low = 0.85",
+            "with override 2",
+        ),
         ("[[overrides]]\nagent = 'a'\nw_low = 0.4\n" * 201, "the limit is 200"),
     ],
     ids=lambda each: each[-30:],
@@ -86,9 +100,30 @@ def test_a_wrong_override_is_named(load, text, message):
         load(text)
 
 
-def test_those_that_cannot_both_match_need_not_agree(load):
-    one, other = "agent = 'a-*'\nw_low = 0.54", "agent = 'b-*'\nw_low = 0.1\nw_recovered = 0.2"
-    assert load(f"[[overrides]]\n{one}\n[[overrides]]\n{other}").of("t", "b-1").w_recovered == 0.2
+@pytest.mark.parametrize("patterns", [("a-*", "b-*"), ("[ac]-1", "[bd]-1"), ("?", "b-?")])
+def test_those_that_cannot_both_match_need_not_agree(load, patterns):
+    text = "[[overrides]]\nagent = '{}'\nw_low = 0.54\n[[overrides]]\nagent = '{}'\n"
+    settings = load(text.format(*patterns) + "w_low = 0.1\nw_recovered = 0.2")
+    assert settings.of("t", "b-1").w_recovered == 0.2
+
+
+def test_covering_and_overlapping_are_never_wrong_in_the_unsafe_direction():
+    rng, pieces = Random(1), ("a", "b", "*", "?", "[ab]", "[!a]", "[b-d]", "[", "]")
+    names = ["".join(each) for n in range(1, 5) for each in product("abc[]", repeat=n)]
+    patterns = ["".join(rng.choices(pieces, k=rng.randint(1, 3))) for _ in range(150)]
+    matched = {each: {name for name in names if fnmatchcase(name, each)} for each in patterns}
+    answers = set()
+    for one, other in product(matched, repeat=2):
+        pair = {"tenant": one}, {"tenant": other}
+        assert may_overlap(*pair) or not matched[one] & matched[other], pair
+        assert not covers(*pair) or matched[one] >= matched[other], pair
+        answers.add((may_overlap(*pair), covers(*pair)))
+    assert answers >= {(False, False), (True, False), (True, True)}
+
+
+def test_a_pattern_is_spelt_as_names_are(load):
+    settings = load('[[overrides]]\ntenant = "cafe\\u0301 "\nw_low = 0.4')
+    assert settings.of("caf\u00e9").w_low == 0.4
 
 
 @pytest.mark.parametrize("of_agent", [False, True])
@@ -152,4 +187,6 @@ def test_explain_and_backtest_follow_it(load, tmp_path, monkeypatch, capsys):
     changes = json.loads(capsys.readouterr().out)["changes"]
     assert {e["agent"] for e in changes if "WScoreLow" in e["alert"]} == {"strict-1"}
     assert run(["backtest", "a.jsonl"]) == 0
-    assert "w_low of */strict-*" in capsys.readouterr().out
+    said = capsys.readouterr()
+    assert "w_low of */strict-*" in said.out
+    assert said.err.count("matches nobody") == 1 and "Override 3 matches nobody" in said.err

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, get_type_hints
 import msgspec
 from msgspec import inspect
 
-from fleetpulse.schemas.coercion import without_none
+from fleetpulse.schemas.coercion import clean_name, without_none
 from fleetpulse.schemas.refusal import quote, suggest
 from fleetpulse.schemas.settings import Settings, overrides
 from fleetpulse.schemas.settings.scoring import ORDERED, ScoringSettings
@@ -146,9 +146,9 @@ def _override(table: dict[str, Any], place: str, types: Mapping[str, Any]) -> ov
     converted = {}
     for name, value in table.items():
         if name in overrides.PATTERNS:
-            if not (value and isinstance(value, str)):
+            if not (isinstance(value, str) and value.strip()):
                 raise SettingsError(f"{name} ({place}) must be a name or a pattern, in quotes")
-            converted[name] = value
+            converted[name] = clean_name(value)  # as names are
         elif name in known:
             if "agent" in table and overrides.is_of_a_tenant(name):
                 raise SettingsError(f"{name} ({place}) is for a whole tenant: leave out agent")

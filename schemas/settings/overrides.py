@@ -1,7 +1,10 @@
 """`[[overrides]]`: tables that give some tenants or agents scoring settings of their own."""
 
+import re
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
+from functools import lru_cache
+from sys import maxunicode
 from typing import Any
 
 Override = Mapping[str, Any]
@@ -17,6 +20,8 @@ _OF_A_TENANT = (
     *("max_agents", "max_lifecycle_history", "max_tenant_tools", "max_task_types"),
     *("max_families", "max_open_findings", "max_open_gaps"),
 )
+_PIECE = re.compile(r"\[!?+\]?+[^\]]*\]|.", re.DOTALL)
+"""Of a pattern: a star, or what matches one character."""
 
 
 def matches(override: Override, tenant: str, agent: str | None) -> bool:
@@ -36,20 +41,51 @@ def is_of_a_tenant(setting: str) -> bool:
 
 def covers(wide: Override, narrow: Override) -> bool:
     """Whether `wide` surely matches all that `narrow` does."""
-    return wide is narrow or matches(wide, narrow.get("tenant", "*"), narrow.get("agent"))
+    if "agent" in wide and "agent" not in narrow:
+        return False
+    return all(_covers(wide.get(key, "*"), narrow.get(key, "*")) for key in PATTERNS)
 
 
 def may_overlap(one: Override, other: Override) -> bool:
     return all(_may_overlap(one.get(key, "*"), other.get(key, "*")) for key in PATTERNS)
 
 
+@lru_cache(maxsize=2**16)
+def _covers(wide: str, narrow: str) -> bool:
+    if _is_plain(narrow):
+        return fnmatchcase(narrow, wide)
+    # Only a star is sure to match whatever a wildcard does. No name holds a NUL.
+    masked = "".join(each if _is_plain(each) else "\0" for each in _pieces(narrow))
+    return wide == narrow or (_is_plain(wide.replace("*", "")) and fnmatchcase(masked, wide))
+
+
 def _may_overlap(one: str, other: str) -> bool:
-    """By the plain text at their ends."""
-    if one == _start(one) or other == _start(other):
-        return fnmatchcase(one, other) or fnmatchcase(other, one)
-    ends = ((_start(one), _start(other)), (_start(one[::-1]), _start(other[::-1])))
-    return all(a.startswith(b) or b.startswith(a) for a, b in ends)
+    """By what they ask of a name's ends, up to a star."""
+    if _is_plain(one) or _is_plain(other):
+        return fnmatchcase(*((one, other) if _is_plain(one) else (other, one)))
+    a, b = _pieces(one), _pieces(other)
+    if "*" not in a + b and len(a) != len(b):
+        return False
+    return _may_start_alike(a, b) and _may_start_alike(a[::-1], b[::-1])
 
 
-def _start(pattern: str) -> str:
-    return pattern[: next((n for n, c in enumerate(pattern) if c in "*?[]"), len(pattern))]
+def _may_start_alike(one: tuple[str, ...], other: tuple[str, ...]) -> bool:
+    for a, b in zip(one, other, strict=False):
+        if "*" in (a, b):
+            break
+        if a == b:
+            continue
+        # If two sets share a character, one of them is at the edge of a range, or next to it.
+        edges = {chr(min(max(ord(c) + step, 0), maxunicode)) for c in a + b for step in (-1, 0, 1)}
+        if not any(fnmatchcase(c, a) and fnmatchcase(c, b) for c in edges):
+            return False
+    return True
+
+
+@lru_cache(maxsize=len(PATTERNS) * MAX_OVERRIDES)
+def _pieces(pattern: str) -> tuple[str, ...]:
+    return tuple(_PIECE.findall(pattern))
+
+
+def _is_plain(pattern: str) -> bool:
+    return len(_pieces(pattern)) == len(pattern) and "*" not in pattern and "?" not in pattern

@@ -5,6 +5,7 @@ import json
 import click
 
 from fleetpulse.schemas.settings import Settings
+from fleetpulse.schemas.settings.overrides import matches
 from fleetpulse.schemas.times import format_time
 from fleetpulse.scorers.core.words import counted
 from fleetpulse.scorers.replay import in_order
@@ -39,6 +40,10 @@ def command(inputs: Inputs, settings: Settings, as_json: bool, at: str | None) -
         stderr_console().print(f"Dropped {counted(repeats, 'repeat')} of an id.")
     if later := len(read) - len(actions) - repeats:
         stderr_console().print(f"Left out {counted(later, 'action')} later than --at.")
+    names = {(each.tenant, getattr(each, "agent", None)) for each in actions}
+    for number, override in enumerate(settings.overrides, 1):
+        if not any(matches(override, *name) for name in names):
+            stderr_console().print(f"Override {number} matches nobody in these actions.")
 
     backtest = Backtest.of(actions, settings, until)
     if as_json:

@@ -50,7 +50,7 @@ def command(
     for line in tally_lines(tally):
         stderr_console().print(line, soft_wrap=True)
     as_json = as_json or not sys.stdout.isatty()
-    page = scan_page(repo.resolve().name, checks, activity, settings)
+    page = scan_page(repo.resolve().name, checks, activity, settings.of(tenant))
     print_document(stderr_console() if as_json else stdout_console(), page)
     if as_json:
         actions = [*activity, *(check.action(tenant) for check in checks)]

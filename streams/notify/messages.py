@@ -90,8 +90,8 @@ def _opening(notice: Notice, settings: Settings, page: str) -> Message:
     lines.append(f"Next: {ALERTING[first.concern].next_step}")
     links = [("Page", _page_link(members, page))]
     if run := _newest_run(events):
-        label, name, url = run
-        if url := url or (settings.trace_link(name) if label == "Trace" else None):
+        (label, name, url), own = run, settings.of(first.opened.tenant, first.opened.agent)
+        if url := url or (own.trace_link(name) if label == "Trace" else None):
             links.append((label, _spelt(url)))
         else:
             lines.append(f"{label}: {defused(name)}")

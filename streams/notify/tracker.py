@@ -31,6 +31,7 @@ _LONGEST = 3
 SETTLE_WAITS = 10
 """The stragglers of an outage, or of a large group, get this long."""
 _TOGETHER_MS = 10 * MINUTE_MS
+_TENANT_LAG_MS = 5 * MINUTE_MS  # A tenant's figure follows its agent's, which explains it so long.
 
 
 class Notice(NamedTuple):
@@ -63,7 +64,8 @@ class Tracker:
                 if not held.notice and self._before_start(transition):
                     held.done = now
         wanted = not settings.notify_tenants or transition.tenant in settings.notify_tenants
-        imported = not late and is_old(transition, settings.import_age_seconds)
+        own = settings.of(transition.tenant, transition.agent)
+        imported = not late and is_old(transition, own.import_age_seconds)
         concern = concern_opened(transition)
         if not (concern and wanted) or transition.id in self.conditions:
             return
@@ -77,7 +79,8 @@ class Tracker:
     def due(self, now: int, mutes: Mutes) -> list[Notice]:
         """The gravest first. Each comes again until `told` is called with it."""
         for id, each in list(self.conditions.items()):
-            if each.done and now > each.done + SETTLE_WAITS * self._wait_ms:
+            kept_ms = max(SETTLE_WAITS * self._wait_ms, _TENANT_LAG_MS * (each.concern in POOLED))
+            if each.done and now > each.done + kept_ms:
                 del self.conditions[id]
                 self.changed.add(id)
         notices = [*self._resolutions(now), *self._openings(now, mutes)]

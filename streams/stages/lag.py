@@ -9,7 +9,7 @@ class Lag:
     """What lag delays is dated after the watermark, or inside the stretch that it just jumped."""
 
     def __init__(self, settings: Settings) -> None:
-        self._age_seconds = settings.import_age_seconds
+        self._settings = settings
         # Deadlines are held for a grace after the jump, and a tenant hears from its agents later.
         grace_seconds = max(settings.grace_seconds, settings.import_grace_seconds)
         self._remember_ms = round(grace_seconds * SECOND_MS) + MINUTE_MS
@@ -23,5 +23,6 @@ class Lag:
 
     def explains(self, transition: Transition, watermark: int) -> bool:
         since = self._jumped_from if watermark < self._until else watermark
-        in_transit_ms = self._age_seconds * SECOND_MS / 2
-        return is_old(transition, self._age_seconds) and transition.time >= since - in_transit_ms
+        age_seconds = self._settings.of(transition.tenant, transition.agent).import_age_seconds
+        in_transit_ms = age_seconds * SECOND_MS / 2
+        return is_old(transition, age_seconds) and transition.time >= since - in_transit_ms

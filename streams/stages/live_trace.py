@@ -17,7 +17,7 @@ _encode = msgpack.Encoder().encode
 class LiveTrace(Struct, eq=False):
     trace: Trace
     tenant: str
-    """Of its first span, to say whose trace met a cap."""
+    """Of its first span, which gives it its settings."""
     offset: int = -1
     """The last one applied."""
     arrived: int = 0

@@ -12,6 +12,8 @@ from msgspec import msgpack
 from fleetpulse.schemas.encoding import encode_action
 from fleetpulse.schemas.keys import routing_key
 from fleetpulse.schemas.times import DAY_MS, MINUTE_MS, SECOND_MS
+from fleetpulse.scorers.core.timers import Timers
+from fleetpulse.scorers.model import NEVER
 from fleetpulse.streams.engine.interface import Output, Record, Restored, Watermarks
 from fleetpulse.streams.errors import Failure
 from fleetpulse.streams.ingest.otel.assembler import Assembled, Assembler
@@ -36,7 +38,8 @@ class TracePartition(StagePartition[TraceEntry]):
         self._uptime = restored.uptime
         self.size = 0
         """In spans."""
-        self._finished, self._unfinished, self._unnamed = Queue(), Queue(), Queue()
+        self._finished, self._unfinished = Queue(), Queue()
+        self._unnamed: Timers[bytes] = Timers()
 
         changelog = layout.Changelog(restored.entries)
         known: Known = {}
@@ -70,9 +73,9 @@ class TracePartition(StagePartition[TraceEntry]):
         silence = settings.silence_seconds * SECOND_MS
         # After an outage or the loss of a worker, exporters may still be retrying.
         since = max(watermarks.connected_at, self._uptime.rebalanced)
-        if time < since + min(settings.grace_seconds * SECOND_MS, silence):
+        if time < since + min(settings.grace_seconds * SECOND_MS, silence or NEVER):
             return
-        for trace_id in self._unnamed.quiet_since(time - silence) if silence else ():
+        for _, trace_id in self._unnamed.pop(time):
             live = self.traces[trace_id]
             self._send(trace_id, live, self._assembler(live).give_up_waiting())
         for trace_id in self._finished.quiet_since(time - FINISHED_MS):
@@ -140,11 +143,13 @@ class TracePartition(StagePartition[TraceEntry]):
     def _enqueue(self, trace_id: bytes, live: LiveTrace) -> None:
         self._dequeue(trace_id)
         (self._unfinished if live.trace.unfinished else self._finished)[trace_id] = live
-        if live.trace.held or live.trace.retries:
-            self._unnamed[trace_id] = live
+        silence_seconds = self._settings.of(live.tenant).silence_seconds
+        if silence_seconds and (live.trace.held or live.trace.retries):
+            self._unnamed.set(trace_id, live.arrived + round(silence_seconds * SECOND_MS))
 
     def _dequeue(self, trace_id: bytes) -> None:
-        for queue in (self._finished, self._unfinished, self._unnamed):
+        self._unnamed.discard(trace_id)
+        for queue in (self._finished, self._unfinished):
             queue.pop(trace_id, None)
 
     def _evict(self, keep: bytes) -> None:

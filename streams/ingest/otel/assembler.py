@@ -50,7 +50,7 @@ class Assembler:
     ) -> None:
         self.out = Assembled()
         self._trace, self._fingerprints = trace, fingerprints
-        self._repeats = settings.loop_repeats
+        self._settings = settings
         self._limit = max(_MIN_SPANS, min(_MAX_SPANS, max_spans // 3))
 
     def add(self, spans: Iterable[Span]) -> Assembled:
@@ -256,7 +256,7 @@ class Assembler:
             if top in owners:
                 self._emit_steps(branch.held, owners[top])
                 branch.held = []
-            elif repeating(branch.held, self._repeats):
+            elif repeating(branch.held, self._settings.of(branch.held[0].tenant).loop_repeats):
                 self._guess(top)
             # Model calls alone may be no agent's, and must not be reported as a hang.
             elif len(branch.held) > most and any(s.tool or s.has_run for s in branch.held):

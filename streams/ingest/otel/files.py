@@ -88,7 +88,8 @@ class OtlpReader(Reader):
             trace = Trace()
             assembler = Assembler(trace, fingerprints, settings, settings.otel_max_spans)
             out = assembler.add(spans)
-            if 0 < settings.silence_seconds * SECOND_MS <= now - spans[-1].time:
+            silence_seconds = settings.of(spans[0].tenant).silence_seconds
+            if 0 < silence_seconds * SECOND_MS <= now - spans[-1].time:
                 assembler.give_up_waiting()
             actions += out.actions
             held = [span for branch in trace.branches.values() for span in branch.held]

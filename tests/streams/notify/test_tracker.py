@@ -230,3 +230,20 @@ def test_through_failures_restarts_and_replays_each_is_told_once_and_then_resolv
         assert [resolution for resolution, _ in said] == ([False, True] if n < 35 else [False])
         assert len({key for _, key in said}) == 1
     assert set(stored) == {each.id for each in opened[35:]}
+
+
+def test_an_override_says_what_is_an_import():
+    listener = Listener(overrides=({"tenant": "slow", "import_age_seconds": 24 * HOUR},))
+    old = [event("w.low", T0 - 2 * HOUR_MS, "a", name, emitted=T0) for name in ("slow", "acme")]
+    assert listener.play(*old, then_seconds=600) == ["Low W: a in slow"]
+
+
+def test_a_tenant_that_is_low_by_one_agent_is_not_told_in_the_minute_after_that_ones_end():
+    listener, own, tenants = (
+        Listener(notify_wait_seconds=2),
+        event("w.low"),
+        event("w.low", at(30), None),
+    )
+    ends = ending(own, at(70), "w.cleared"), ending(tenants, at(150), "w.cleared")
+    titles = listener.play(own, tenants, *ends, then_seconds=600)
+    assert titles == ["Low W: builder in acme", "Closed: Low W: builder in acme"]

@@ -141,6 +141,13 @@ def test_files_also_give_up_on_an_unnamed_run(tmp_path):
     assert (event.agent, tally.pending) == ("unnamed agent of unknown_service", 0)
 
 
+def test_an_unnamed_run_hangs_by_its_tenants_limit():
+    driver = TraceDriver(Settings(overrides=({"tenant": "*", "silence_seconds": 300},)))
+    assert driver.send(step(2, 1, 0, 1, agent=None), scope=OPENAI) == []
+    assert driver.move_to(START_MS + 299_000) == []
+    assert driver.move_to(START_MS + 300_000)
+
+
 def test_traces_expire_with_tombstones_and_a_replay_does_not_revive_them():
     driver = TraceDriver(SETTINGS)
     driver.send(*one_run(1, "ids"), *(step(n, 1, 0, 1, agent=None, trace=2) for n in (2, 3)))
