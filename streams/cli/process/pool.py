@@ -43,11 +43,12 @@ def run_pool(settings: Settings) -> int:
 
 def _member(settings: Settings, number: int) -> Settings:
     port, grpc_port, count = settings.port, settings.grpc_port, settings.processes
-    if (
-        max(port, grpc_port or 0) + count - 1 > _LAST_PORT
-        or abs(port - (grpc_port or -count)) < count
-    ):
+    if max(port, grpc_port or 0) + count - 1 > _LAST_PORT:
         raise UsageFailure(f"{count} processes need {count} free ports from each port setting on.")
+    if abs(port - (grpc_port or -count)) < count:
+        raise UsageFailure(
+            f"With {count} processes, port and grpc_port must be {count} or more apart."
+        )
     return replace(
         settings,
         processes=1,

@@ -23,7 +23,8 @@ from fleetpulse.streams.tools.local.broker import LocalKafka
 from fleetpulse.streams.tools.local.ports import free_port, require_free
 
 DEFAULT_KAFKA_PORT = 9092
-WORKER_COMMAND = (sys.executable, "-m", "fleetpulse.streams", "worker")
+# Without -P, a file in the working folder would take the place of a module.
+WORKER_COMMAND = (sys.executable, "-P", "-m", "fleetpulse.streams", "worker")
 
 _READY_SECONDS = 300
 

@@ -22,6 +22,7 @@ def two_free_ports():
 
 def test_a_pool_shares_the_partitions_replaces_a_killed_worker_and_stops_as_one(cluster, tmp_path):
     (tmp_path / "fleetpulse.toml").write_text("processes = 2\n")  # which its workers must not obey
+    (tmp_path / "queue.py").write_text("")  # nor import
     first = cluster.worker(port=two_free_ports(), processes=2)
     pool = first, Worker(replace(first.settings, port=first.settings.port + 1), tmp_path)
     runs = [Dispatch(time=now_ms(), agent=f"a{n}", outcome="clean") for n in range(40)]
