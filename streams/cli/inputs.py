@@ -153,8 +153,11 @@ def with_history(command: Callable[..., Any]) -> Callable[..., Any]:
     def choose(inputs: Inputs, from_topic: bool, **rest: Any) -> Any:
         if not (inputs.files or from_topic):
             raise UsageFailure("Missing argument 'FILE...': name a file, or pass --from-topic.")
-        if from_topic and (inputs.files or inputs.format_name or inputs.tenant != DEFAULT_TENANT):
-            raise UsageFailure("--from-topic takes no FILE, --format or --tenant.")
+        of_files = (
+            inputs.files or inputs.format_name or click.get_current_context().meta.get(__name__)
+        )
+        if from_topic and (of_files or inputs.tenant != DEFAULT_TENANT):
+            raise UsageFailure("--from-topic takes no FILE, and no flag that says how to read one.")
         return command(inputs=replace(inputs, from_topic=from_topic), **rest)
 
     return with_inputs(choose, required=False)

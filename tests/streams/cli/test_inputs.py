@@ -41,3 +41,9 @@ def test_caps_that_were_reached_are_reported(tmp_path: Path, capsys: Capture, co
     err = capsys.readouterr().err
     assert "warning: the max_task_types setting was reached" in err
     assert "refused: 1 action" in err
+
+
+@pytest.mark.parametrize("flags", [["--agent", "a"], ["--date-order", "dmy"], ["a.jsonl"]])
+def test_reading_the_topic_takes_nothing_that_is_about_files(flags, capsys):
+    assert run(["score", "--from-topic", *flags]) == 2
+    assert "--from-topic takes no FILE" in capsys.readouterr().err
