@@ -156,7 +156,8 @@ def _agreed_count(topics: Topics, counts: dict[str, int]) -> int | None:
         if counts[one] != counts[other]:
             raise Failure(
                 f"{one} has {counts[one]} partitions but {other} has {counts[other]}, and "
-                "scores are stored by partition: use a new prefix and send the actions again."
+                "scores are stored by partition: `fleetpulse backup` and `restore` move them to "
+                "a new prefix."
             )
     return counts[present[0]] if present else None
 

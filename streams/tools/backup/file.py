@@ -10,14 +10,14 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import groupby, islice
 from pathlib import Path
-from tempfile import NamedTemporaryFile
+from tempfile import NamedTemporaryFile, TemporaryFile
 from typing import BinaryIO, Literal
 
 from msgspec import MsgspecError, Struct, msgpack
 from zstandard import ZstdCompressor, ZstdDecompressor, ZstdError
 
 from fleetpulse.streams.engine.entries import FORMAT_VERSION
-from fleetpulse.streams.errors import Failure
+from fleetpulse.streams.errors import Failure, UsageFailure
 
 VERSION = 1
 
@@ -69,16 +69,22 @@ _decode = msgpack.Decoder(Header | Batch | End).decode
 
 def check_writable(path: Path) -> None:
     """A slip of the hand must not cost another file."""
+    if str(path) == "-":
+        raise UsageFailure("A backup is written whole or not at all, so it needs a file's name.")
     if path.exists() and not (path.is_file() and (not path.stat().st_size or _is_backup(path))):
         raise Failure(f"{path} exists and is no backup, so it is left alone: choose another name.")
     if not path.absolute().parent.is_dir():
         raise Failure(f"There is no folder {path.parent} to write the backup in.")
+    try:
+        TemporaryFile(dir=path.resolve().parent).close()
+    except OSError as error:
+        raise Failure(f"Cannot write {path}: {error.strerror}.") from None
 
 
 def write(path: Path, header: Header, records: Iterable[tuple[Topic, Record]]) -> None:
     """All or nothing, and for its owner's eyes only."""
     count = 0
-    with _replacing(path) as file:
+    with _replacing(path.resolve()) as file:  # A link stays one.
         file.write(b"%s%d\n" % (_MAGIC, VERSION))
         with ZstdCompressor(level=1, write_checksum=True).stream_writer(file, closefd=False) as out:
 
@@ -96,6 +102,8 @@ def write(path: Path, header: Header, records: Iterable[tuple[Topic, Record]]) -
 
 def read(file: BinaryIO, name: str) -> tuple[Header, Iterator[Batch]]:
     """Damage may show only after the last batch, so read it once before acting on it."""
+    if not file.seekable():
+        raise Failure(f"{name} is a pipe, and a backup is read twice: save it to a file first.")
     file.seek(0)
     if not (line := _FIRST_LINE.fullmatch(file.readline(64))):
         raise Failure(f"{name} is not a fleetpulse backup. Nothing was written.")

@@ -1,6 +1,7 @@
 """`fleetpulse restore`: from a file to a prefix that holds no state."""
 
 import asyncio
+import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import AsyncExitStack, closing
@@ -29,8 +30,11 @@ from fleetpulse.streams.kafka.topics import (
     partition_counts,
     partition_for,
 )
+from fleetpulse.streams.stages import feed
 from fleetpulse.streams.stages.base import partition_of
 from fleetpulse.streams.tools.backup import file
+
+log = logging.getLogger("fleetpulse.restore")
 
 _CHANGELOGS = ("agent_changelog", "tenant_changelog", "trace_changelog")
 _TABLES = ("mutes", "notifications")
@@ -55,12 +59,16 @@ def restore(settings: Settings, path: Path, partitions: int | None) -> Restored:
         existing, waiting = _check_unused(settings, topics)
         if partitions and existing and partitions != existing:
             raise Failure(
-                f"{topics.actions} exists with {existing} partitions, and not {partitions}: "
-                "choose another --prefix. Nothing was written."
+                f"{topics.actions} exists with {existing} partitions, but the setting is "
+                f"{partitions}: pass --partitions {existing}. Nothing was written."
             )
-        count = ensure_topics(replace(settings, partitions=partitions or header.partitions))
-        with explained_async():
-            asyncio.run(_fill(settings, count, *file.read(opened, str(path))))
+        try:
+            count = ensure_topics(replace(settings, partitions=partitions or header.partitions))
+            with explained_async():
+                asyncio.run(_fill(settings, count, *file.read(opened, str(path))))
+        except KeyboardInterrupt:
+            log.warning("The prefix %s may be incomplete: restore into another.", settings.prefix)
+            raise
     return Restored(header, count, counts, waiting)
 
 
@@ -68,6 +76,11 @@ def _checked(batches: Iterable[file.Batch], name: str) -> Counter[str]:
     counts: Counter[str] = Counter()
     for batch in batches:
         counts["unstored"] += len(batch.records) * (batch.topic == "actions")
+        for record in batch.records if batch.topic == "tenant_feed" else ():
+            try:
+                _unplaced(record.value)
+            except (MsgspecError, UnicodeError):
+                raise file.damaged(name, f"a message to {record.key[:300]!r} is broken") from None
         for record in batch.records if batch.topic in _CHANGELOGS else ():
             try:
                 counts[json.decode(record.key)[0]] += 1
@@ -128,7 +141,8 @@ async def _fill(
                     tables[topic].append((record.key, record.value))
                 else:
                     number = partition_for(record.key, partitions)
-                    output = Output(topic, record.key, record.value, number, None, record.headers)
+                    value = _unplaced(record.value) if topic == topics.tenant_feed else record.value
+                    output = Output(topic, record.key, value, number, None, record.headers)
                     await lanes[topics.agent_changelog, number].send(output)
         await asyncio.gather(*(lane.commit() for lane in lanes.values()))
         for topic, entries in tables.items():
@@ -170,6 +184,14 @@ async def _checkpoint(lanes: Iterable[_Lane], checkpoint: Checkpoint) -> None:
     await asyncio.gather(
         *(e.writer.commit((), e.codec.split(CHECKPOINT_KEY, value)) for e in lanes)
     )
+
+
+def _unplaced(value: bytes | None) -> bytes:
+    """A later backup would take an old offset for one of this prefix's, and drop the action."""
+    message = feed.decode(value or b"", "The backup")
+    if isinstance(message, feed.ActionMessage):
+        message.original.offset = -1
+    return feed.encode(message)
 
 
 def _homes(key: bytes, partitions: int) -> Iterable[int]:

@@ -24,13 +24,14 @@ def back_up(settings: Settings, path: Path) -> tuple[file.Header, Counter[str]]:
     """Returns what it holds, as `Contents.counts`."""
     file.check_writable(path)
     topics = Topics(settings.prefix)
-    partitions_of(settings, [*topics.copartitioned, *topics.tables])
-    partitions = len(partitions_of(settings, [topics.actions]))
+    found = partitions_of(settings, [*topics.copartitioned, *topics.tables])
+    counts = Counter(each.topic for each in found)  # They differ if partitions were added.
+    partitions = counts[topics.actions]
     with admin_client(settings) as admin:
-        sources = stage_sources(admin, topics, partitions)
+        sources = stage_sources(admin, topics, max(counts[name] for name in topics.inputs))
     with explained_async():
-        taken = asyncio.run(snapshot.take(settings, sources))
-    watermark = min(share.checkpoint.watermark for share in taken.agents)
+        taken = asyncio.run(snapshot.take(settings, sources, counts))
+    watermark = min(filter(None, (each.checkpoint.watermark for each in taken.agents)), default=0)
     header = file.Header(settings.prefix, partitions, taken.time, watermark)
     contents = Contents(taken, action_decoder(settings).decode)
     file.write(path, header, chain(contents, _tables(settings, topics)))

@@ -46,14 +46,16 @@ class Snapshot:
     traces: list[Share]
 
 
-async def take(settings: Settings, sources: Mapping[str, list[Source]]) -> Snapshot:
-    """`sources` has each changelog's input."""
+async def take(
+    settings: Settings, sources: Mapping[str, list[Source]], counts: Mapping[str, int]
+) -> Snapshot:
+    """`sources` has each changelog's input, and `counts` each topic's partitions."""
     topics, fetcher = Topics(settings.prefix), Fetcher(aiokafka_options(settings))
     order = topics.tenant_changelog, topics.agent_changelog, topics.trace_changelog
     inputs = {
         TP(name, each.partition): TP(each.topic, each.partition)
         for name in order
-        for each in sources[name]
+        for each in sources[name][: counts[topics.sources[name]]]
     }
     async with aclosing(fetcher):
         await fetcher.start()
@@ -61,13 +63,15 @@ async def take(settings: Settings, sources: Mapping[str, list[Source]]) -> Snaps
         replicas = {tp: Replica() for tp in inputs}
         # The bulk first, so that the three cuts are only moments apart.
         for names in (order, *((name,) for name in order)):
-            positions = {tp: each.position for tp, each in replicas.items() if tp.topic in names}
+            stored = (TP(name, number) for name in names for number in range(counts[name]))
+            positions = {tp: replicas[tp].position for tp in stored if tp in replicas}
             await _read(fetcher, positions, lambda tp, batch: replicas[tp].apply(batch))
 
         shares = {
             inputs[tp]: _share(tp, each, sources[tp.topic][tp.partition], began[inputs[tp]])
             for tp, each in replicas.items()
         }
+        _check_one_layout(settings.prefix, shares.values())
         starts = {tp: min(each.checkpoint.offset, each.began) for tp, each in shares.items()}
         await _read(fetcher, starts, lambda tp, batch: shares[tp].records.extend(batch.records))
     return Snapshot(began_at, *(_of(shares, topics.sources[name]) for name in order))
@@ -84,7 +88,16 @@ def _share(tp: TP, replica: Replica, source: Source, began: int) -> Share:
         stored = json.decode(value[1:], type=Checkpoint) if value else None
     except (MsgspecError, UnicodeError):
         raise Failure(f"The checkpoint in {tp.topic}[{tp.partition}] is damaged.") from None
+    source = source._replace(partitions=stored.partitions) if stored else source
     return Share(entries, resume(stored, source, tp.topic), began, [])
+
+
+def _check_one_layout(prefix: str, shares: Iterable[Share]) -> None:
+    if len(counts := {each.checkpoint.partitions for each in shares if each.entries}) > 1:
+        raise Failure(
+            f"{prefix} was scored with both {min(counts)} and {max(counts)} partitions, so an "
+            "agent may have two states: use a new prefix and send the actions again."
+        )
 
 
 async def _read(

@@ -63,7 +63,8 @@ def _unequal(layout: Layout, topics: Topics) -> Iterator[Check]:
         each = listed(f"{name} has {count}" for name, count in counts.items())
         yield _failed(
             f"Partition counts differ: {each}.",
-            "State is stored by partition, so choose a new prefix and send the actions again.",
+            "State is stored by partition: `fleetpulse backup` and `restore` move it to a new "
+            "prefix.",
         )
 
 

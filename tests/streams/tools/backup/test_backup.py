@@ -6,18 +6,19 @@ import threading
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
-from itertools import count
+from itertools import count, pairwise
 from pathlib import Path
 
 import pytest
+from kafka import KafkaProducer
 from msgspec import structs
 
-from fleetpulse.schemas.actions import Dispatch, ToolCall
+from fleetpulse.schemas.actions import Chain, Dispatch, ToolCall
 from fleetpulse.schemas.encoding import encode_action
 from fleetpulse.schemas.keys import action_key
 from fleetpulse.scorers.replay import replay
 from fleetpulse.streams.cli.main import run
-from fleetpulse.streams.kafka.connection import admin_client
+from fleetpulse.streams.kafka.connection import admin_client, client_options
 from fleetpulse.streams.kafka.mutes import read_mutes
 from fleetpulse.streams.kafka.sending import send_actions
 from fleetpulse.streams.kafka.topics import ensure_topics, partition_counts, partition_for
@@ -153,6 +154,47 @@ def test_a_move_loses_no_action_and_counts_none_twice(cluster, target, tmp_path,
     assert score_differences(scorecard, history, cluster.settings) == []
 
 
+def test_a_backup_of_a_restored_prefix_has_all_that_the_first_had(cluster, target, tmp_path):
+    worker = cluster.worker(checkpoint_seconds=3600)
+    for some in (1, 10):  # The first is stored with its tenant, and the others are not yet.
+        send_actions(cluster.settings, [Chain(time=now_ms(), success=True)] * some)
+        cluster.settle()
+    worker.kill()
+    between = replace(cluster.settings, prefix=f"{cluster.settings.prefix}-between")
+    for source, to in pairwise((cluster.settings, between, target.settings)):
+        assert fleetpulse(source, "backup", tmp_path / "backup")[0] == 0
+        assert fleetpulse(to, "restore", tmp_path / "backup")[0] == 0
+    worker = target.worker()
+    target.settle()
+    assert worker.scorecard()["tenants"]["default"]["efs"]["chains"]["total"] == 11
+
+
+@pytest.mark.parametrize("everywhere", [False, pytest.param(True, marks=pytest.mark.thorough)])
+def test_a_prefix_that_was_given_more_partitions_can_be_moved(
+    cluster, target, tmp_path, everywhere
+):
+    history = simulate(seed=5, end_ms=now_ms() - 7_200_000, tenants=1, per_day=1)
+    history, half = [structs.replace(each, id=None) for each in history], len(history) // 2
+    worker = cluster.worker()
+    send_actions(cluster.settings, history[:half])
+    cluster.settle()
+    worker.stop()
+    grown = cluster.topics.copartitioned if everywhere else [cluster.topics.actions]
+    with admin_client(cluster.settings) as admin:
+        admin.create_partitions(dict.fromkeys(grown, 7))
+        wait_for(lambda: set(partition_counts(admin, grown).values()) == {7}, what="partitions")
+        admin.wait_for_topics(grown)
+    with closing(KafkaProducer(**client_options(cluster.settings))) as producer:
+        for each in history[half:]:
+            producer.send(cluster.topics.actions, encode_action(each), action_key(each))
+        producer.flush()
+
+    status, said = fleetpulse(cluster.settings, "backup", tmp_path / "backup")
+    assert status == 0, said
+    assert fleetpulse(target.settings, "restore", tmp_path / "backup")[0] == 0
+    assert settled(target, target.worker(), history) == []
+
+
 def test_the_first_format_still_restores(target):
     assert fleetpulse(target.settings, "restore", FIXTURE, "--partitions", 3)[0] == 0
     worker = target.worker()
@@ -168,13 +210,14 @@ def test_the_first_format_still_restores(target):
     assert target.dead_letters() == []
 
 
-def test_a_prefix_whose_restore_was_stopped_is_refused_by_workers(target, monkeypatch):
+def test_a_prefix_whose_restore_was_stopped_is_refused_by_workers(target, monkeypatch, caplog):
     def interrupted(*_):
         raise KeyboardInterrupt
 
     monkeypatch.setattr("fleetpulse.streams.tools.backup.restoring._Lane.send", interrupted)
     where = ["--broker", target.settings.broker, "--prefix", target.settings.prefix]
     assert run(["restore", str(FIXTURE), *where]) == 130
+    assert "may be incomplete" in caplog.text
     worker = target.worker(wait=False)
     assert worker.process.wait(60) == 1
     assert "has not finished" in worker.log()
@@ -219,6 +262,9 @@ def test_a_backup_replaces_only_a_backup_and_is_private(settings, tmp_path):
     (other := tmp_path / "notes.txt").write_text("mine")
     assert fleetpulse(settings, "backup", other)[0] == 1
     assert other.read_text() == "mine"
-    assert [fleetpulse(settings, "backup", tmp_path / "b")[0] for _ in range(2)] == [0, 0]
+    assert "needs a file" in fleetpulse(settings, "backup", "-")[1]
+    (link := tmp_path / "link").symlink_to("b")
+    assert [fleetpulse(settings, "backup", each)[0] for each in (tmp_path / "b", link)] == [0, 0]
+    assert link.is_symlink()
     assert (tmp_path / "b").stat().st_mode & 0o077 == 0
-    assert sorted(each.name for each in tmp_path.iterdir()) == ["b", "notes.txt"]
+    assert sorted(each.name for each in tmp_path.iterdir()) == ["b", "link", "notes.txt"]
