@@ -12,7 +12,7 @@ from fleetpulse.schemas.settings.scoring import ScoringSettings
 from fleetpulse.schemas.times import DAY_MS
 from fleetpulse.scorers.agent import AgentState, models_of, step
 from fleetpulse.scorers.core.words import counted
-from fleetpulse.scorers.incidents.reports import ForgottenReport
+from fleetpulse.scorers.incidents.reports import ForgottenReport, Standing, StandingReport
 from fleetpulse.scorers.model import NEVER, Context
 from fleetpulse.scorers.tenant import Tenant
 
@@ -30,6 +30,8 @@ def forget_agent(
     time = max(time, state.liveness.last_seen + 1)
     retirement = Status(time=time, tenant=state.tenant, agent=state.agent, state="retired")
     ctx = Context(state, state.agent, settings, step(state, retirement, settings, until=-1))
+    if state.crashes:
+        state.reports.add(StandingReport(time, state.crashes.told, Standing()))
     state.reports.add(ForgottenReport(time))
     days = settings.forget_after_days
     idle = counted(int(days), "day") if days == int(days) else f"{days:g} days"

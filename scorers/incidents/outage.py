@@ -46,8 +46,11 @@ class Outage(Struct, omit_defaults=True):
 
     def apply(self, report: StandingReport, ctx: Context) -> None:
         settings = ctx.settings
-        self.newest = max(self.newest, report.time)
+        forgotten = not report.after.slot
+        self.newest = self.newest if forgotten else max(self.newest, report.time)
         self._count(report, self.newest - round(settings.outage_window_seconds * SECOND_MS))
+        if forgotten:  # Forgetting a tenant's sound agents first must not look like an outage.
+            return
         ran, failing = self._totals()
         if not self.opened:
             if failing >= max(settings.outage_agents, settings.outage_share * ran):

@@ -139,3 +139,18 @@ def test_names_made_per_run_leave_memory_and_the_changelogs_flat():
             sizes[day] = size, sys.getallocatedblocks()
     assert sizes[40][0] < 1.02 * sizes[20][0]
     assert sizes[40][1] - sizes[20][1] < 1000, "2,000 names have come and gone"
+
+
+def test_forgotten_agents_do_not_dilute_an_outage_and_forgetting_them_raises_none():
+    driver = Driver(Settings(), T0)
+    sound = [Dispatch(time=T0, tenant="acme", agent=f"old-{n}", outcome="clean") for n in range(9)]
+    driver.send([*sound, *(each for name in "xyz" for each in crashing(name))])
+    for each in sound:
+        driver.forget(Forget("acme", each.agent))
+    driver.settle()
+    outage = driver.cards()["acme"]["outage"]
+    assert (outage["open"], outage["failing"], outage["ran"]) == (False, 3, 3)
+
+    driver.send(crashing("d"))
+    driver.settle()
+    assert len(driver.transitions("tenant.outage")) == 1
