@@ -35,7 +35,7 @@ class Undelivered(Failure):
 
 
 class Channel:
-    def __init__(self, url: str, number: int, prefix: str) -> None:
+    def __init__(self, url: str, number: int) -> None:
         service = Apprise.instantiate(url, asset=_ASSET)
         if service is None:
             raise UsageFailure(
@@ -43,14 +43,17 @@ class Channel:
                 "it takes forms like slack://TOKEN_A/TOKEN_B/TOKEN_C or json://HOST/PATH."
             )
         self.label = f"URL {number} ({service.service_name})"
-        # It is stored in Kafka, and a password in the URL may be weak.
-        digest = scrypt(url.encode(errors="replace"), salt=prefix.encode(), n=2**14, r=8, p=1)
-        self.id = digest[:8].hex()
+        self._url = url
         self._service, self._apprise = service, Apprise(service, asset=_ASSET)
         parts = re.findall(r"[^/:@?&=,]{4,}", url.partition("://")[2])
         self._secrets = sorted({*parts, *map(unquote, parts)}, key=len, reverse=True)
         # Left to itself, PagerDuty's plugin would page again for a resolution.
         self._keyed = isinstance(service, NotifyPagerDuty) and not service.dedup
+
+    def id_with(self, salt: str) -> str:
+        """It is stored in Kafka, and a password in the URL may be weak."""
+        url = self._url.encode(errors="replace")
+        return scrypt(url, salt=salt.encode(), n=2**14, r=8, p=1)[:8].hex()
 
     def send(self, message: Message) -> None:
         service = self._service
@@ -74,7 +77,7 @@ class Channel:
 def channels(settings: Settings) -> list[Channel]:
     """A variable's value is cut at commas, which a URL may hold too. So it is cut again here."""
     urls = re.split(r"[\s,]+(?=\w+://)", ",".join(settings.notify_urls).strip())
-    return [Channel(url, n, settings.prefix) for n, url in enumerate(dict.fromkeys(urls), 1)]
+    return [Channel(url, n) for n, url in enumerate(dict.fromkeys(urls), 1)]
 
 
 def _text(message: Message) -> str:

@@ -2,9 +2,12 @@
 
 A key is `[channel, name]` in JSON. The name is `owner`, `position`, or the id of a condition's
 opening transition. A value is one byte, the format version, and then JSON.
+
+The channels' ids are salted with the prefix. A backup adds the key `"salt"`, to keep that.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 from msgspec import DecodeError, Struct, json
@@ -16,6 +19,7 @@ from fleetpulse.streams.notify.tracker import Tracker
 
 _FORMAT = b"\x01"
 _OWNER, _POSITION = "owner", "position"
+_SALT_KEY = b'"salt"'
 
 
 class Position(Struct):
@@ -71,11 +75,22 @@ class ChannelState:
         return json.decode(record.key, type=tuple[str, str])[1]
 
 
-def for_another_prefix(key: bytes, value: bytes) -> bytes | None:
-    """A channel keeps its conditions there, and reads the transitions from their start."""
-    if key.endswith(b',"%s"]' % _POSITION.encode()) and value[:1] == _FORMAT:
-        return _FORMAT + json.encode(Position(json.decode(value[1:], type=Position).started, {}))
-    return None if key.endswith(b',"%s"]' % _OWNER.encode()) else value
+def salt_of(records: Iterable[Any], prefix: str) -> str:
+    return next((_decoded(each, str) for each in records if each.key == _SALT_KEY), prefix)
+
+
+def salt_entry(salt: str) -> Entry:
+    return _SALT_KEY, _FORMAT + json.encode(salt)
+
+
+def channel_states(records: Iterable[Any]) -> list[ChannelState]:
+    """Of every channel that there has been."""
+    states: dict[str, ChannelState] = {}
+    for record in records:
+        with suppress(DecodeError):  # It is no channel's.
+            channel, _ = json.decode(record.key or b"", type=tuple[str, str])
+            states.setdefault(channel, ChannelState(channel)).restore(record)
+    return list(states.values())
 
 
 def _decoded(record: Any, kind: Any) -> Any:

@@ -24,7 +24,7 @@ from fleetpulse.streams.kafka.reading import committed_consumer, decoded, partit
 from fleetpulse.streams.kafka.tables import TableWriter, read_to_end
 from fleetpulse.streams.kafka.topics import Topics
 from fleetpulse.streams.notify.channel import Channel
-from fleetpulse.streams.notify.stored import ChannelState, Position
+from fleetpulse.streams.notify.stored import ChannelState, Position, salt_of
 from fleetpulse.streams.notify.tracker import Tracker
 
 log = logging.getLogger("fleetpulse.notify")
@@ -37,11 +37,12 @@ class Subscription:
     """Outlasts a connection, so that what was told is not told again after an outage."""
 
     tracker: Tracker
+    _state: ChannelState
 
     def __init__(self, settings: Settings, channel: Channel) -> None:
         self._settings, self._label = settings, channel.label
         self._topics = Topics(settings.prefix)
-        self._state, self._owner = ChannelState(channel.id), uuid4().hex
+        self._channel, self._owner = channel, uuid4().hex
         self._position: Position | None = None
         self._moved = False
 
@@ -77,9 +78,11 @@ class Subscription:
             self._moved = False
 
     def _restore(self) -> Position:
-        state = self._state
+        stored = [*chain.from_iterable(read_to_end(self._consumer, [self._own]))]
+        salt = salt_of(stored, self._settings.prefix)
+        state = self._state = ChannelState(self._channel.id_with(salt))
         self._writer.write([state.claim(self._owner)], 0)
-        for record in chain.from_iterable(read_to_end(self._consumer, [self._own])):
+        for record in chain(stored, chain.from_iterable(read_to_end(self._consumer, [self._own]))):
             state.restore(record)
         self._own_offset: int = self._consumer.position(self._own)
         position = state.position or self._first_position()
@@ -117,9 +120,7 @@ class Subscription:
                 self._state.note_owner(record)
                 self._own_offset = record.offset + 1
                 continue
-            late = any(name == LATE_HEADER for name, _ in record.headers)
-            for transition in decoded(record, decode_transition):
-                self.tracker.add(transition, now_ms(), late)
+            track(record, self.tracker)
             self._position.offsets[record.topic][record.partition] = record.offset + 1
             self._moved = True
         if self._state.owner != self._owner:
@@ -128,3 +129,9 @@ class Subscription:
     def _full(self) -> bool:
         held = self.tracker.conditions.values()
         return len(held) > MAX_BACKLOG < sum(bool(c.closed and not c.done) for c in held)
+
+
+def track(record: Any, tracker: Tracker) -> None:
+    late = any(name == LATE_HEADER for name, _ in record.headers)
+    for transition in decoded(record, decode_transition):
+        tracker.add(transition, now_ms(), late)

@@ -63,11 +63,10 @@ class Tracker:
                 self.changed.add(id)
                 if not held.notice and self._before_start(transition):
                     held.done = now
-        wanted = not settings.notify_tenants or transition.tenant in settings.notify_tenants
         own = settings.of(transition.tenant, transition.agent)
         imported = not late and is_old(transition, own.import_age_seconds)
         concern = concern_opened(transition)
-        if not (concern and wanted) or transition.id in self.conditions:
+        if not (concern and self._wants(transition)) or transition.id in self.conditions:
             return
         if concern in POOLED or not imported:
             condition = Condition(concern, transition, now, imported)
@@ -105,7 +104,10 @@ class Tracker:
                 crowded.add((event.tenant, each.concern))
             if each.notice or each.done:
                 continue
-            if each.imported or mutes.covering(event.tenant, event.agent, each.concern, now):
+            if not self._wants(event):  # It came with a backup, or under other settings.
+                each.done = now
+                self.changed.add(event.id)
+            elif each.imported or mutes.covering(event.tenant, event.agent, each.concern, now):
                 self._pass_over([each], now)
             elif graver := inhibition.inhibitor(each):
                 inhibited[graver.opened.id].append(each)
@@ -148,6 +150,10 @@ class Tracker:
             if each.closed or each.momentary:
                 each.done = now
                 self.changed.add(each.opened.id)
+
+    def _wants(self, transition: Transition) -> bool:
+        tenants = self._settings.notify_tenants
+        return not tenants or transition.tenant in tenants
 
     def _before_start(self, transition: Transition) -> bool:
         return (transition.emitted or transition.time) < self._started

@@ -6,7 +6,7 @@ agent's summary anew, and so none is kept here. Nothing is scored, so no setting
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from math import inf
+from functools import partial
 from typing import Any
 
 from msgspec import MsgspecError, Raw, Struct, field, json, msgpack
@@ -23,6 +23,7 @@ from fleetpulse.streams.errors import Failure
 from fleetpulse.streams.kafka.forgetting import Forget
 from fleetpulse.streams.stages import feed, flushes, layout
 from fleetpulse.streams.tools.backup.file import Record, Topic
+from fleetpulse.streams.tools.backup.order import Unstored, in_order
 from fleetpulse.streams.tools.backup.snapshot import Share, Snapshot
 
 _WITHOUT_OFFSETS = {
@@ -50,7 +51,9 @@ class Contents:
         self._snapshot, self._decode = snapshot, decode
         self._offsets: dict[tuple[str, ...], tuple[int, int]] = {}
         """By key, the partition and the last offset applied."""
-        self._next_reports: dict[tuple[str, ...], float] = {}
+        self._next_reports: dict[tuple[str, ...], int] = {}
+        self._forgotten: dict[tuple[str, str], int] = {}
+        """Where in the tenant feed each was last forgotten, of those that the state shows so."""
 
     def __iter__(self) -> Iterator[tuple[Topic, Record]]:
         snapshot = self._snapshot
@@ -64,7 +67,7 @@ class Contents:
                 "run `fleetpulse doctor`."
             ) from error
         yield from (("tenant_feed", each) for each in self._messages())
-        yield from (("actions", each) for each in self._actions())
+        yield from (("actions", each) for each in in_order(list(self._actions())))
         yield from (("span_feed", each) for each in self._spans())
 
     def _entries(self, topic: Topic, shares: list[Share]) -> Iterator[tuple[Topic, Record]]:
@@ -109,30 +112,52 @@ class Contents:
     def _messages(self) -> Iterator[Record]:
         for number, share in enumerate(self._snapshot.tenants):
             messages = [(each, _message(each)) for each in share.records]
-            for _, message in messages:
-                if isinstance(message, feed.Forgotten):  # Its last reports are all wanted.
-                    for agent in message.agents:
-                        self._next_reports.setdefault((message.tenant, agent), inf)
+            self._note_forgotten(messages)
             for record, message in messages:
                 tenant = (record.key or b"")[:-1].decode(errors="replace")
                 new = record.offset >= share.checkpoint.emitted
                 if new or self._unapplied(number, record.offset, "tenant", tenant):
-                    yield from (Record(record.key or b"", each) for each in self._kept(message))
+                    kept = self._kept(message, record.offset)
+                    yield from (Record(record.key or b"", each) for each in kept)
 
-    def _kept(self, message: feed.Message | None) -> Iterator[bytes]:
+    def _note_forgotten(self, messages: list[tuple[Fetched, feed.Message | None]]) -> None:
+        """A name that is in the state has come back, or was forgotten after that was read."""
+        if not any(isinstance(message, feed.Forgotten) for _, message in messages):
+            return
+        last_offsets: dict[tuple[str, str], int] = {}
+        for record, message in messages:
+            if isinstance(message, feed.Summaries):
+                for each in feed.unpack(message):
+                    last_offsets[message.tenant, each.summary.agent] = each.version
+            elif isinstance(message, feed.Forgotten):
+                for name in ((message.tenant, agent) for agent in message.agents):
+                    stored, last = self._offsets.get(("agent", *name)), last_offsets.get(name)
+                    if stored is None or last is None or stored[1] > last:
+                        self._forgotten[name] = record.offset
+
+    def _kept(self, message: feed.Message | None, offset: int) -> Iterator[bytes]:
         """Not what came of actions that the new workers are to score themselves."""
+
+        def is_gone(tenant: str, agent: str) -> bool:
+            return offset <= self._forgotten.get((tenant, agent), -1)
+
         match message:
             case feed.Reports(tenant=tenant, items=items):
-                known = self._next_reports
-                message.items = [e for e in items if e.number < known.get((tenant, e.agent), 0)]
+                message.items = [
+                    each
+                    for each in items
+                    if each.number < self._next_reports.get((tenant, each.agent), 0)
+                    or is_gone(tenant, each.agent)
+                ]
                 yield from feed.pack_reports(message)
             case feed.ActionMessage(original=original):
                 if self._passed_on(original.partition, original.offset):
                     yield feed.encode(message)
-            case feed.Forgotten():
+            case feed.Forgotten(tenant=tenant, agents=agents):
+                message.agents = [each for each in agents if is_gone(tenant, each)]
                 yield feed.encode(message)
 
-    def _actions(self) -> Iterator[Record]:
+    def _actions(self) -> Iterator[Unstored]:
         shares = self._snapshot.agents
         # The partitions were read moments apart, so one may have applied another's next action.
         arrived = {
@@ -152,25 +177,29 @@ class Contents:
                     self.counts["unstored"] += 1
                     yield kept
 
-    def _action(self, record: Fetched, number: int, new: bool) -> Record | None:
+    def _action(self, record: Fetched, number: int, new: bool) -> Unstored | None:
+        origin, arrival = feed.origin_of(record), feed.arrival_of(record)
+        unstored = partial(Unstored, source=origin[0] if origin else number, arrival=arrival)
         if request := Forget.of(record):
             if new and request.agent is None:
                 raise Failure(
                     f"A request to forget the tenant {request.tenant!r} is waiting: "
                     "let a worker obey it first."
                 )
-            return Record(request.key, None, [*request.headers]) if new else None
+            return unstored(Record(request.key, None, [*request.headers])) if new else None
         try:
-            action = self._decode(record.value, feed.arrival_of(record))
+            action = self._decode(record.value, arrival)
         except Refused:
             self.counts["undecodable"] += not new
-            return Record(record.key or b"", record.value) if new else None
+            return unstored(Record(record.key or b"", record.value)) if new else None
         agent = action.agent if isinstance(action, AgentAction) else ""
         if not (new or self._unapplied(number, record.offset, "agent", action.tenant, agent)):
             return None
         # Encoded anew, so that it keeps the time of its arrival if it had no other.
         headers = list(feed.TRACED) if feed.is_traced(record) else []
-        return Record(action_key(action), encode_action(action), headers)
+        return unstored(
+            Record(action_key(action), encode_action(action), headers), time=action.time
+        )
 
     def _spans(self) -> Iterator[Record]:
         for number, share in enumerate(self._snapshot.traces):

@@ -13,7 +13,7 @@ from fleetpulse.streams.kafka.connection import admin_client, explained
 from fleetpulse.streams.kafka.reading import committed_consumer, partitions_of
 from fleetpulse.streams.kafka.tables import read_to_end
 from fleetpulse.streams.kafka.topics import Topics
-from fleetpulse.streams.notify.stored import for_another_prefix
+from fleetpulse.streams.notify.moving import for_another_prefix
 from fleetpulse.streams.tools.backup import file, snapshot
 from fleetpulse.streams.tools.backup.contents import Contents
 from fleetpulse.streams.tools.sources import stage_sources
@@ -41,9 +41,8 @@ def back_up(settings: Settings, path: Path) -> tuple[file.Header, Counter[str]]:
 def _tables(settings: Settings, topics: Topics) -> Iterator[tuple[file.Topic, file.Record]]:
     for key, value in _table(settings, topics.mutes).items():
         yield "mutes", file.Record(key, value)
-    for key, value in _table(settings, topics.notifications).items():
-        if moved := for_another_prefix(key, value):
-            yield "notifications", file.Record(key, moved)
+    for key, stored in for_another_prefix(settings):
+        yield "notifications", file.Record(key, stored)
 
 
 def _table(settings: Settings, topic: str) -> dict[bytes, bytes]:

@@ -59,7 +59,7 @@ def story(agent="night_builder", **settings):
 
 
 def send(url, messages):
-    channel = Channel(url, 1, "fleetpulse")
+    channel = Channel(url, 1)
     for each in messages:
         channel.send(each)
 
@@ -168,7 +168,10 @@ def test_the_variable_holds_several_urls_and_a_url_may_hold_a_comma():
         "URL 3 (Powe",
     ]
     assert "slack" not in repr(settings)
-    assert len({each.id for each in channels(Settings(notify_urls=(SLACK, TEAMS, SLACK)))}) == 2
+    assert (
+        len({each.id_with("p") for each in channels(Settings(notify_urls=(SLACK, TEAMS, SLACK)))})
+        == 2
+    )
 
 
 def fleetpulse(*arguments):

@@ -28,7 +28,7 @@ def records(topic):
 
 @pytest.fixture
 def state():
-    return ChannelState(Channel("json://127.0.0.1/hook", 1, "fleetpulse").id)
+    return ChannelState(Channel("json://127.0.0.1/hook", 1).id_with("fleetpulse"))
 
 
 def test_a_notifier_finishes_what_format_1_left(state):

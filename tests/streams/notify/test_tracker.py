@@ -247,3 +247,10 @@ def test_a_tenant_that_is_low_by_one_agent_is_not_told_in_the_minute_after_that_
     ends = ending(own, at(70), "w.cleared"), ending(tenants, at(150), "w.cleared")
     titles = listener.play(own, tenants, *ends, then_seconds=600)
     assert titles == ["Low W: builder in acme", "Closed: Low W: builder in acme"]
+
+
+def test_a_stored_condition_of_a_tenant_that_is_not_wanted_is_dropped_untold():
+    listener = Listener(notify_tenants=("other",))
+    opened = event("agent.dormant")
+    listener.tracker.conditions[opened.id] = Condition(opened.type, opened, T0)
+    assert listener.play(then_seconds=HOUR) == [] and not listener.tracker.conditions

@@ -40,12 +40,6 @@ def fleetpulse(settings, *words):
     return done.returncode, done.stdout + done.stderr
 
 
-@pytest.fixture
-def target(settings, tmp_path):
-    with closing(Cluster(replace(settings, prefix=f"{settings.prefix}-new"), tmp_path)) as cluster:
-        yield cluster
-
-
 def settled(cluster, worker, actions):
     cluster.settle()
     cluster.wait_out(8000, 60, "the tenants' reports")
