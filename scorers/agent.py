@@ -183,12 +183,20 @@ def advance(state: AgentState, until: int, settings: ScoringSettings) -> list[Tr
     return _advance(state, until, settings.of(state.tenant, state.agent), None)
 
 
-def reconsider(state: AgentState, time: int, settings: ScoringSettings) -> bool:
-    """Fit the deadlines to settings that are new since `time`. Return whether it must be stored."""
+def is_misjudged(state: AgentState, settings: ScoringSettings) -> bool:
+    """Make `state.due` exact for new settings, and return whether they call for `rejudge`."""
     settings, due = settings.of(state.tenant, state.agent), state.due
-    changed = [model.reconsider(time, state, settings) for model in models_of(state)]
     _advance(state, -1, settings, None)
-    return any(changed) or state.due < due
+    return state.due < due or any(model.belies(state, settings) for model in models_of(state))
+
+
+def rejudge(state: AgentState, time: int, settings: ScoringSettings) -> list[Transition]:
+    """Apply new settings at `time`, to an agent that need not act for that."""
+    settings = settings.of(state.tenant, state.agent)
+    ctx = AgentContext(state, state.agent, settings, [], state.liveness.retired)
+    for model in models_of(state):
+        model.rejudge(time, ctx)
+    return ctx.out
 
 
 def agent_card(state: AgentState, view: View, relevance: RelevanceCard | None = None) -> AgentCard:

@@ -56,8 +56,6 @@ class Liveness(AgentModel):
     """When it said that it was idle or retired, unless it has done more than beat since."""
     beating_since: int = NEVER
     """Its last action that was no heartbeat, if heartbeats have followed."""
-    excused_at: int = NEVER
-    """When new settings gave it more time than its dormancy had lasted."""
 
     @property
     def state(self) -> str:
@@ -106,18 +104,12 @@ class Liveness(AgentModel):
                 ctx.started(time, time)
 
     def deadline(self, settings: ScoringSettings) -> int:
-        if self.dormancy:
-            return self.excused_at
         limit = self.limit_seconds(settings)
-        if not (self.armed or self.in_run) or not limit:
+        if not (self.armed or self.in_run) or self.dormancy or not limit:
             return NEVER
         return max(self.last_seen + round(limit * SECOND_MS), self.limit_set_at)
 
     def expire(self, time: int, ctx: Context) -> None:
-        if self.dormancy:
-            change = "raised" if self.limit_seconds(ctx.settings) else "turned off"
-            self._resume(time, self.last_seen, f"had its silence limit {change}", ctx)
-            return
         silence = (time - self.last_seen) / SECOND_MS
         self.dormancy = ctx.emit(
             "agent.dormant",
@@ -128,13 +120,16 @@ class Liveness(AgentModel):
             details={"last_seen": format_time(self.last_seen)},
         )
 
-    def reconsider(self, time: int, subject: Subject, settings: ScoringSettings) -> bool:
-        if not self.dormancy or self.silence_seconds is not None:
-            return False
-        before, time = self.excused_at, max(time, subject.fired_at.get("agent.dormant", 0))
-        over = 0 < round(settings.silence_seconds * SECOND_MS) <= time - self.last_seen
-        self.excused_at = NEVER if over else time
-        return self.excused_at != before
+    def belies(self, subject: Subject, settings: ScoringSettings) -> bool:
+        return self._is_excused(subject.fired_at.get("agent.dormant", NEVER), settings)
+
+    def rejudge(self, time: int, ctx: Context) -> None:
+        time = max(time, ctx.subject.fired_at.get("agent.dormant", 0))
+        if self._is_excused(time, ctx.settings):
+            change = "raised" if ctx.settings.silence_seconds else "turned off"
+            self._resume(time, self.last_seen, f"had its silence limit {change}", ctx)
+        elif self.silence_seconds is None and self.deadline(ctx.settings) < time:
+            self.limit_set_at = time  # Dated back, its dormancy would be taken for an import's.
 
     def expected(self, settings: ScoringSettings) -> bool:
         """One that may be silent for ever must not dilute the share that has fallen silent."""
@@ -148,6 +143,11 @@ class Liveness(AgentModel):
     def card(self, view: View | None = None) -> LivenessCard:
         last_seen = format_time(self.last_seen) if self.last_seen >= 0 else None
         return {"state": self.state, "last_seen": last_seen}
+
+    def _is_excused(self, time: int, settings: ScoringSettings) -> bool:
+        """It is dormant, though at `time` the limit that is set for it had not run out."""
+        over = 0 < round(settings.silence_seconds * SECOND_MS) <= time - self.last_seen
+        return self.dormancy is not None and self.silence_seconds is None and not over
 
     def _lost_race(self, action: AgentAction) -> bool:
         """It is a stop, and only heartbeats that are stale beside it have a later time."""
@@ -165,7 +165,7 @@ class Liveness(AgentModel):
         ctx.wake(self.deadline(ctx.settings))
 
     def _resume(self, time: int, silent_since: int, what: str, ctx: Context) -> None:
-        dormancy, self.dormancy, self.excused_at = self.dormancy, None, NEVER
+        dormancy, self.dormancy = self.dormancy, None
         silence = (time - silent_since) / SECOND_MS
         ctx.emit(
             "agent.resumed",

@@ -195,12 +195,12 @@ class AgentModel(Struct, kw_only=True, omit_defaults=True, gc=False):
     def expire(self, time: int, ctx: AgentContext) -> None:
         """The deadline has come. Afterwards it must be later, or another."""
 
-    def reconsider(self, time: int, subject: Subject, settings: ScoringSettings) -> bool:
-        """The settings are new since `time`. Set a deadline then, if its state belies them.
-
-        Return whether it has changed.
-        """
+    def belies(self, subject: Subject, settings: ScoringSettings) -> bool:
+        """Whether these settings might have left other events open than its own did."""
         return False
+
+    def rejudge(self, time: int, ctx: AgentContext) -> None:
+        """The settings are new: open and close what they call for at `time`."""
 
     def retire(self, time: int, ctx: AgentContext) -> None:
         """The agent is out of service: close what is open. It may be called again."""

@@ -84,8 +84,6 @@ class WScore(AgentModel):
     warning: EarlyWarning = field(default_factory=EarlyWarning)
     graded: GradedRuns | None = None
     past: PastSequence | None = None
-    judge_at: int = NEVER
-    """When new thresholds came, by which W has yet to be judged."""
 
     def apply(self, action: Scored, ctx: Context) -> None:
         if ctx.retired:
@@ -138,21 +136,21 @@ class WScore(AgentModel):
             self.episode.observe(known, self.newest, ctx, self.counting(settings))
 
     def deadline(self, settings: ScoringSettings) -> int:
-        return min(self.episode.deadline(settings), self._lapses_at(settings), self.judge_at)
+        return min(self.episode.deadline(settings), self._lapses_at(settings))
 
     def expire(self, time: int, ctx: Context) -> None:
-        if self.judge_at <= time:
-            known, self.judge_at = None if self.provisional else self.score, NEVER
-            self.episode.observe(known, max(time, self.newest), ctx, self.counting(ctx.settings))
-        elif self.episode.deadline(ctx.settings) <= time:
+        if self.episode.deadline(ctx.settings) <= time:
             self.episode.expire(time, ctx)
         else:
             self.lapse(time, ctx, "lapsed")
 
-    def reconsider(self, time: int, subject: Subject, settings: ScoringSettings) -> bool:
-        if belied := self.episode.belies(None if self.provisional else self.score, settings):
-            self.judge_at = time
-        return belied
+    def belies(self, subject: Subject, settings: ScoringSettings) -> bool:
+        return self.episode.belies(None if self.provisional else self.score, settings)
+
+    def rejudge(self, time: int, ctx: Context) -> None:
+        settings = ctx.settings
+        if self.belies(ctx.subject, settings) and time < self._lapses_at(settings):
+            self.episode.observe(self.score, max(time, self.newest), ctx, self.counting(settings))
 
     def retire(self, time: int, ctx: Context) -> None:
         self.lapse(time, ctx)

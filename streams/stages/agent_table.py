@@ -5,7 +5,7 @@ from itertools import islice
 
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.schemas.times import MINUTE_MS
-from fleetpulse.scorers.agent import reconsider
+from fleetpulse.scorers.agent import is_misjudged
 from fleetpulse.streams.engine.interface import Restored, Unreadable
 from fleetpulse.streams.stages import layout
 from fleetpulse.streams.stages.live_agent import LiveAgent, Name
@@ -33,7 +33,6 @@ class AgentTable:
         self.agents: dict[Name, Agent] = restored.store
         self._entries, self._settings, self._on_unpacked = restored.entries, settings, on_unpacked
         self._outbox, self._new_settings = restored.outbox, new_settings
-        self._since = restored.watermark
         self._sweep: Iterator[Name] | None = None
         self._sweep_at = 0
 
@@ -59,8 +58,8 @@ class AgentTable:
         agent = self.agents[name]
         if isinstance(agent, PackedAgent):
             live = self.agents[name] = agent.unpack(self._entries, self._settings.of(*name))
-            since = self._since - live.trail()
-            if self._new_settings and reconsider(live.state, since, live.settings):
+            if self._new_settings and is_misjudged(live.state, live.settings):
+                live.misjudged = True
                 self._outbox.urgent.add(live)
             self._on_unpacked(live)
             return live

@@ -13,7 +13,7 @@ from fleetpulse.schemas.actions import AgentAction
 from fleetpulse.schemas.encoding import encode_action
 from fleetpulse.schemas.events import Transition
 from fleetpulse.schemas.times import SECOND_MS
-from fleetpulse.scorers.agent import advance, step
+from fleetpulse.scorers.agent import advance, rejudge, step
 from fleetpulse.scorers.core.timers import Timers
 from fleetpulse.scorers.forgetting import forget_agent
 from fleetpulse.scorers.incidents.reports import MAX_REPORTS
@@ -139,7 +139,11 @@ class AgentPartition(StagePartition[LiveAgent]):
                 if agent.repartitioned == repartitioned and not agent.waiting:
                     ready_at, forgotten_at = agent.ready_at(seen), agent.forgotten_at(seen)
                     timers.discard(name)
-                    if ready_at <= time:
+                    if agent.misjudged:
+                        agent.misjudged = False
+                        raised = rejudge(agent.state, time - agent.trail(), agent.settings)
+                        self._changed(agent, raised, now)
+                    elif ready_at <= time:
                         raised = advance(agent.state, time - agent.trail(), agent.settings)
                         self._changed(agent, raised, now)
                     elif forgotten_at <= time:

@@ -25,6 +25,9 @@ from fleetpulse.streams.stages.reorder import ReorderBuffer
 Name = tuple[str, str]
 """A tenant and one of its agents."""
 
+AT_ONCE = 1
+"""A timer for the next watermark. Until the first, they are 0."""
+
 _NO_IDS = IdMemory()
 _encode = msgpack.Encoder(enc_hook=IdMemory.stored).encode
 
@@ -66,6 +69,8 @@ class StoredAgent(Struct, eq=False):
     """They have arrived on more than one."""
     round: int = 0
     """Of its last change, as `Flushed` counts them."""
+    misjudged: bool = False
+    """The settings have changed, and it is to be judged by them at the next watermark."""
 
 
 _STORED_FIELDS = len(StoredAgent.__struct_fields__)
@@ -130,7 +135,7 @@ class LiveAgent(StoredAgent, kw_only=True, eq=False):
 
     @property
     def wake_at(self) -> int:
-        due = due_by_watermark(self.state.due, self.clock)
+        due = AT_ONCE if self.misjudged else due_by_watermark(self.state.due, self.clock)
         return wake_at(due, self.state.liveness, self.arrived, self.settings)
 
     def forgotten_at(self, seen: Seen) -> int:

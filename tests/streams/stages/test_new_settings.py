@@ -52,7 +52,12 @@ def test_a_higher_threshold_opens_one_at_the_change_even_if_the_worker_is_killed
     killed.send([])
     driver = after(killed.restarted(), 5)
     own, tenants = driver.transitions(*W_EVENTS)
-    assert (own.type, own.time, tenants.type, tenants.agent) == ("w.low", before.now, "w.low", None)
+    assert (own.type, own.time, tenants.type, tenants.agent) == (
+        "w.low",
+        before.now + MINUTE_MS,
+        "w.low",
+        None,
+    )
 
 
 def test_a_change_that_they_still_fit_raises_nothing():
@@ -71,3 +76,19 @@ def test_a_longer_limit_ends_a_dormancy_unless_the_agent_has_its_own(limit, late
     driver = after(with_new(before, silence_seconds=limit), 100)
     assert [each.resolves for each in driver.transitions("agent.resumed")] == [dormant.id]
     assert [each.time for each in driver.transitions("agent.dormant")] == later
+
+
+def test_a_change_is_dated_when_the_worker_is_back_and_not_when_it_stopped():
+    before = after(blocked(**LENIENT), 40)
+    driver = with_new(before, silence_seconds=3600, w_governance_seconds=1800)
+    driver.send([])
+    driver.move_to(back := T0 + 2 * HOUR_MS)
+    assert [(e.type, e.time) for e in driver.transitions() if e.agent] == [("w.low", back)]
+
+
+def test_a_shorter_limit_dates_a_dormancy_at_the_change_so_that_it_is_no_import():
+    before = Driver(Settings(silence_seconds=0), T0)
+    before.send([Heartbeat(time=T0, agent="a")])
+    before.move_to(T0 + 9 * HOUR_MS)
+    [dormant] = after(with_new(before), 5).transitions()
+    assert (dormant.type, dormant.time) == ("agent.dormant", before.now + MINUTE_MS)
