@@ -22,6 +22,8 @@ from fleetpulse.streams.stages import feed
 
 _Requests = defaultdict[Who, dict[int, Any]]
 """The last request to forget each, by partition."""
+_Copies = dict[tuple[int, int], tuple[int, int]]
+"""From the partition and offset of a record that was repartitioned, to those of its copy."""
 
 
 def action_decoder(settings: Settings) -> ActionDecoder:
@@ -43,6 +45,12 @@ def read_topic(
             if request := Forget.of(record):
                 requests[request.tenant, request.agent][record.partition] = record
         consumer.seek_to_beginning()
+        copies: _Copies = {}
+        if requests:
+            for record in chain.from_iterable(read_to_end(consumer, partitions)):
+                if origin := feed.origin_of(record):
+                    copies[origin[:2]] = record.partition, record.offset
+            consumer.seek_to_beginning()
         for record in chain.from_iterable(read_to_end(consumer, partitions)):
             progress(done := done + len(record.value or b""))
             if feed.origin_of(record) or Forget.of(record):  # a worker's copy, or no action
@@ -54,18 +62,21 @@ def read_topic(
                 place = f"{topic}[{record.partition}] at offset {record.offset}"
                 tally.refuse(refusal.code, Problem(place, None, refusal.reason))
                 continue
-            if requests and _was_forgotten(action, record, requests):
+            if requests and _was_forgotten(action, record, requests, copies):
                 tally.ignored["forgotten"] += 1
             else:
                 tally.mapped += 1
                 yield action
 
 
-def _was_forgotten(action: Action, record: Any, requests: _Requests) -> bool:
+def _was_forgotten(action: Action, record: Any, requests: _Requests, copies: _Copies) -> bool:
+    """By offsets, as for a worker. Only where those cannot tell, by the senders' clocks."""
     agent = action.agent if isinstance(action, AgentAction) else None
+    place = record.partition, record.offset
+    partition, offset = copies.get(place, place)
     for who in {(action.tenant, agent), (action.tenant, None)} & requests.keys():
-        if beside := requests[who].get(record.partition):
-            if record.offset < beside.offset:
+        if beside := requests[who].get(partition):
+            if offset < beside.offset:
                 return True
         elif any(record.timestamp < each.timestamp for each in requests[who].values()):
             return True

@@ -4,6 +4,8 @@ import json
 import subprocess
 
 from fleetpulse.schemas.actions import Dispatch, Project
+from fleetpulse.schemas.encoding import encode_action
+from fleetpulse.streams.kafka.forgetting import Forget, send_forget
 from fleetpulse.streams.kafka.sending import send_actions
 from fleetpulse.streams.tools.local.stack import worker_environment
 from tests.support.processes import FLEETPULSE
@@ -76,3 +78,21 @@ def test_what_is_forgotten_stays_gone_after_a_kill_from_redis_and_the_history_to
     assert {name: list(t["agents"]) for name, t in scored["tenants"].items()} == {
         "acme": ["stayer"]
     }
+
+
+def test_reading_the_topic_forgets_what_the_worker_did_whatever_the_senders_clock(cluster):
+    def send(agent, lead_ms):
+        value = encode_action(Dispatch(time=now_ms(), agent=agent, outcome="clean"))
+        stamp = now_ms() + lead_ms
+        cluster.produce({"value": value, "partition": n, "timestamp_ms": stamp} for n in range(4))
+        cluster.settle(unkeyed=True)
+
+    cluster.worker()
+    send("gone", +60_000)
+    for agent in ("gone", "back"):
+        send_forget(cluster.settings, Forget("default", agent))
+    send("back", -60_000)
+    command = [*FLEETPULSE, "score", "--from-topic", "--json"]
+    scored = json.loads(subprocess.check_output(command, env=worker_environment(cluster.settings)))
+    agents = scored["tenants"]["default"]["agents"]
+    assert {name: card["calibration"]["total"] for name, card in agents.items()} == {"back": 4}
