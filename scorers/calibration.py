@@ -98,7 +98,7 @@ class Calibration(AgentModel):
             ctx.emit(
                 "calibration.repeat_blocker",
                 action.time,
-                f"{ctx.name} was blocked {blocks} times in {days} days; "
+                f"{ctx.name} was blocked {counted(blocks, 'time')} in {counted(days, 'day')}; "
                 "check its permissions and tools",
                 value=float(blocks),
                 details={"task": task, "reason": (action.reason or "")[:200] or None},

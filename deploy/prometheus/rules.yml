@@ -448,7 +448,7 @@ groups:
           severity: critical
         annotations:
           summary: >-
-            A W-score has been low for seven days.
+            A W-score has been low for too long.
           description: >-
             {{ with $labels.agent }}{{ . }} in{{ else }}The fleet of{{ end }} {{ $labels.tenant }} has had a low W-score for {{ $value | humanizeDuration }}, and needs a decision.
           next_step: >-

@@ -51,7 +51,7 @@ _WEAK = _CHANNEL.below(WEAK_CHANNEL)
 
 _GOVERNANCE_ALERT = Alert(
     "FleetpulseWScoreGovernance",
-    "A W-score has been low for seven days.",
+    "A W-score has been low for too long.",
     "{who} has had a low W-score for {duration}, and needs a decision.",
     severity="critical",
     record="w_governance",

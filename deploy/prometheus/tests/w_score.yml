@@ -191,7 +191,7 @@ tests:
         exp_alerts: &agent_governance
           - exp_labels: {severity: critical, tenant: acme, agent: coder}
             exp_annotations:
-              summary: A W-score has been low for seven days.
+              summary: A W-score has been low for too long.
               description: >-
                 coder in acme has had a low W-score for 7d 0h 0m 0s, and needs a decision.
               next_step: >-
@@ -218,7 +218,7 @@ tests:
         exp_alerts: &tenant_governance
           - exp_labels: {severity: critical, tenant: acme}
             exp_annotations:
-              summary: A W-score has been low for seven days.
+              summary: A W-score has been low for too long.
               description: >-
                 The fleet of acme has had a low W-score for 7d 0h 0m 0s, and needs a decision.
               next_step: >-
