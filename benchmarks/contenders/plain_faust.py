@@ -7,7 +7,7 @@ import json
 import sys
 import time
 from collections import Counter
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
@@ -48,6 +48,13 @@ def measure(workload: Workload, settings: Settings, folder: Path) -> Result:
             produce(files, settings)
             app.wait_for(lambda: offsets.written(changelog) >= goal, "writes", TIMEOUT_SECONDS)
 
+        def recovered() -> bool:
+            with suppress(ConnectionError):  # until it listens
+                return bool(json.loads(app.get("/recovered/")))
+            return False
+
+        # Faust may drop a record that is waiting as it starts.
+        app.wait_for(recovered, "its recovery", TIMEOUT_SECONDS)
         score(workload.lead_in)
         cpu, wall = app.cpu_seconds(), time.monotonic()
         score(workload.short.files)
@@ -104,6 +111,10 @@ def _make_app(settings: Settings) -> Any:
     async def tally(view: Any, request: Any) -> Any:
         return view.json({**counts, "w": {key.decode(): agent.w for key, agent in table.items()}})
 
+    async def recovered(view: Any, request: Any) -> Any:
+        return view.json(app.tables.recovery.completed.is_set() and not app.rebalancing)
+
+    app.page("/recovered/")(recovered)
     app.agent(actions)(score)
     app.page("/tally/")(tally)
     return app
