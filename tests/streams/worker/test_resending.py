@@ -17,6 +17,7 @@ from tests.support.parity import replayable, score_differences
 from tests.support.workers import Cluster, now_ms
 
 MANY = 1500
+GRACE_SECONDS = 2
 
 
 @pytest.fixture(scope="module")
@@ -24,7 +25,8 @@ def cluster(kafka, tmp_path_factory):
     prefix = f"test-{uuid.uuid4().hex[:12]}"
     settings = Settings(broker=kafka.address, prefix=prefix, partitions=2)
     with closing(Cluster(settings, tmp_path_factory.mktemp("resending"))) as running:
-        running.worker(grace_seconds=0, import_grace_seconds=0)
+        # With no grace, a watermark between two of a request's batches would find a silence.
+        running.worker(grace_seconds=GRACE_SECONDS, import_grace_seconds=0)
         yield running
 
 
@@ -74,6 +76,7 @@ def test_last_months_bad_week_is_imported_for_a_healthy_fleet(cluster):
     for actions in (live, old):
         post(worker, "/v1/actions", as_body(actions))
         cluster.settle()
+    cluster.wait_out(GRACE_SECONDS * 1000, 60, "any deadline")
 
     raised = [each for each in cluster.transitions() if each.tenant == "acme"]
     today = [each for each in raised if each.time > now - DAY_MS]
