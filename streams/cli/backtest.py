@@ -1,9 +1,11 @@
 """`fleetpulse backtest`: what other settings would have done to the alerts."""
 
 import json
+from collections.abc import Iterable
 
 import click
 
+from fleetpulse.schemas.actions import Action
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.schemas.settings.overrides import matches
 from fleetpulse.schemas.times import format_time
@@ -40,10 +42,8 @@ def command(inputs: Inputs, settings: Settings, as_json: bool, at: str | None) -
         stderr_console().print(f"Dropped {counted(repeats, 'repeat')} of an id.")
     if later := len(read) - len(actions) - repeats:
         stderr_console().print(f"Left out {counted(later, 'action')} later than --at.")
-    names = {(each.tenant, getattr(each, "agent", None)) for each in actions}
-    for number, override in enumerate(settings.overrides, 1):
-        if not any(matches(override, *name) for name in names):
-            stderr_console().print(f"Override {number} matches nobody in these actions.")
+    if settings.overrides:
+        _name_unmatched(settings, actions)
 
     backtest = Backtest.of(actions, settings, until)
     if as_json:
@@ -51,3 +51,10 @@ def command(inputs: Inputs, settings: Settings, as_json: bool, at: str | None) -
     else:
         print_document(stdout_console(), page(backtest))
     inputs.enforce_strict(tally)
+
+
+def _name_unmatched(settings: Settings, actions: Iterable[Action]) -> None:
+    names = {(each.tenant, getattr(each, "agent", None)) for each in actions}
+    for number, override in enumerate(settings.overrides, 1):
+        if not any(matches(override, *name) for name in names):
+            stderr_console().print(f"Override {number} matches nobody in these actions.")

@@ -25,9 +25,7 @@ from fleetpulse.streams.stages.reorder import ReorderBuffer
 Name = tuple[str, str]
 """A tenant and one of its agents."""
 
-AT_ONCE = 1
-"""A timer for the next watermark. Until the first, they are 0."""
-
+_AT_ONCE = 1  # at the next watermark: until the first, they are 0
 _NO_IDS = IdMemory()
 _encode = msgpack.Encoder(enc_hook=IdMemory.stored).encode
 
@@ -135,7 +133,7 @@ class LiveAgent(StoredAgent, kw_only=True, eq=False):
 
     @property
     def wake_at(self) -> int:
-        due = AT_ONCE if self.misjudged else due_by_watermark(self.state.due, self.clock)
+        due = due_by_watermark(self.state.due, self.clock, self.misjudged)
         return wake_at(due, self.state.liveness, self.arrived, self.settings)
 
     def forgotten_at(self, seen: Seen) -> int:
@@ -204,8 +202,10 @@ class LiveAgent(StoredAgent, kw_only=True, eq=False):
         return [layout.key("agent", *self.name), *layout.page_keys(self.ids, *self.name)]
 
 
-def due_by_watermark(due: int, clock: AgentClock | None) -> int:
+def due_by_watermark(due: int, clock: AgentClock | None, misjudged: bool) -> int:
     """A deadline of an agent whose clock runs ahead comes that much sooner."""
+    if misjudged:
+        return _AT_ONCE
     return due + clock.skew if clock is not None and clock.skew < 0 and due < NEVER else due
 
 

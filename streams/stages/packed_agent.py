@@ -14,13 +14,7 @@ from fleetpulse.streams.engine.interface import Preview, Unreadable
 from fleetpulse.streams.stages import layout
 from fleetpulse.streams.stages.agent_clock import AgentClock
 from fleetpulse.streams.stages.compression import compressed, decompressed
-from fleetpulse.streams.stages.live_agent import (
-    AT_ONCE,
-    LiveAgent,
-    Name,
-    StoredAgent,
-    due_by_watermark,
-)
+from fleetpulse.streams.stages.live_agent import LiveAgent, Name, StoredAgent, due_by_watermark
 from fleetpulse.streams.stages.migrations import current_payload
 
 _Pools = tuple[StoredPool, StoredPool]
@@ -92,7 +86,7 @@ class PackedAgent(Struct, eq=False, gc=False):
             liveness=state.liveness,
             offset=head.offset,
             last_event=max(state.fired_at.values()) if state.fired_at else 0,
-            due=AT_ONCE if head.misjudged else due_by_watermark(state.due, head.clock),
+            due=due_by_watermark(state.due, head.clock, head.misjudged),
             arrived=head.arrived,
             round=head.round,
             repartitioned=head.repartitioned,
