@@ -67,12 +67,12 @@ class AgentPartition(StagePartition[LiveAgent]):
 
     def apply_in_steps(self, records: Sequence[Record], now: int, arrived: int) -> Iterator[None]:
         start = 0
-        for end in [n for n, record in enumerate(records) if record.value is None]:
-            if request := Forget.of(records[end]):
-                yield from self._apply(records[start:end], now, arrived)
-                self._obey(request, records[end].offset, now)
-                start = end + 1
-        yield from self._apply(records[start:] if start else records, now, arrived)
+        while start < len(records):
+            batch = Routed(records, start, self._number, now, self._uptime.lead)
+            yield from self._apply(batch, now, arrived)
+            if batch.request:
+                self._obey(batch.request, records[batch.end].offset, now)
+            start = batch.end + 1
 
     def on_watermark(self, watermarks: Watermarks, now: int) -> None:
         self._move_view(watermarks.local)
@@ -189,8 +189,7 @@ class AgentPartition(StagePartition[LiveAgent]):
                 tenant, feed.encode(feed.Forgotten(tenant, [a.name[1] for a in gone]))
             )
 
-    def _apply(self, records: Sequence[Record], now: int, arrived: int) -> Iterator[None]:
-        batch = Routed(records, self._number, now, self._uptime.lead)
+    def _apply(self, batch: Routed, now: int, arrived: int) -> Iterator[None]:
         yield from self._router.route(batch, self._refuse)
         # Agent by agent, since most of a step's time goes on getting its state into the cache.
         raised, pace = _Raised(), Pace()

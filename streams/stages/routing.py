@@ -4,13 +4,14 @@ An action of an agent that is held here is queued for it. One for another partit
 repartitioned, a tenant's goes to the tenant stage, and a refused one becomes a dead letter.
 
 The usual records are taken key by key, so that an agent's actions lie together in memory. All
-others are then taken one by one, in the order of their offsets.
+others are then taken one by one, in the order of their offsets. A request to forget ends a batch.
 """
 
 from array import array
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from math import inf
 from operator import attrgetter
 from sys import intern
 from typing import Any
@@ -23,6 +24,7 @@ from fleetpulse.schemas.keys import name_in
 from fleetpulse.schemas.rules import MAX_AHEAD_MS
 from fleetpulse.scorers.agent import AgentState
 from fleetpulse.streams.engine.interface import Output, Record, Restored, Unreadable
+from fleetpulse.streams.kafka.forgetting import Forget
 from fleetpulse.streams.stages import feed
 from fleetpulse.streams.stages.agent_table import AGENTS_AT_ONCE, AgentTable
 from fleetpulse.streams.stages.base import partition_of
@@ -35,9 +37,10 @@ from fleetpulse.streams.stages.schema_lookup import SchemaPending
 RECORDS_A_STEP = 400
 _GROUPED_A_STEP = 20 * RECORDS_A_STEP
 
-_offset, _timestamp = attrgetter("offset"), attrgetter("timestamp")
-_value, _headers = attrgetter("value"), attrgetter("headers")
-_name = attrgetter("tenant", "agent")
+_offset, _name = attrgetter("offset"), attrgetter("tenant", "agent")
+
+_Columns = tuple[list[bytes], "array[int]", "array[int]"]
+"""The values, timestamps and offsets of one key's records, which lie all over the batch."""
 
 
 class Pace:
@@ -64,8 +67,15 @@ class Queue(Struct, gc=False):
 
 
 class Routed:
-    def __init__(self, records: Sequence[Record], number: int, now: int, lead: int) -> None:
+    """The records from the index `start` until `end`."""
+
+    def __init__(
+        self, records: Sequence[Record], start: int, number: int, now: int, lead: int
+    ) -> None:
         self.records, self.now, self.latest = records, now, now + lead + MAX_AHEAD_MS
+        self.start, self.end = start, len(records)
+        self.request: Forget | None = None
+        """What the record at `end` asks for."""
         self.queues: dict[LiveAgent, Queue] = {}
         self.stopped_at: int | None = None
         """The offset of a record whose schema is still being looked up."""
@@ -88,8 +98,11 @@ class Routed:
         """Now, if the producer's clock cannot be believed."""
         return at if 0 < (at := feed.arrival_of(record)) <= self.latest else self.now
 
+    def index(self, offset: int) -> int:
+        return bisect_left(self.records, offset, key=_offset)
+
     def original(self, offset: int) -> Original:
-        record = self.records[bisect_left(self.records, offset, key=_offset)]
+        record = self.records[self.index(offset)]
         return Original.of(record, self._number, self.arrival(record))
 
 
@@ -110,26 +123,31 @@ class Router:
         self, batch: Routed, refuse: Callable[[int, Original, Exception], None]
     ) -> Iterator[None]:
         """It yields every few milliseconds."""
-        by_key: defaultdict[bytes | None, list[Record]] = defaultdict(list)
-        for start in range(0, len(batch.records), _GROUPED_A_STEP):
-            if start:
+        by_key: defaultdict[bytes | None, _Columns]
+        by_key = defaultdict(lambda: ([], array("q"), array("q")))
+        unusual: dict[bytes | None, int] = {}  # from which offset on
+        for start in range(batch.start, batch.end, _GROUPED_A_STEP):
+            if start > batch.start:
                 yield
-            for record in batch.records[start : start + _GROUPED_A_STEP]:
-                by_key[record.key].append(record)
+            _group(batch, start, by_key, unusual)
+            if batch.request:
+                break
 
-        others: list[Record] = []
         pace = Pace()
-        for key, records in by_key.items():
-            for start in range(0, len(records), RECORDS_A_STEP):
-                some = records[start : start + RECORDS_A_STEP]
-                if pace.is_due(len(some), agents=1):
+        for key, (values, arrivals, offsets) in by_key.items():
+            for start in range(0, 0 if key in unusual else len(values), RECORDS_A_STEP):
+                part = slice(start, start + RECORDS_A_STEP)
+                some = values[part], arrivals[part], offsets[part]
+                if pace.is_due(len(some[0]), agents=1):
                     yield
                 if not (key and self._queue_usual(batch, key, some)):
-                    others += records[start:]
+                    unusual[key] = offsets[start]
                     break
 
         known = len(batch.queues)
-        for record in sorted(others, key=_offset):
+        for record in batch.records[batch.start : batch.end] if unusual else ():
+            if record.offset < unusual.get(record.key, inf):
+                continue
             if pace.is_due(1, agents=len(batch.queues) - known):
                 yield
             known = len(batch.queues)
@@ -142,29 +160,26 @@ class Router:
             except Exception as error:
                 refuse(record.offset, batch.original(record.offset), error)
 
-    def _queue_usual(self, batch: Routed, key: bytes, records: list[Record]) -> bool:
+    def _queue_usual(self, batch: Routed, key: bytes, records: _Columns) -> bool:
         """Queue all or none: sound, new actions of the key's agent, which came straight here."""
-        name = name_in(key)
+        name, (values, arrivals, offsets) = name_in(key), records
         held = self._table.agents.get(name)
-        if held is None or records[0].offset <= held.offset:
+        if held is None or offsets[0] <= held.offset:
             return False
         agent, latest = self._table.live(name), batch.latest
         if agent.source != self._number or agent.scattered or agent.key != key:
             return False
-        if any(map(_headers, records)):
-            return False
-        arrivals = [*map(_timestamp, records)]
         if min(arrivals) <= 0 or max(arrivals) > latest:
             return False
         try:
-            actions: list[Any] = self._context.decoder.decode_all([*map(_value, records)], arrivals)
+            actions: list[Any] = self._context.decoder.decode_all(values, arrivals)
             if [*map(_name, actions)].count(name) < len(actions):
                 return False
         except Exception:  # It is raised again, for its own record.
             return False
         queue = batch.queue(agent)
         queue.actions += actions
-        queue.offsets.extend(map(_offset, records))
+        queue.offsets += offsets
         return True
 
     def _route(self, batch: Routed, record: Record) -> None:
@@ -223,3 +238,23 @@ class Router:
             original = Original.of(record, self._number, arrival)
             message = feed.ActionMessage(encode_action(action), original)
             self._feeder.send(action.tenant, feed.encode(message))
+
+
+def _group(
+    batch: Routed,
+    start: int,
+    by_key: dict[bytes | None, _Columns],
+    unusual: dict[bytes | None, int],
+) -> None:
+    """One step's records, each of which is read once: it is not in the cache."""
+    for record in batch.records[start : start + _GROUPED_A_STEP]:
+        if (value := record.value) is not None and not record.headers:
+            values, arrivals, offsets = by_key[record.key]
+            values.append(value)
+            arrivals.append(record.timestamp)
+            offsets.append(record.offset)
+        elif value is None and (request := Forget.of(record)):
+            batch.request, batch.end = request, batch.index(record.offset)
+            return
+        else:
+            unusual[record.key] = 0
