@@ -7,12 +7,14 @@ batch that is dropped or repeated does no harm.
 
 import asyncio
 from collections.abc import AsyncIterator
+from time import monotonic
 
 from faust.transport.drivers import aiokafka as driver
 from faust.types.tuples import TP, ConsumerMessage
 
 from fleetpulse.streams.engine import memory
-from fleetpulse.streams.engine.fetcher import Fetcher, FetchSize
+from fleetpulse.streams.engine.fetch_plan import FetchPlan
+from fleetpulse.streams.engine.fetcher import Fetcher
 from fleetpulse.streams.engine.group import GroupThread
 from fleetpulse.streams.engine.turns import until_set
 
@@ -31,14 +33,15 @@ class BatchConsumer(driver.Consumer):  # type: ignore[misc]
 
     async def on_start(self) -> None:
         self._batches, self._applied = Fetcher(self.app.kafka_options), asyncio.Event()
-        self._size = FetchSize()
+        self._plan = FetchPlan()
         await self._batches.start()
         await super().on_start()
 
     async def getmany(self, timeout: float) -> AsyncIterator[tuple[TP, ConsumerMessage]]:
         """It ends once they are all applied, so that the next fetch starts where they ended."""
-        fetched = await self._batches.fetch(self.app.engine.fetch_positions(), self._size.bytes)
-        self._size.note(fetched.values())
+        engine, plan = self.app.engine, self._plan
+        fetched = await self._batches.fetch(plan.wanted(engine.fetch_positions()), plan.bytes)
+        began = monotonic()
         batches = {tp: batch for tp, batch in fetched.items() if batch.end != batch.start}
         records, self._unapplied = sum(len(each.records) for each in batches.values()), len(batches)
         self._applied.clear()
@@ -50,6 +53,8 @@ class BatchConsumer(driver.Consumer):  # type: ignore[misc]
             yield tp, ConsumerMessage(*fields, generation_id=self.app.consumer_generation_id)
         if batches:
             await until_set(self._applied, _DELIVERY_SECONDS)
+        values = max((part.size for part in engine.partitions.values()), default=0)
+        plan.note(fetched, monotonic() - began, values)
         if 0 < records < _SMALL_FETCH_RECORDS:
             await asyncio.sleep(_LINGER_SECONDS)
 

@@ -17,34 +17,13 @@ from faust.types import TP as TP
 
 from fleetpulse.streams.engine.interface import Record, RecordBatch
 
-_LEAST_BYTES, _USUAL_BYTES, _MOST_BYTES = 2**20, 4 * 2**20, 14 * 2**20
-_FETCH_RECORDS = 80_000  # about a second of work
+USUAL_BYTES = 4 * 2**20
+
 _WAIT_SECONDS = 0.25  # A partition that is newly wanted waits for the poll that is under way.
 _RETRY_SECONDS = 0.1
 _READ_COMMITTED = 1
 
 Batches = dict[TP, RecordBatch]
-
-
-class FetchSize:
-    """It grows under a backlog: the more actions of each agent a batch has, the less each costs.
-
-    It goes by records too, since a compressed fetch may hold ten times as many.
-    """
-
-    def __init__(self) -> None:
-        self.bytes = _USUAL_BYTES
-
-    def note(self, batches: Iterable[RecordBatch]) -> None:
-        records, behind = 0, False
-        for batch in batches:
-            records += len(batch.records)
-            behind |= batch.behind and batch.start < batch.end
-        if behind or records > _FETCH_RECORDS:
-            fitting = self.bytes * _FETCH_RECORDS // max(records, 1)
-            self.bytes = max(_LEAST_BYTES, min(fitting, 2 * self.bytes, _MOST_BYTES))
-        else:
-            self.bytes = max(_USUAL_BYTES, self.bytes // 2)
 
 
 class Fetcher:
@@ -69,7 +48,7 @@ class Fetcher:
         ends = await self._consumer.end_offsets([TopicPartition(*tp) for tp in tps])
         return {TP(*tp): end for tp, end in ends.items()}
 
-    async def fetch(self, positions: Mapping[TP, int], most: int = _USUAL_BYTES) -> Batches:
+    async def fetch(self, positions: Mapping[TP, int], most: int = USUAL_BYTES) -> Batches:
         """Up to `most` bytes from the first brokers to answer, perhaps to an earlier call."""
         by_leader: defaultdict[int | None, dict[TP, int]] = defaultdict(dict)
         # Only the first partition in a request is sure to get a batch that is over the limit.

@@ -11,7 +11,7 @@ from fleetpulse.streams.engine.turns import Foreground
 
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
-_LARGE_BYTES = 16 * 2**20  # more than a fetch, and less than a large fleet's scrape
+_LARGE_BYTES = 16 * 2**20  # more than most fetches, and less than a large fleet's scrape
 _TRIM_SECONDS, _PATIENCE_SECONDS = 5, 2
 _BUSY_SHARE, _BUSY_TURNS = 0.3, 12
 _COLLECT_SECONDS = 6 * 3600

@@ -2,12 +2,10 @@ import asyncio
 import os
 from contextlib import aclosing
 
-import pytest
 from faust.types import TP
 from kafka import KafkaProducer
 
-from fleetpulse.streams.engine.fetcher import Fetcher, FetchSize
-from fleetpulse.streams.engine.interface import RecordBatch
+from fleetpulse.streams.engine.fetcher import Fetcher
 from fleetpulse.streams.engine.options import aiokafka_options
 from fleetpulse.streams.kafka.topics import Topics, ensure_topics
 
@@ -56,16 +54,3 @@ def test_only_committed_records_are_read_from_any_offset(settings):
     for start in (0, 1, wanted[2][0], wanted[5][0], wanted[5][0] + 2):
         assert fetched(settings, {tp: start})[tp] == [v for offset, v in wanted if offset >= start]
     assert fetched(settings, {tp: 10**6})[tp] == [value for _, value in wanted]
-
-
-@pytest.mark.parametrize(("record_bytes", "settled"), [(250, 14 * 2**20), (25, 2_000_000)])
-def test_fetches_grow_under_a_backlog_up_to_so_many_bytes_or_records(record_bytes, settled):
-    size = FetchSize()
-    usual = size.bytes
-    for _ in range(4):
-        count = size.bytes // record_bytes
-        size.note([RecordBatch(0, 0, count, range(count), stable=10**9)])
-    assert size.bytes == pytest.approx(settled, rel=0.001)
-    for _ in range(2):
-        size.note([RecordBatch(0, 0, 10, range(10), stable=10)])
-    assert size.bytes == usual
