@@ -12,7 +12,12 @@ from fleetpulse.schemas.settings.scoring import ScoringSettings
 from fleetpulse.schemas.times import DAY_MS
 from fleetpulse.scorers.agent import AgentState, models_of, step
 from fleetpulse.scorers.core.words import counted
-from fleetpulse.scorers.incidents.reports import ForgottenReport, Standing, StandingReport
+from fleetpulse.scorers.incidents.reports import (
+    ForgottenReport,
+    PendingReports,
+    Standing,
+    StandingReport,
+)
 from fleetpulse.scorers.model import NEVER, Context
 from fleetpulse.scorers.tenant import Tenant
 
@@ -29,9 +34,12 @@ def forget_agent(
     settings = settings.of(state.tenant, state.agent)
     time = max(time, state.liveness.last_seen + 1)
     retirement = Status(time=time, tenant=state.tenant, agent=state.agent, state="retired")
-    ctx = Context(state, state.agent, settings, step(state, retirement, settings, until=-1))
     if state.crashes:
         state.reports.add(StandingReport(time, state.crashes.told, Standing()))
+    # A retirement's own report would pass for news of the fleet, and age the others' failures.
+    reports, state.reports = state.reports, PendingReports()
+    ctx = Context(state, state.agent, settings, step(state, retirement, settings, until=-1))
+    state.reports = reports
     state.reports.add(ForgottenReport(time))
     days = settings.forget_after_days
     idle = counted(int(days), "day") if days == int(days) else f"{days:g} days"

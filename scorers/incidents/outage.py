@@ -49,15 +49,15 @@ class Outage(Struct, omit_defaults=True):
         forgotten = not report.after.slot
         self.newest = self.newest if forgotten else max(self.newest, report.time)
         self._count(report, self.newest - round(settings.outage_window_seconds * SECOND_MS))
-        if forgotten:  # Forgetting a tenant's sound agents first must not look like an outage.
-            return
         ran, failing = self._totals()
+        opens_at = max(settings.outage_agents, settings.outage_share * ran)
         if not self.opened:
-            if failing >= max(settings.outage_agents, settings.outage_share * ran):
+            # Forgetting a tenant's sound agents first must not look like an outage.
+            if failing >= opens_at and not forgotten:
                 self._open(ctx)
         # It ends well short of where it began, so that one agent cannot make it flap.
-        elif failing <= max(settings.outage_agents, settings.outage_share * ran) / 2:
-            self._close(self.opened, ctx)
+        elif failing <= opens_at / 2:
+            self._close(self.opened, max(self.newest, report.time), ctx)
 
     def figures(self) -> OutageFigures | None:
         if not self.newest:
@@ -122,11 +122,11 @@ class Outage(Struct, omit_defaults=True):
         )
         self.opened = Opened(event, self.newest)
 
-    def _close(self, opened: Opened, ctx: Context) -> None:
+    def _close(self, opened: Opened, time: int, ctx: Context) -> None:
         ran, failing = self._totals()
         ctx.emit(
             "tenant.recovered",
-            self.newest,
+            time,
             f"{ctx.name}'s outage is over: {extent(failing, ran, {})}",
             change=("outage", "ok"),
             value=float(failing),

@@ -154,3 +154,17 @@ def test_forgotten_agents_do_not_dilute_an_outage_and_forgetting_them_raises_non
     driver.send(crashing("d"))
     driver.settle()
     assert len(driver.transitions("tenant.outage")) == 1
+
+
+def test_an_outage_outlasts_one_forgotten_agent_however_late_and_ends_with_the_rest():
+    driver = Driver(Settings(silence_seconds=0), T0)
+    driver.send([each for name in "wxyz" for each in crashing(name)])
+    driver.settle()
+    driver.move_to(T0 + 2 * HOUR_MS)
+    for name, failing in (("w", 3), ("x", 2), ("y", 1)):
+        assert driver.transitions("tenant.recovered") == []
+        driver.forget(Forget("acme", name))
+        driver.settle()
+        assert driver.cards()["acme"]["outage"]["failing"] == failing
+    [outage], [ended] = driver.transitions("tenant.outage"), driver.transitions("tenant.recovered")
+    assert ended.resolves == outage.id and ended.time >= T0 + 2 * HOUR_MS
