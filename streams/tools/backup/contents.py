@@ -186,7 +186,8 @@ class Contents:
                     f"A request to forget the tenant {request.tenant!r} is waiting: "
                     "let a worker obey it first."
                 )
-            return unstored(Record(request.key, None, [*request.headers])) if new else None
+            kept = Record(request.key, None, [*request.headers])
+            return unstored(kept, forgets=True) if new else None
         try:
             action = self._decode(record.value, arrival)
         except Refused:

@@ -18,6 +18,7 @@ class Unstored(NamedTuple):
     """The partition on which it first arrived."""
     arrival: int
     time: int = 0
+    forgets: bool = False
 
 
 def in_order(waiting: list[Unstored]) -> Iterator[Record]:
@@ -34,11 +35,11 @@ def _merged(own: list[Unstored]) -> Iterator[Unstored]:
     by_source: defaultdict[int, list[Unstored]] = defaultdict(list)
     for each in own:
         by_source[each.source].append(each)
-    requests = [each.arrival for each in own if each.record.value is None]
+    requests = [each.arrival for each in own if each.forgets]
 
     def place(each: Unstored) -> tuple[int, float]:
         """A request to forget follows all that arrived before it, whatever their times."""
         earlier = sum(arrival < each.arrival for arrival in requests)
-        return earlier, inf if each.record.value is None else each.time
+        return earlier, inf if each.forgets else each.time
 
     return iter(heapq.merge(*by_source.values(), key=place))

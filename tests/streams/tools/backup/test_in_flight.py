@@ -32,9 +32,12 @@ def test_a_request_to_forget_parts_what_arrived_before_it_from_an_import_after_i
     def action(source, arrival, time):
         return Unstored(Record(b"a", b"%d" % time), source, arrival, time)
 
-    request, other = Unstored(Record(b"a", None), 0, 20), Unstored(Record(b"b", b"b"), 0, 10)
+    stray = Unstored(Record(b"a", None), 0, 20)
+    request, other = stray._replace(forgets=True), Unstored(Record(b"b", b"b"), 0, 10)
     waiting = [action(0, 10, 8), other, request, action(1, 9, 7), action(1, 30, 1)]
     assert [each.value for each in in_order(waiting)] == [b"7", b"b", b"8", None, b"1"]
+    waiting = [stray, action(0, 21, 5), action(1, 9, 7)]
+    assert [each.value for each in in_order(waiting)] == [None, b"5", b"7"]
 
 
 def test_an_agents_backlog_on_several_partitions_keeps_its_order(cluster, target, tmp_path):
