@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from fleetpulse.schemas.settings import Settings
-from fleetpulse.schemas.settings.loading import load_settings
+from fleetpulse.schemas.settings.loading import given_names, load_settings
 from fleetpulse.schemas.times import parse_time
 from fleetpulse.streams.errors import UsageFailure
 
@@ -53,7 +53,7 @@ def with_settings(*names: str) -> Callable[[Callback], Callback]:
         def load(*args: Any, config: Path | None, assignments: tuple[str, ...], **rest: Any) -> Any:
             flags: dict[str, Any] = dict(map(_assignment, assignments))
             flags |= {name: value for name in names if (value := rest.pop(name)) is not None}
-            click.get_current_context().meta[__name__] = flags
+            click.get_current_context().meta[__name__] = flags, os.environ, config
             return command(*args, settings=load_settings(flags, os.environ, config), **rest)
 
         for option in reversed([*map(_flag, names), _set_option, _config_option]):
@@ -63,10 +63,9 @@ def with_settings(*names: str) -> Callable[[Callback], Callback]:
     return decorate
 
 
-def is_given(name: str, settings: Settings) -> bool:
-    """Whether a flag names the setting, or it differs from its default."""
-    flags = click.get_current_context().meta[__name__]
-    return name in flags or getattr(settings, name) != getattr(Settings, name)
+def is_given(name: str) -> bool:
+    """Whether a flag, the environment or the file names the setting."""
+    return name in given_names(*click.get_current_context().meta[__name__])
 
 
 def _flag(name: str) -> Callable[[Callback], Callback]:

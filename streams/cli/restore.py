@@ -23,9 +23,7 @@ def command(settings: Settings, file: Path) -> None:
     from fleetpulse.streams.tools.backup.restoring import restore
 
     quiet_libraries()
-    done = restore(
-        settings, file, settings.partitions if is_given("partitions", settings) else None
-    )
+    done = restore(settings, file, settings.partitions if is_given("partitions") else None)
     click.echo(
         f"Restored {holding(done.counts)} as of {moment(done.header.time)} into the prefix "
         f"{settings.prefix}, with {counted(done.partitions, 'partition')}."

@@ -204,6 +204,13 @@ def test_the_first_format_still_restores(target):
     assert target.dead_letters() == []
 
 
+def test_a_settings_file_can_ask_for_the_default_number_of_partitions(target, tmp_path):
+    (config := tmp_path / "fleetpulse.toml").write_text("partitions = 8")
+    settings = replace(target.settings, partitions=8)
+    status, said = fleetpulse(settings, "restore", FIXTURE, "--config", config)
+    assert status == 0 and "with 8 partitions" in said, said
+
+
 def test_a_prefix_whose_restore_was_stopped_is_refused_by_workers(target, monkeypatch, caplog):
     def interrupted(*_):
         raise KeyboardInterrupt
