@@ -12,6 +12,7 @@ from fleetpulse.scorers.agent import AgentCard
 from fleetpulse.scorers.catalog import sections
 from fleetpulse.scorers.model import Card, View
 from fleetpulse.scorers.tenant.cards import TenantCard
+from fleetpulse.scorers.wscore.declaration import WEAK_CHANNEL
 from fleetpulse.streams.engine.slices import in_chunks, in_slices
 from fleetpulse.streams.reports.explain.page import explanation
 from fleetpulse.streams.reports.snapshot import Snapshot
@@ -97,7 +98,7 @@ async def _explanation(request: web.Request, fleet: Fleet) -> Card:
     document: Card = to_builtins(explanation(snapshot, agent))
     mutes = MutesNow(request).over(tenant, agent, card["concerns"])
     declared = {"concerns": card["concerns"], "fields": _fields(card), "mutes": mutes}
-    return document | declared | {"w_low": view.settings.of(*name).w_low}
+    return document | declared | {"w_low": view.settings.of(*name).w_low, "w_weak": WEAK_CHANNEL}
 
 
 async def _page(request: web.Request, fleet: Fleet, everyone: list[Row], order: Order) -> Card:

@@ -61,7 +61,7 @@ function agentBody(answer, place, mutes) {
         panel("Tools, all time", toolTable(card.tools)),
       ),
     panel("W over time", historyChart(w), small("At the end of each UTC day.")),
-    html("div", { class: "pair" }, panel("Channels", channels(w)), panel("Early warning", warning(w, at))),
+    html("div", { class: "pair" }, panel("Channels", channels(w, answer.w_weak)), panel("Early warning", warning(w, at))),
     html("section", { class: "card explanation" }, html("h2", {}, "Why these scores"), drawBlocks(blocks)),
   ];
 }
@@ -72,12 +72,12 @@ function toolTable(tools) {
   return html("div", { class: "tall" }, table(["Tool", ">Calls", ">Errors", ">Denied"], worst.map(row)));
 }
 
-function channels(w) {
+function channels(w, weak) {
   if (!w) return unknown();
   const rows = Object.entries(w.channels).map(([name, value]) => {
     const counts = w.counting.includes(name);
     const sample = plural(w.channel_actions[name] ?? 0, "action");
-    const tone = counts ? (value < lowW ? "bad" : "accent") : "quiet";
+    const tone = counts ? (value < Math.max(lowW, weak) ? "bad" : "accent") : "quiet";
     return [
       html("dt", {}, name, small(counts || value == null ? sample : `${sample}, not counted`)),
       html("dd", {}, bar(value, tone), value == null ? unknown() : html("b", {}, score(value))),

@@ -377,6 +377,16 @@ def test_a_link_opens_an_agent_with_its_history_and_explanation(page, worker):
     expect(section.locator("pre").first).to_be_visible()
 
 
+def test_a_weak_channel_looks_bad_however_low_w_may_go(page, worker):
+    def lenient(route):
+        route.fulfill(json=route.fetch().json() | {"w_low": 0.01})
+
+    page.route("**/v1/explanation?*", lenient)
+    page.goto(f"{worker.url}/#tenant=crowd&agent=zed")
+    expect(page.locator(".channels .bad")).to_have_count(1)
+    page.unroute_all(behavior="ignoreErrors")
+
+
 def wait_for_a_refresh(page):
     """The second poll only starts once the first has been drawn."""
     for _ in range(2):
