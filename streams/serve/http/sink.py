@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from http import HTTPStatus
 from itertools import chain
 from typing import NamedTuple
@@ -12,6 +12,7 @@ from typing import NamedTuple
 from aiohttp import web
 
 from fleetpulse.schemas.settings import Settings
+from fleetpulse.streams.engine.turns import until_set
 from fleetpulse.streams.errors import Failure
 from fleetpulse.streams.kafka.connection import BrokerAway
 from fleetpulse.streams.kafka.producer import ActionProducer
@@ -102,8 +103,7 @@ class Sink:
             if left <= 0:
                 kept = " The worker goes on trying, and a repeat is harmless." * policy.keeps
                 raise BrokerAway(f"Kafka did not take the {policy.noun} in time.{kept}")
-            with suppress(TimeoutError):
-                await asyncio.wait_for(delivery.done.wait(), left)
+            await until_set(delivery.done, left)
         if delivery.error:
             raise delivery.error
 
