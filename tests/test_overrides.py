@@ -8,6 +8,7 @@ from random import Random
 
 import pytest
 
+from fleetpulse.schemas.actions import Interaction, Journal, Profile
 from fleetpulse.schemas.encoding import action_to_json
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.schemas.settings.loading import SettingsError, load_settings
@@ -18,7 +19,7 @@ from fleetpulse.schemas.settings.overrides import (
     may_overlap,
 )
 from fleetpulse.schemas.settings.scoring import ScoringSettings
-from fleetpulse.schemas.times import HOUR_MS
+from fleetpulse.schemas.times import DAY_MS, HOUR_MS
 from fleetpulse.scorers.replay import replay
 from fleetpulse.streams.cli.main import run
 from fleetpulse.streams.tools.demo.history import simulate
@@ -80,6 +81,7 @@ def test_the_last_match_wins_for_each_setting_and_a_worker_is_handed_them_all(lo
         ("[[overrides]]\nagent = 'a'\nw_low = 4", r"w_low \(override 1, .* at most 1"),
         ("[[overrides]]\nagent = 'a'\nport = 1", "the same for all"),
         ("[[overrides]]\nagent = 'a'\noutage_agents = 5", "for a whole tenant"),
+        ("[[overrides]]\nagent = 'a'\nswarm_days = 1", "for a whole tenant"),
         ("[[overrides]]\nagent = 'a'\nw_low = 0.7", r"above w_recovered .*with override 1"),
         (
             "w_recovered = 0.7\n[[overrides]]\nagent = 'a*'\nw_low = 0.65\n"
@@ -190,3 +192,23 @@ def test_explain_and_backtest_follow_it(load, tmp_path, monkeypatch, capsys):
     said = capsys.readouterr()
     assert "w_low of */strict-*" in said.out
     assert said.err.count("matches nobody") == 1 and "Override 3 matches nobody" in said.err
+
+
+def test_an_agent_that_fades_slowly_is_judged_long_after_its_tenant_went_quiet():
+    actions = [Profile(time=T0, agent="a"), Journal(time=T0, agent="a")]
+
+    def changes(**pattern):
+        settings = Settings(overrides=(pattern | {"rs_freshness_per_day": 0.3},))
+        raised = replay(actions, settings, at=T0 + 400 * DAY_MS).transitions
+        return [(each.time, each.to) for each in raised if each.type == "relevance.changed"]
+
+    assert changes(agent="a") == changes(tenant="*")
+    assert changes(agent="a")[-1][0] > T0 + 200 * DAY_MS
+
+
+def test_a_report_does_not_give_the_tenants_minimum_as_an_agents(tmp_path, capsys):
+    lines = [action_to_json(Interaction(time=T0, agent="a", p=0.1, accepted=True))] * 40
+    (tmp_path / "a.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    (tmp_path / "a.toml").write_text("[[overrides]]\nagent = 'a'\nswarm_min_interactions = 100")
+    assert run(["report", str(tmp_path / "a.jsonl"), "--config", str(tmp_path / "a.toml")]) == 0
+    assert "1 agent with too few interactions" in capsys.readouterr().out

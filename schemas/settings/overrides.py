@@ -1,7 +1,7 @@
 """`[[overrides]]`: tables that give some tenants or agents scoring settings of their own."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from sys import maxunicode
@@ -16,7 +16,7 @@ NEVER_OVERRIDDEN = ("max_tenants", "overrides")
 # The starts of the settings that are applied to a tenant as a whole.
 _OF_A_TENANT = (
     *("efs_", "lifecycle_", "outage_", "tool_", "rs_usage_quantile"),
-    *("rs_usage_30d", "rs_usage_60d", "rs_usage_90d"),
+    *("rs_usage_30d", "rs_usage_60d", "rs_usage_90d", "swarm_days"),
     *("max_agents", "max_lifecycle_history", "max_tenant_tools", "max_task_types"),
     *("max_families", "max_open_findings", "max_open_gaps"),
 )
@@ -29,6 +29,12 @@ def matches(override: Override, tenant: str, agent: str | None) -> bool:
     if "agent" in override and (agent is None or not fnmatchcase(agent, override["agent"])):
         return False
     return fnmatchcase(tenant, override.get("tenant", "*"))
+
+
+def values_in(overrides: Iterable[Override], tenant: str, setting: str) -> list[Any]:
+    """All that they may give the tenant, or any of its agents."""
+    given = (each for each in overrides if setting in each)
+    return [each[setting] for each in given if fnmatchcase(tenant, each.get("tenant", "*"))]
 
 
 def values_of(override: Override) -> dict[str, Any]:

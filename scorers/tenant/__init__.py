@@ -14,6 +14,7 @@ from msgspec import Struct, field, structs
 
 from fleetpulse.schemas.actions import HarnessChange, Maturity, Project, Signals, TenantAction
 from fleetpulse.schemas.events import Transition
+from fleetpulse.schemas.settings.overrides import values_in
 from fleetpulse.schemas.settings.scoring import ScoringSettings
 from fleetpulse.schemas.times import DAY_MS, MINUTE_MS
 from fleetpulse.scorers import relevance
@@ -76,6 +77,7 @@ class Tenant:
         self.settings = settings.of(state.tenant)
         self._everyone = settings
         """With the overrides of its agents."""
+        self._days_to_rest = _days_to_rest(settings, state.tenant)
         self.members: dict[str, Member] = {}
         self.changed: set[str] = set()
         """Members that changed since whoever stores them last emptied this."""
@@ -123,7 +125,7 @@ class Tenant:
         state.judge_at = min(state.judge_at, (now // MINUTE_MS + 1) * MINUTE_MS)
         if state.open_day >= state.rests_from:
             state.open_day = max(state.open_day, today)
-        state.rests_from = max(state.rests_from, today + _days_to_rest(self.settings))
+        state.rests_from = max(state.rests_from, today + self._days_to_rest)
 
     def apply(self, action: TenantAction) -> list[Transition]:
         state, ctx = self.state, self._context()
@@ -278,8 +280,10 @@ class Tenant:
         return Context(self.state, None, self.settings, [])
 
 
-def _days_to_rest(settings: ScoringSettings) -> int:
+def _days_to_rest(everyone: ScoringSettings, tenant: str) -> int:
     """This long after its last input a tenant's days are all alike, and need no judging."""
-    fades_in = 100 / settings.rs_freshness_per_day if settings.rs_freshness_per_day else 0
+    settings = everyone.of(tenant)
+    rates = values_in(everyone.overrides, tenant, "rs_freshness_per_day")
+    fades_in = 100 / min(filter(None, [settings.rs_freshness_per_day, *rates]), default=math.inf)
     fades_in = max(fades_in, settings.efs_fade_days + 7)  # and a week, for its trend
     return max(_DAYS_TO_EMPTY_WINDOWS, math.ceil(min(fades_in, _MAX_DAYS_TO_FADE)) + 2)

@@ -34,9 +34,11 @@ def swarm_section(tenant: TenantCard, snapshot: Snapshot) -> Section | None:
         rows.insert(0, _swarm_row("(all agents)", overall))
     headings = ["agent", "regime", ">n", ">accepted", *_SWARM_FIGURES.values()]
     blocks = short_table(headings, rows, "agent")
-    if unjudged := len(swarms) - len(judged):
-        few = f"under {settings.swarm_min_interactions} interactions"
-        blocks.append(Line(f"Not shown: {counted(unjudged, 'agent')} with {few}.", "quiet"))
+    if unjudged := [swarm["interactions"] for name, swarm in swarms.items() if name not in judged]:
+        least = settings.swarm_min_interactions  # An agent's own may be higher.
+        few = f"under {least}" if max(unjudged) < least else "too few"
+        left_out = f"{counted(len(unjudged), 'agent')} with {few} interactions"
+        blocks.append(Line(f"Not shown: {left_out}.", "quiet"))
     title = f"SWARM, last {counted(settings.swarm_days, 'day')}"
     return Section(title, blocks) if blocks else None
 
