@@ -23,6 +23,7 @@ class Backlog:
     def __init__(self, clock: Clock, ends: Sequence[tuple[int, float]]) -> None:
         """Each end is with when it was seen, by `clock.seconds`: the time may not be known yet."""
         self._clock, self._ends = clock, deque(ends)
+        self.end = ends[-1][0] if ends else 0
 
     def dated(
         self, records: Sequence[Record], arrived: int

@@ -38,6 +38,7 @@ from fleetpulse.streams.kafka.identity import made_anew
 log = logging.getLogger("fleetpulse.worker")
 
 _RETRY_SECONDS = 0.2
+_REPLAY_SECONDS = 60  # Longer, and the backlog is more than the last owner can have applied.
 _QUIET_POLLS = 4
 _STALLED_POLLS = 50  # About 20 s. A clock would also count the time when nothing could be fetched.
 
@@ -79,6 +80,8 @@ class Partition:
         self.caught_up = False
         """It has reached a watermark since it was restored, and committed what came of that."""
 
+        self._replay_ends = max(backlog.end, self._checkpoint.emitted)
+        self._replay_by = self._time.seconds() + _REPLAY_SECONDS
         self._observed_at = self._connected_at = 0
         self._pending: Pending[_Poll] = Pending()
         self._wake = asyncio.Event()
@@ -106,6 +109,11 @@ class Partition:
     def size(self) -> int:
         """The values in its store."""
         return len(self._table.data.partitions[self.number])
+
+    @property
+    def replaying(self) -> bool:
+        """Its state may be older than what its last owner showed."""
+        return self.position < self._replay_ends and self._time.seconds() < self._replay_by
 
     @property
     def checkpointing(self) -> bool:

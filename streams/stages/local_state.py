@@ -105,3 +105,8 @@ class LocalState:
 
     def processors(self, kind: type[T]) -> list[T]:
         return [part.processor for part in self.partitions if isinstance(part.processor, kind)]
+
+    def current(self, kind: type[T]) -> dict[int, T]:
+        """By number, those that are not replaying."""
+        held = (part for part in self.partitions if not part.replaying)
+        return {part.number: part.processor for part in held if isinstance(part.processor, kind)}

@@ -85,3 +85,20 @@ def test_an_agent_that_last_acted_during_a_failover_falls_dormant_on_time():
         workers[0].kill()
 
     assert longest_wait(0, kill) < 2
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_partition_is_replaying_until_it_is_as_far_as_its_last_owner(seed):
+    async def kill(world, workers):
+        await asyncio.sleep(40)
+        shown = {tp: part.position for tp, part in workers[0].engine.partitions.items()}
+        workers[0].kill()
+        seen = set()
+        for _ in range(15_000):
+            held = workers[1].engine.partitions
+            seen |= {(p.position < shown.get(tp, 0), p.replaying) for tp, p in held.items()}
+            await asyncio.sleep(0.001)
+        assert (True, True) in seen and (True, False) not in seen
+        assert not any(part.replaying for part in held.values())
+
+    longest_wait(seed, kill)

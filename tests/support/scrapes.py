@@ -19,6 +19,7 @@ def local_state_of(driver):
             end=0,
             topic=topic,
             processor=processor,
+            replaying=False,
         )
         for topic, processor in (("actions", driver.agents), ("tenant-feed", driver.tenants))
     }

@@ -1,4 +1,5 @@
 """One scrape: the series of the partitions held now, so that a series leaves with its partition.
+One that is replaying has none yet, since its old figures would end or raise alerts.
 
 All of it runs on the event loop, in slices, so the stream keeps moving. A lock keeps a scrape and
 the groundwork for the next one apart.
@@ -28,6 +29,7 @@ from fleetpulse.streams.serve.metrics.triage import RANKED_A_ROUND, Held, Triage
 from fleetpulse.streams.serve.metrics.worker import unexported_text, worker_text
 from fleetpulse.streams.serve.readmodel.throttle import CpuThrottle
 from fleetpulse.streams.stages.agent_table import Agent
+from fleetpulse.streams.stages.agents import AgentPartition
 from fleetpulse.streams.stages.compression import compressed, decompressed
 from fleetpulse.streams.stages.live_agent import LiveAgent
 from fleetpulse.streams.stages.local_state import LocalState
@@ -117,7 +119,7 @@ class _Exporter:
         # Nothing is awaited among these three: the rules take a partition's clock as proof that
         # its agents and tenants are in the same scrape.
         own = worker_text(local_state)
-        counted, tenants = censuses(local_state.agent_partitions), _tenants(local_state)
+        counted, tenants = censuses(local_state.current(AgentPartition)), _tenants(local_state)
 
         await run_in_slices(updates(counted))
         cap = self._settings.max_exported_agents
@@ -207,5 +209,5 @@ def _exporter(local_state: LocalState) -> _Exporter:
 
 
 def _tenants(local_state: LocalState) -> Tenants:
-    parts = local_state.processors(TenantPartition)
+    parts = local_state.current(TenantPartition).values()
     return [(live, part.view) for part in parts for live in part.tenants.values()]

@@ -107,7 +107,8 @@ def _partitions(local_state: LocalState) -> Iterator[Metric]:
         "How far the partition has seen. It stands still while the monitor is blind.",
         labels=("partition",),
     )
-    for number in sorted(engine.whole if engine else ()):
+    replaying = {part.number for part in local_state.partitions if part.replaying}
+    for number in sorted(engine.whole - replaying if engine else ()):
         clock.add_metric((str(number),), clocks[number] / SECOND_MS)
     yield clock
     warm = GaugeMetricFamily(
