@@ -62,14 +62,14 @@ async def _forget(request: web.Request, asked: Forget) -> web.Response:
     except Rejection as rejection:
         return rejection.as_json()
     try:
-        if await request.app[READ_MODEL].ask(surely_unknown):
-            return json_response(
-                {"error": f"The workers do not know {asked}."}, HTTPStatus.NOT_FOUND
-            )
+        unknown = await request.app[READ_MODEL].ask(surely_unknown)
+        # Even then, since its first actions may be in Kafka and not scored yet.
         await asyncio.to_thread(send_forget, request.app[LOCAL_STATE].settings, asked)
     except Failure as failure:
         return Rejection(HTTPStatus.SERVICE_UNAVAILABLE, str(failure), _RETRY_SECONDS).as_json()
     finally:
         lane.leave()
+    if unknown:
+        return json_response({"error": f"The workers do not know {asked}."}, HTTPStatus.NOT_FOUND)
     body = {"tenant": asked.tenant, "agent": asked.agent, "request": asked.id}
     return json_response(body, HTTPStatus.ACCEPTED)

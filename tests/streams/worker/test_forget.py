@@ -2,9 +2,13 @@
 
 import json
 import subprocess
+from uuid import uuid4
+
+from kafka import KafkaProducer
 
 from fleetpulse.schemas.actions import Dispatch, Project
 from fleetpulse.schemas.encoding import encode_action
+from fleetpulse.schemas.keys import action_key
 from fleetpulse.streams.kafka.forgetting import Forget, send_forget
 from fleetpulse.streams.kafka.sending import send_actions
 from fleetpulse.streams.tools.local.stack import worker_environment
@@ -96,3 +100,18 @@ def test_reading_the_topic_forgets_what_the_worker_did_whatever_the_senders_cloc
     scored = json.loads(subprocess.check_output(command, env=worker_environment(cluster.settings)))
     agents = scored["tenants"]["default"]["agents"]
     assert {name: card["calibration"]["total"] for name, card in agents.items()} == {"back": 4}
+
+
+def test_a_name_that_is_in_kafka_but_not_scored_yet_is_forgotten_despite_its_404(cluster):
+    worker = cluster.worker()
+    cluster.settle()
+    late = Dispatch(time=now_ms(), agent="late", outcome="clean")
+    options = {"bootstrap_servers": cluster.settings.broker, "transactional_id": uuid4().hex}
+    with KafkaProducer(**options) as producer:
+        producer.init_transactions()
+        producer.begin_transaction()  # so that the worker cannot read it yet
+        producer.send(cluster.topics.actions, encode_action(late), action_key(late)).get(30)
+        assert worker.request("DELETE", "/v1/tenants/default/agents/late")[0] == 404
+        producer.commit_transaction()
+    wait_for(lambda: cluster.transitions("agent.forgotten"), 60, "it to be forgotten")
+    assert worker.request("GET", "/v1/tenants/default/agents/late")[0] == 404
