@@ -16,7 +16,7 @@ log = logging.getLogger("fleetpulse.worker")
 
 _LAST_PORT = 65_535
 _POLL_SECONDS = 0.5
-_STOP_SECONDS = 25
+_STOP_SECONDS = 45  # the longest that a worker takes to hand its partitions over
 
 
 def run_pool(settings: Settings) -> int:
@@ -38,7 +38,10 @@ def run_pool(settings: Settings) -> int:
     except KeyboardInterrupt:
         return 0
     finally:
-        children.stop(*pool, timeout_seconds=_STOP_SECONDS)
+        running = [child for child in pool if child.poll() is None]
+        children.stop(*running, timeout_seconds=_STOP_SECONDS)
+        if killed := sum(child.returncode == -signal.SIGKILL for child in running):
+            log.warning("Killed %d of the pool's processes, which had not stopped yet.", killed)
 
 
 def _member(settings: Settings, number: int) -> Settings:

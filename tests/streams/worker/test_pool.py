@@ -1,11 +1,15 @@
 """`worker --processes`, and the standbys that its workers keep of each other."""
 
 import socket
+import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import psutil
 
 from fleetpulse.schemas.actions import Dispatch
+from fleetpulse.schemas.settings import Settings
+from fleetpulse.streams.cli.process import pool as pools
 from fleetpulse.streams.kafka.sending import send_actions
 from fleetpulse.streams.tools.local.ports import free_port
 from tests.support.processes import alive
@@ -46,3 +50,20 @@ def test_a_pool_shares_the_partitions_replaces_a_killed_worker_and_stops_as_one(
     agents = [c for each in pool for c in each.scorecard()["tenants"]["default"]["agents"].values()]
     assert [each["calibration"]["total"] for each in agents] == [2] * 40
     assert first.stop() == 0 and not alive(other)
+
+
+def test_a_pool_says_when_it_kills_a_worker_that_does_not_stop(tmp_path, monkeypatch, caplog):
+    def interrupt(_):
+        wait_for(lambda: len([*tmp_path.iterdir()]) == 2, what="both to ignore SIGTERM")
+        raise KeyboardInterrupt
+
+    deaf = (
+        "import os, signal, sys; signal.signal(signal.SIGTERM, signal.SIG_IGN); "
+        "os.mkdir(f'{sys.argv[1]}/{os.getpid()}'); signal.pause()"
+    )
+    monkeypatch.setattr(pools, "WORKER_COMMAND", [sys.executable, "-c", deaf, tmp_path])
+    monkeypatch.setattr(pools, "_STOP_SECONDS", 0.1)
+    monkeypatch.setattr(pools, "time", SimpleNamespace(sleep=interrupt))
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    assert pools.run_pool(Settings(processes=2)) == 0
+    assert "Killed 2 of the pool's processes" in caplog.text
