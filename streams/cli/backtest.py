@@ -25,7 +25,7 @@ from fleetpulse.streams.tools.backtest.page import backtest_to_json, page
 @click.option("--json", "as_json", is_flag=True, help="Print every firing and change as JSON.")
 @at_option
 @with_history
-@with_settings("silence_seconds", "broker", "prefix")
+@with_settings("silence_seconds", "broker", "prefix", "schema_registry")
 def command(inputs: Inputs, settings: Settings, as_json: bool, at: str | None) -> None:
     """Show the alerts that your settings would have raised, beside the defaults.
 

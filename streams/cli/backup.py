@@ -25,10 +25,11 @@ def command(settings: Settings, file: Path) -> None:
 
     quiet_libraries()
     header, counts = back_up(settings, file)
-    if lost := counts["undecodable"]:
+    if (lost := counts["undecodable"]) and not settings.schema_registry:
         click.echo(
-            f"warning: left out {counted(lost, 'recent record')} that cannot be decoded. If the "
-            "workers have a schema_registry, back up again with it.",
+            f"warning: left out {counted(lost, 'recent record')} that cannot be decoded, and may "
+            "not be in the stored scores. If the workers have a schema_registry, back up again "
+            "with it.",
             err=True,
         )
     click.echo(plain(f"Backed up {holding(counts)} as of {moment(header.time)} to {file}."))

@@ -36,7 +36,7 @@ class BelowThreshold(Failure):
     help="Exit with status 3 if an agent's W is below this. Provisional Ws do not count.",
 )
 @with_history
-@with_settings("silence_seconds", "broker", "prefix")
+@with_settings("silence_seconds", "broker", "prefix", "schema_registry")
 def command(
     inputs: Inputs,
     settings: Settings,

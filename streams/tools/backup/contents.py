@@ -13,6 +13,7 @@ from msgspec import MsgspecError, Raw, Struct, field, json, msgpack
 
 from fleetpulse.schemas.actions import Action, AgentAction
 from fleetpulse.schemas.encoding import encode_action
+from fleetpulse.schemas.framing import CONFLUENT
 from fleetpulse.schemas.keys import action_key
 from fleetpulse.schemas.refusal import Refused
 from fleetpulse.scorers.incidents.reports import PendingReports
@@ -191,7 +192,8 @@ class Contents:
         try:
             action = self._decode(record.value, arrival)
         except Refused:
-            self.counts["undecodable"] += not new
+            # Any other, the workers have refused too.
+            self.counts["undecodable"] += not new and (record.value or b"").startswith(CONFLUENT)
             return unstored(Record(record.key or b"", record.value)) if new else None
         agent = action.agent if isinstance(action, AgentAction) else ""
         if not (new or self._unapplied(number, record.offset, "agent", action.tenant, agent)):

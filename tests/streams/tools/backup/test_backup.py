@@ -211,6 +211,16 @@ def test_a_settings_file_can_ask_for_the_default_number_of_partitions(target, tm
     assert status == 0 and "with 8 partitions" in said, said
 
 
+def test_only_a_record_that_a_registry_might_explain_is_warned_of(cluster, tmp_path):
+    cluster.worker(checkpoint_seconds=3600)
+    cluster.produce(
+        {"key": b"k", "value": value} for value in (b"{not json", None, b"\0\0\0\0\7\xff")
+    )
+    cluster.settle()
+    status, said = fleetpulse(cluster.settings, "backup", tmp_path / "backup")
+    assert status == 0 and "left out 1 recent record that" in said, said
+
+
 def test_a_prefix_whose_restore_was_stopped_is_refused_by_workers(target, monkeypatch, caplog):
     def interrupted(*_):
         raise KeyboardInterrupt
