@@ -10,7 +10,8 @@ images:
   - name: fleetpulse
     newName: fleetpulse  # Where you pushed the image.
     newTag: 0.1.0
-# Any setting can go here. A change gives the ConfigMap a new name, which rolls the workers.
+# Any setting but processes and port can go here.
+# A change gives the ConfigMap a new name, which rolls the workers.
 configMapGenerator:
   - name: fleetpulse
     literals:
