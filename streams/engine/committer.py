@@ -22,6 +22,7 @@ _STEPS_A_TRANSACTION = 8  # so that outputs never wait long behind one
 _MAX_WAITING_OUTPUTS = 10_000
 _FLUSHED_ITEMS_A_SECOND = 50
 _FLUSH_SECONDS = (1.0, 30.0)
+_LINGER_SECONDS, _MOST_LINGER_SECONDS = 1.0, 15.0
 _IDLE_CHECKPOINTS = 20  # One in so many is written regardless, or the transactional id expires.
 
 
@@ -60,6 +61,8 @@ class Committer:
         """While a checkpoint runs: its offset, and the values still to write."""
         self._flushing: _Flush | None = None
         self._flushed: int | None = None
+        self._flush_by: float | None = None
+        """Once the next flush has been put off."""
         self._staged: list[Iterable[Entry]] = []
         """For the next transaction, in the order in which they were taken."""
         self._steps = 0
@@ -93,13 +96,20 @@ class Committer:
         """No more input is coming, so nothing would be saved by waiting."""
         self._flush_at = min(self._flush_at, self._seconds())
 
+    def flush_later(self) -> None:
+        """Much more input is coming, which would change the same values again."""
+        now = self._seconds()
+        if self._flush_at < now + _LINGER_SECONDS:
+            self._flush_by = self._flush_by or now + _MOST_LINGER_SECONDS
+            self._flush_at = min(now + _LINGER_SECONDS, self._flush_by)
+
     def begin(self, position: int, processor: Processor) -> bool:
         """Start a flush or a checkpoint, if one is due. Return whether one has started."""
         now = self._seconds()
         if self.wanted and not self.under_way:
             self.wanted, self._flush_at, self._checkpoint_at = False, now, now
         if flush_due := self._flushing is None and now >= self._flush_at:
-            self._flushing = _Flush(position, processor.flush())
+            self._flushing, self._flush_by = _Flush(position, processor.flush()), None
         if checkpoint_due := self._checkpointing is None and now >= self._checkpoint_at:
             self._checkpointing = (position, dirty := list(self._outbox.dirty))
             self._checkpoint_at = now + self._cadence.after(dirty, now)

@@ -45,7 +45,6 @@ class BatchConsumer(driver.Consumer):  # type: ignore[misc]
         batches = {tp: batch for tp, batch in fetched.items() if batch.end != batch.start}
         records, self._unapplied = sum(len(each.records) for each in batches.values()), len(batches)
         self._applied.clear()
-        memory.expect_records(records)  # Under a backlog, the next fetch is as large.
         self._read_offset.clear()  # Faust would drop a batch that it thinks it has seen
         for tp, batch in batches.items():
             place = tp.topic, tp.partition, batch.start
@@ -55,6 +54,7 @@ class BatchConsumer(driver.Consumer):  # type: ignore[misc]
             await until_set(self._applied, _DELIVERY_SECONDS)
         values = max((part.size for part in engine.partitions.values()), default=0)
         plan.note(fetched, monotonic() - began, values)
+        memory.expect_records(plan.records)
         if 0 < records < _SMALL_FETCH_RECORDS:
             await asyncio.sleep(_LINGER_SECONDS)
 

@@ -9,17 +9,19 @@ from collections.abc import Mapping
 from faust.types import TP
 
 from fleetpulse.streams.engine.fetcher import USUAL_BYTES, Batches
+from fleetpulse.streams.engine.interface import FAR_BEHIND
 
 _LEAST_BYTES, _MOST_BYTES, _MOST_GROWTH = 2**20, 30 * 2**20, 4
 _RECORDS_A_VALUE = 200  # More would save nothing.
 _FEW_RECORDS, _MOST_RECORDS = 40_000, 160_000  # A compressed fetch may hold ten times the usual.
 _MOST_SECONDS = 2.0  # for which a partition's commits wait
-_FAR_BEHIND = 5000  # offsets
 
 
 class FetchPlan:
     def __init__(self) -> None:
         self.bytes = USUAL_BYTES
+        self.records = 0
+        """About as many as the next fetch will bring, if they are there."""
         self._behind: dict[TP, None] = {}
         """In the order of their turns."""
 
@@ -31,12 +33,13 @@ class FetchPlan:
     def note(self, batches: Batches, seconds: float, values: int) -> None:
         """Applying them took `seconds`. `values` is the size of the largest partition's store."""
         for tp, batch in sorted(batches.items(), key=lambda each: len(each[1].records)):
-            if (batch.stable or 0) - batch.end > _FAR_BEHIND:
+            if (batch.stable or 0) - batch.end > FAR_BEHIND:
                 self._behind[tp] = None
         records = sum(len(batch.records) for batch in batches.values())
         aim = min(max(_RECORDS_A_VALUE * values, _FEW_RECORDS), _MOST_RECORDS)
         share = max(records / aim, seconds / _MOST_SECONDS, 1 / _MOST_GROWTH)
         if share > 1 or any(each.behind and each.start < each.end for each in batches.values()):
             self.bytes = max(_LEAST_BYTES, min(round(self.bytes / share), _MOST_BYTES))
+            self.records = round(records / share)
         elif not self._behind:
-            self.bytes = max(USUAL_BYTES, self.bytes // 2)
+            self.bytes, self.records = max(USUAL_BYTES, self.bytes // 2), records

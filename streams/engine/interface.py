@@ -7,6 +7,9 @@ from typing import Any, NamedTuple, Protocol
 
 from fleetpulse.schemas.times import MAX_TIME_MS, SECOND_MS
 
+FAR_BEHIND = 5000
+"""The offsets of lag past which a partition puts throughput before latency."""
+
 Headers = Sequence[tuple[str, bytes | None]]
 Entry = tuple[bytes, bytes | None]
 """A changelog key and value; a value of None deletes the key."""

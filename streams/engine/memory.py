@@ -11,7 +11,7 @@ from fleetpulse.streams.engine.turns import Foreground
 
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
-_LARGE_BYTES = 16 * 2**20  # more than most fetches, and less than a large fleet's scrape
+_LARGE_BYTES = 32 * 2**20  # more than a fetch, and the most that glibc takes
 _TRIM_SECONDS, _PATIENCE_SECONDS = 5, 2
 _BUSY_SHARE, _BUSY_TURNS = 0.3, 12
 _COLLECT_SECONDS = 6 * 3600
@@ -27,7 +27,7 @@ def prepare() -> None:
         _GLIBC.mallopt(_M_ARENA_MAX, 1)
         # Left alone, both grow to the largest block ever freed, and that much is never given back.
         _GLIBC.mallopt(_M_MMAP_THRESHOLD, _LARGE_BYTES)
-        _GLIBC.mallopt(_M_TRIM_THRESHOLD, 2 * _LARGE_BYTES)
+        _GLIBC.mallopt(_M_TRIM_THRESHOLD, 4 * _LARGE_BYTES)  # A fetch is copied three times.
 
 
 def expect_records(count: int) -> None:

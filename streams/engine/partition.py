@@ -18,6 +18,7 @@ from fleetpulse.streams.engine.checkpoint import CHECKPOINT_KEY, Checkpoint, Sou
 from fleetpulse.streams.engine.committer import Committer
 from fleetpulse.streams.engine.entries import EntryCodec
 from fleetpulse.streams.engine.interface import (
+    FAR_BEHIND,
     Outbox,
     Processor,
     RecordBatch,
@@ -39,7 +40,7 @@ log = logging.getLogger("fleetpulse.worker")
 
 _RETRY_SECONDS = 0.2
 _REPLAY_SECONDS = 60  # Longer, and the backlog is more than the last owner can have applied.
-_QUIET_POLLS = 4
+_QUIET_POLLS, _BURST_RECORDS = 4, 200
 _STALLED_POLLS = 50  # About 20 s. A clock would also count the time when nothing could be fetched.
 
 
@@ -133,6 +134,8 @@ class Partition:
             return
         if batch.reset is not None:
             self.lost += self._report_loss(batch.reset)
+        if self._quiet_polls >= _QUIET_POLLS and len(batch.records) > _BURST_RECORDS:
+            self._committer.flush_later()
         self._stalled_polls = self._quiet_polls = 0
         now, self._applying = self._time.now_ms(), True
         arrived = next((poll.answered for poll in self._pending if poll.end >= batch.end), now)
@@ -167,6 +170,8 @@ class Partition:
         self._quiet_polls = self._quiet_polls + 1 if end == self.position else 0
         if self._quiet_polls >= _QUIET_POLLS:
             self._committer.flush_soon()
+        elif end - self.position > FAR_BEHIND:
+            self._committer.flush_later()
         self._pending.add(_Poll(end, self._time.now_ms(), watermarks))
         self._advance_watermarks()
         self._wake.set()
