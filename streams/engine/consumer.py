@@ -52,8 +52,7 @@ class BatchConsumer(driver.Consumer):  # type: ignore[misc]
             yield tp, ConsumerMessage(*fields, generation_id=self.app.consumer_generation_id)
         if batches:
             await until_set(self._applied, _DELIVERY_SECONDS)
-        values = max((part.size for part in engine.partitions.values()), default=0)
-        plan.note(fetched, monotonic() - began, values)
+        plan.note(fetched, monotonic() - began)
         memory.expect_records(plan.records)
         if 0 < records < _SMALL_FETCH_RECORDS:
             await asyncio.sleep(_LINGER_SECONDS)

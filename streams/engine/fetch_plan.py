@@ -1,7 +1,6 @@
 """What the next fetch asks for. The more actions of each agent a batch has, the less each costs.
 
-So under a backlog the partitions that are far behind get a whole fetch in turn, and it grows with
-their state.
+So under a backlog the partitions that are far behind get a whole fetch in turn, and it grows.
 """
 
 from collections.abc import Mapping
@@ -12,8 +11,7 @@ from fleetpulse.streams.engine.fetcher import USUAL_BYTES, Batches
 from fleetpulse.streams.engine.interface import FAR_BEHIND
 
 _LEAST_BYTES, _MOST_BYTES, _MOST_GROWTH = 2**20, 30 * 2**20, 4
-_RECORDS_A_VALUE = 200  # More would save nothing.
-_FEW_RECORDS, _MOST_RECORDS = 40_000, 160_000  # A compressed fetch may hold ten times the usual.
+_MOST_RECORDS = 160_000  # A compressed fetch may hold ten times the usual.
 _MOST_SECONDS = 2.0  # for which a partition's commits wait
 
 
@@ -30,14 +28,13 @@ class FetchPlan:
         self._behind = dict.fromkeys([tp for tp in self._behind if tp in positions][1:])
         return {tp: offset for tp, offset in positions.items() if tp not in self._behind}
 
-    def note(self, batches: Batches, seconds: float, values: int) -> None:
-        """Applying them took `seconds`. `values` is the size of the largest partition's store."""
+    def note(self, batches: Batches, seconds: float) -> None:
+        """Applying them took `seconds`."""
         for tp, batch in sorted(batches.items(), key=lambda each: len(each[1].records)):
             if (batch.stable or 0) - batch.end > FAR_BEHIND:
                 self._behind[tp] = None
         records = sum(len(batch.records) for batch in batches.values())
-        aim = min(max(_RECORDS_A_VALUE * values, _FEW_RECORDS), _MOST_RECORDS)
-        share = max(records / aim, seconds / _MOST_SECONDS, 1 / _MOST_GROWTH)
+        share = max(records / _MOST_RECORDS, seconds / _MOST_SECONDS, 1 / _MOST_GROWTH)
         if share > 1 or any(each.behind and each.start < each.end for each in batches.values()):
             self.bytes = max(_LEAST_BYTES, min(round(self.bytes / share), _MOST_BYTES))
             self.records = round(records / share)
