@@ -51,13 +51,21 @@ def load_settings(
     config: Path | None = None,
 ) -> Settings:
     """`env` defaults to the process's. A flag that is None and an empty variable are absent."""
-    env = os.environ if env is None else env
+    return load_with_names(flags or {}, os.environ if env is None else env, config)[0]
+
+
+def load_with_names(
+    flags: Mapping[str, object], env: Mapping[str, str], config: Path | None
+) -> tuple[Settings, set[str]]:
+    """Also the settings that a source names, even with their default values."""
+    if config is None and env.get(CONFIG_VARIABLE):
+        config = Path(env[CONFIG_VARIABLE])
     types = get_type_hints(Settings, include_extras=True)
     fields = {field.name: field for field in dataclasses.fields(Settings)}
 
     # Later sources overwrite earlier ones.
     chosen: dict[str, _Given] = {}
-    for given in _all_given(flags or {}, env, config):
+    for given in (*_from_file(config), *_from_env(env), *_from_flags(flags)):
         if given.name not in fields:
             raise SettingsError(
                 f"unknown setting {quote(given.name)} ({given.source}){suggest(given.name, fields)}"
@@ -73,22 +81,7 @@ def load_settings(
     )
     _check_together(settings)
     _check_overrides(settings)
-    return settings
-
-
-def given_names(
-    flags: Mapping[str, object], env: Mapping[str, str], config: Path | None
-) -> set[str]:
-    """The settings that a source names, even with their default values."""
-    return {given.name for given in _all_given(flags, env, config)}
-
-
-def _all_given(
-    flags: Mapping[str, object], env: Mapping[str, str], config: Path | None
-) -> list[_Given]:
-    if config is None and env.get(CONFIG_VARIABLE):
-        config = Path(env[CONFIG_VARIABLE])
-    return [*_from_file(config), *_from_env(env), *_from_flags(flags)]
+    return settings, set(chosen)
 
 
 def _from_file(config: Path | None) -> Iterator[_Given]:

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from fleetpulse.schemas.settings import Settings
-from fleetpulse.schemas.settings.loading import given_names, load_settings
+from fleetpulse.schemas.settings.loading import load_with_names
 from fleetpulse.schemas.times import parse_time
 from fleetpulse.streams.errors import UsageFailure
 
@@ -53,8 +53,9 @@ def with_settings(*names: str) -> Callable[[Callback], Callback]:
         def load(*args: Any, config: Path | None, assignments: tuple[str, ...], **rest: Any) -> Any:
             flags: dict[str, Any] = dict(map(_assignment, assignments))
             flags |= {name: value for name in names if (value := rest.pop(name)) is not None}
-            click.get_current_context().meta[__name__] = flags, os.environ, config
-            return command(*args, settings=load_settings(flags, os.environ, config), **rest)
+            settings, given = load_with_names(flags, os.environ, config)
+            click.get_current_context().meta[__name__] = given
+            return command(*args, settings=settings, **rest)
 
         for option in reversed([*map(_flag, names), _set_option, _config_option]):
             option(load)
@@ -65,7 +66,7 @@ def with_settings(*names: str) -> Callable[[Callback], Callback]:
 
 def is_given(name: str) -> bool:
     """Whether a flag, the environment or the file names the setting."""
-    return name in given_names(*click.get_current_context().meta[__name__])
+    return name in click.get_current_context().meta[__name__]
 
 
 def _flag(name: str) -> Callable[[Callback], Callback]:
