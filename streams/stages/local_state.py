@@ -65,11 +65,6 @@ class LocalState:
         return list(self.engine.partitions.values()) if self.engine else []
 
     @property
-    def agent_partitions(self) -> dict[int, AgentPartition]:
-        held = self.partitions
-        return {p.number: p.processor for p in held if isinstance(p.processor, AgentPartition)}
-
-    @property
     def clocks(self) -> list[tuple[int, float]]:
         """Each partition's watermark, and when it was loaded, by `time.monotonic`."""
         held = ((part.clock, part.processor) for part in self.partitions)
@@ -103,10 +98,7 @@ class LocalState:
 
         return check
 
-    def processors(self, kind: type[T]) -> list[T]:
-        return [part.processor for part in self.partitions if isinstance(part.processor, kind)]
-
-    def current(self, kind: type[T]) -> dict[int, T]:
-        """By number, those that are not replaying."""
-        held = (part for part in self.partitions if not part.replaying)
+    def processors(self, kind: type[T], replaying: bool = True) -> dict[int, T]:
+        """By number. Without `replaying`, those that are replaying are left out."""
+        held = (part for part in self.partitions if replaying or not part.replaying)
         return {part.number: part.processor for part in held if isinstance(part.processor, kind)}

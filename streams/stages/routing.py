@@ -135,7 +135,9 @@ class Router:
 
         pace = Pace()
         for key, (values, arrivals, offsets) in by_key.items():
-            for start in range(0, 0 if key in unusual else len(values), RECORDS_A_STEP):
+            if key in unusual:
+                continue
+            for start in range(0, len(values), RECORDS_A_STEP):
                 part = slice(start, start + RECORDS_A_STEP)
                 some = values[part], arrivals[part], offsets[part]
                 if pace.is_due(len(some[0]), agents=1):

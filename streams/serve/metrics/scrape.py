@@ -63,7 +63,7 @@ class _Exporter:
 
     async def prepare(self, local_state: LocalState) -> bool:
         """One round. Return whether the next should follow at once."""
-        parts = local_state.agent_partitions
+        parts = local_state.processors(AgentPartition)
         if sum(len(part.agents) for part in parts.values()) > self._settings.max_exported_agents:
             return local_state.has_time and await self._prepare(local_state, censuses(parts))
         if any(map(piled_up, parts.values())):
@@ -119,7 +119,8 @@ class _Exporter:
         # Nothing is awaited among these three: the rules take a partition's clock as proof that
         # its agents and tenants are in the same scrape.
         own = worker_text(local_state)
-        counted, tenants = censuses(local_state.current(AgentPartition)), _tenants(local_state)
+        counted = censuses(local_state.processors(AgentPartition, replaying=False))
+        tenants = _tenants(local_state)
 
         await run_in_slices(updates(counted))
         cap = self._settings.max_exported_agents
@@ -209,5 +210,5 @@ def _exporter(local_state: LocalState) -> _Exporter:
 
 
 def _tenants(local_state: LocalState) -> Tenants:
-    parts = local_state.current(TenantPartition).values()
+    parts = local_state.processors(TenantPartition, replaying=False).values()
     return [(live, part.view) for part in parts for live in part.tenants.values()]

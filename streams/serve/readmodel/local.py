@@ -41,10 +41,10 @@ class LocalFleet:
     def __init__(self, local_state: LocalState, redis_works: bool) -> None:
         self.at, self.partial = local_state.clock, not local_state.complete
         self.freshness = freshness.of_local(local_state, redis_works)
-        self._agent_parts = local_state.processors(AgentPartition)
+        self._agent_parts = local_state.processors(AgentPartition).values()
         self._tenants: dict[str, tuple[LiveTenant, TenantPartition]] = {
             name: (live, part)
-            for part in local_state.processors(TenantPartition)
+            for part in local_state.processors(TenantPartition).values()
             for name, live in part.tenants.items()
         }
         self._yardsticks: dict[str, Yardstick] = {}

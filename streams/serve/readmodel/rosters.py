@@ -47,7 +47,7 @@ class Rosters:
     async def _exchange(self) -> None:
         if engine := self._local_state.engine:
             digests = await self._store.roster_heads(engine.partition_count, _DIGEST_BYTES)
-            held = self._local_state.agent_partitions
+            held = self._local_state.processors(AgentPartition)
             for number, digest in enumerate(digests):
                 if part := held.get(number):
                     self._others.pop(number, None)
