@@ -59,14 +59,20 @@ def reader_for_any_version(ours: CatalogEntry) -> Reader:
 
     def read(data: bytes, start: int) -> dict[str, Any]:
         records = []
-        for read_version in (ours.read, *older):
+        for read_version in older:
             with suppress(Refused):
                 records.append(read_version(data, start))
-        if any(repr(record) != repr(records[0]) for record in records[1:]):  # NaN != NaN
+        try:
+            records.append(ours.read(data, start))
+        except Refused as refusal:
+            if not records:
+                hint = "if it has a schema of its own, set schema_registry"
+                raise Refused(refusal.code, f"{refusal.reason}; {hint}") from None
+        if any(repr(record) != repr(records[-1]) for record in records[:-1]):  # NaN != NaN
             raise Refused("unknown_schema", "versions of the schema disagree: set schema_registry")
-        return records[0] if records else ours.read(data, start)  # which raises the reason
+        return records[-1]
 
-    return read if older else ours.read
+    return read
 
 
 def _refusing(reason: str) -> Reader:

@@ -167,7 +167,11 @@ def test_the_next_release_refuses_what_no_version_reads(next_release):
     _, body = next(bodies(ACTION))
     unknown, damaged = next_release.decode([b"\xc3\x01" + bytes(8) + body, CONFLUENT + body + b"!"])
     assert unknown[0] == "unknown_schema"
-    assert damaged == ["undecodable", "not a valid Avro record: bytes follow its end"]
+    assert damaged == [
+        "undecodable",
+        "not a valid Avro record: bytes follow its end; "
+        "if it has a schema of its own, set schema_registry",
+    ]
 
 
 def test_a_body_with_two_readings_is_refused_unless_it_names_its_schema(tmp_path):
