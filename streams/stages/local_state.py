@@ -65,6 +65,11 @@ class LocalState:
         return list(self.engine.partitions.values()) if self.engine else []
 
     @property
+    def replaying(self) -> bool:
+        """Some of its figures may be older than those that have been shown before."""
+        return any(part.replaying for part in self.partitions)
+
+    @property
     def clocks(self) -> list[tuple[int, float]]:
         """Each partition's watermark, and when it was loaded, by `time.monotonic`."""
         held = ((part.clock, part.processor) for part in self.partitions)

@@ -14,7 +14,7 @@ from fleetpulse.streams.stages.local_state import LocalState
 def holding(driver, partitions=1):
     local_state = LocalState(driver.context.settings)
     parts = [
-        SimpleNamespace(number=0, processor=p, clock=driver.now)
+        SimpleNamespace(number=0, processor=p, clock=driver.now, replaying=False)
         for p in (driver.agents, driver.tenants)
     ]
     local_state.engine = SimpleNamespace(

@@ -21,6 +21,7 @@ Cause = Literal["kafka", "lag", "loading", "obstacle"]
 
 _KAFKA = "Kafka does not answer this worker, so it scores nothing."
 _LOADING = "This worker is loading its state from Kafka."
+_REPLAYING = "This worker has loaded its state, and is catching up on the actions since."
 _BEHIND = "Scoring is behind: not all that was sent has been read from Kafka yet."
 _SILENT = "Another worker has stopped reporting: it is frozen, dead or cut off from Redis."
 _COPYING = "A worker is too busy to keep its cards in Redis up to date."
@@ -30,7 +31,7 @@ class Stale(TypedDict):
     cause: Cause
     reason: str
     age_seconds: float | None
-    """None if the worker has no figures at all."""
+    """None if the worker has no figures at all, or cannot tell how old they are."""
 
 
 class Freshness(NamedTuple):
@@ -42,6 +43,8 @@ def of_local(local_state: LocalState, redis_works: bool) -> Freshness:
     now, seconds = now_ms(), time.monotonic()
     ages = (_age(now, clock, seconds - loaded_at) for clock, loaded_at in local_state.clocks)
     stale = _stale(local_state, max(ages, default=None), _BEHIND)
+    if stale is None and local_state.replaying:  # Its state is older than its clock says.
+        stale = Stale(cause="loading", reason=_REPLAYING, age_seconds=None)
     return Freshness(
         stale, None if local_state.complete else _why_partial(local_state, redis_works)
     )
@@ -65,7 +68,7 @@ def _age(now: int, clock: int, held_seconds: float) -> float:
 def _stale(local_state: LocalState, age: float | None, why_behind: str) -> Stale | None:
     """A rebalance makes nothing stale while the figures are fresh. A lost broker does at once."""
     cause, reason = _own_trouble(local_state) or ("lag", why_behind)
-    if cause == "loading" and why_behind == _SILENT:  # The rebalance waits for that worker.
+    if reason == _LOADING and why_behind == _SILENT:  # The rebalance waits for that worker.
         cause, reason = "lag", _SILENT
     if age is None:
         holds = cause != "lag"
@@ -76,7 +79,7 @@ def _stale(local_state: LocalState, age: float | None, why_behind: str) -> Stale
 
 def _own_trouble(local_state: LocalState) -> tuple[Cause, str] | None:
     if local_state.ready:
-        return None
+        return ("loading", _REPLAYING) if local_state.replaying else None
     engine, obstacle = local_state.engine, local_state.in_the_way
     if not (engine and engine.connected) and (obstacle or local_state.partitions):
         return "kafka", obstacle or _KAFKA

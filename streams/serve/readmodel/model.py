@@ -57,7 +57,8 @@ class ReadModel:
     async def ask(self, question: Callable[[Fleet], Awaitable[T]]) -> T:
         """Ask Redis if it has the whole fleet and this worker has not. It may be asked twice."""
         local_state, store, engine = self._local_state, self._store, self._local_state.engine
-        if store and store.working and engine and not (local_state.complete and local_state.ready):
+        current = local_state.complete and local_state.ready and not local_state.replaying
+        if store and store.working and engine and not current:
             partitions = engine.partition_count
             with suppress(RedisAway):
                 if leases := await store.leases(partitions):

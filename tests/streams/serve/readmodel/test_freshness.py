@@ -41,6 +41,17 @@ def test_a_partition_that_was_just_loaded_is_not_judged_by_its_checkpoints_clock
     assert freshness.of_local(local_state, False).stale is None
 
 
+def test_a_replay_is_not_live_however_new_its_clock_is():
+    local_state, now = worker(1), now_ms()
+    local_state.partitions[0].replaying = True
+    stale = get(local_state, "/v1/scorecard")[1]["stale"]
+    assert (stale["cause"], stale["age_seconds"]) == ("loading", None)
+    # The last owner's cards in Redis have an age, and are live while that is small.
+    recent, old = (LeaseState("agent", now - s * 1000, now, 3600, s) for s in (10, 20))
+    assert freshness.of_redis(local_state, [recent]).stale is None
+    assert freshness.of_redis(local_state, [old]).stale["reason"] == stale["reason"]
+
+
 @pytest.mark.parametrize(
     ("redis", "works", "words"),
     [

@@ -26,14 +26,14 @@ class Part:
     number: int = 0
     clock: int = T0
     end: None = None
+    replaying: bool = False
 
 
 class Owner:
     def __init__(self, loop, url):
         self.driver, self.store = Driver(Settings(), T0), Store(url, "p")
-        local_state = SimpleNamespace(
-            partitions=[Part(self.driver.agents), Part(self.driver.tenants)]
-        )
+        self.parts = [Part(self.driver.agents), Part(self.driver.tenants)]
+        local_state = SimpleNamespace(partitions=self.parts)
         recent = RecentTransitions(Settings())
         self.publishers = [publisher.Publisher(k, local_state, self.store, recent) for k in KINDS]
         self.run = loop.run
@@ -118,6 +118,20 @@ def test_an_earlier_owner_never_has_the_last_word(owner, redis):
     new.publish()
     old.publish()
     assert new.agrees()
+
+
+def test_the_last_owners_cards_stay_until_the_next_has_replayed(owner):
+    old, new, actions = owner(), owner(), [*tasks("green", 10), *tasks("blocked", 10)]
+    old.driver.agents.loaded_at = old.driver.tenants.loaded_at = new.driver.agents.loaded_at - 60
+    old.publish(*actions)
+    for part in new.parts:
+        part.replaying = True
+    new.publish(*actions[:10])
+    assert old.agrees() and not new.agrees()
+    for part in new.parts:
+        part.replaying = False
+    new.publish(*actions[10:], *tasks("blocked", 1))
+    assert new.agrees() and not old.agrees()
 
 
 def test_a_redis_that_went_back_to_a_snapshot_is_filled_again(owner, redis):
