@@ -8,7 +8,7 @@ from random import Random
 
 import pytest
 
-from fleetpulse.schemas.actions import Interaction, Journal, Profile
+from fleetpulse.schemas.actions import Interaction, Journal, Profile, Signals
 from fleetpulse.schemas.encoding import action_to_json
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.schemas.settings.loading import SettingsError, load_settings
@@ -20,6 +20,7 @@ from fleetpulse.schemas.settings.overrides import (
 )
 from fleetpulse.schemas.settings.scoring import ScoringSettings
 from fleetpulse.schemas.times import DAY_MS, HOUR_MS
+from fleetpulse.schemas.vocabulary import PHASE_SIGNALS
 from fleetpulse.scorers.replay import replay
 from fleetpulse.streams.cli.main import run
 from fleetpulse.streams.tools.demo.history import simulate
@@ -204,6 +205,16 @@ def test_an_agent_that_fades_slowly_is_judged_long_after_its_tenant_went_quiet()
 
     assert changes(agent="a") == changes(tenant="*")
     assert changes(agent="a")[-1][0] > T0 + 200 * DAY_MS
+
+
+def test_a_recalculated_affinity_is_each_agents_own():
+    actions = [Profile(time=T0, agent=name, dominant_phases=["production"]) for name in "ab"]
+    for day, phase in enumerate(("genesis", "active_build", "active_build")):
+        signals = dict.fromkeys(PHASE_SIGNALS[phase], 1.0)
+        actions.append(Signals(time=T0 + HOUR_MS + day * DAY_MS, signals=signals))
+    raised = replay(actions, Settings(overrides=({"agent": "a", "rs_phase_other": 0.9},)))
+    *_, event = (each for each in raised.transitions if each.type == "affinity.recalculated")
+    assert event.details["affinity"] == pytest.approx({"a": 90, "b": 30})
 
 
 def test_a_report_does_not_give_the_tenants_minimum_as_an_agents(tmp_path, capsys):

@@ -55,7 +55,12 @@ def affinity_score(usage: Usage, situation: Situation, settings: ScoringSettings
     return None if fit is None else 100 * fit
 
 
-def announce(recalculation: Recalculation, roster: Mapping[str, Usage], ctx: Context) -> None:
+def announce(
+    recalculation: Recalculation,
+    roster: Mapping[str, Usage],
+    everyone: ScoringSettings,
+    ctx: Context,
+) -> None:
     """Raise `affinity.recalculated`: one event, or several parts for a large roster."""
     situation, names = recalculation.situation, sorted(roster)
     starts = range(0, len(names) or 1, _AGENTS_AN_EVENT)
@@ -69,7 +74,9 @@ def announce(recalculation: Recalculation, roster: Mapping[str, Usage], ctx: Con
             value=float(len(names)),
             details={
                 "affinity": {
-                    name: affinity_score(roster[name], situation, ctx.settings)
+                    name: affinity_score(
+                        roster[name], situation, everyone.of(ctx.subject.tenant, name)
+                    )
                     for name in names[start : start + _AGENTS_AN_EVENT]
                 },
                 "cause": recalculation.cause,

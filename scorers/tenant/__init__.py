@@ -166,7 +166,7 @@ class Tenant:
         """Follow up each ET-01. Call it once the profiles sent before it have been summarised."""
         ctx = self._context()
         for recalculation in self.state.recalculations:
-            affinity.announce(recalculation, self.roster(), ctx)
+            affinity.announce(recalculation, self.roster(), self._everyone, ctx)
         self.state.recalculations.clear()
         return ctx.out
 
