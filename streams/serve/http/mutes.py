@@ -72,10 +72,13 @@ async def _end(request: web.Request) -> web.Response:
     except ValueError as error:
         raise bad_request(f"That is no mute: {error}.") from None
     follower = request.app[LOCAL_STATE].mutes
-    mute = follower.mutes.of(scope, now_ms())
-    if mute is None and follower.loaded:
+    unknown = follower.loaded and follower.mutes.of(scope, now_ms()) is None
+    # It is ended all the same, as another worker may have set it a moment ago.
+    if refusal := await _write(request, scope, None):
+        return refusal
+    if unknown:
         return json_response({"error": f"There is no mute of {scope}."}, HTTPStatus.NOT_FOUND)
-    return await _write(request, scope, None) or json_response(scope._asdict())
+    return json_response(scope._asdict())
 
 
 async def _write(request: web.Request, scope: Scope, mute: Mute | None) -> web.Response | None:

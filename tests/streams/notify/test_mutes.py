@@ -96,7 +96,9 @@ def test_a_mute_holds_on_every_worker_survives_a_restart_and_ends_by_itself(clus
     assert [json.loads(line)["note"] for line in mute("--json")[1].splitlines()] == both
 
     assert two.request("DELETE", "/v1/mutes?concern=w.low")[0] == 200
+    written = len(cluster.records(cluster.topics.mutes))
     assert two.request("DELETE", "/v1/mutes?concern=w.low")[0] == 404
+    assert len(cluster.records(cluster.topics.mutes)) == written + 1, "it may not have read of one"
     assert mute("--concern", "w.low", "--end")[0] == 1
     assert post(tenant="acme", agent="bot", seconds=3, note="shorter")[0] == 201
     wait_for(lambda: notes(two) in (["shorter"], []), what="the new end")
