@@ -48,15 +48,17 @@ def forget_agent(
     return _told_apart(ctx.out, request or "")
 
 
-def forget_tenant(tenant: Tenant, time: int, request: str, offset: int = 0) -> list[Transition]:
-    """Of its own state. Its agents are forgotten one by one."""
+def forget_tenant(
+    tenant: Tenant, time: int, request: str, offset: int = 0, whole: bool = True
+) -> list[Transition]:
+    """Of its state, or of all but the `own_part`. Its agents are forgotten one by one."""
     state = tenant.state
     incidents = (state.outage.opened, *(tool.opened for tool in state.tools.tools.values()))
     opened = (
         *(state.episode.opened, state.episode.governance),
         *(state.swarm.watch.told.opened, state.fitness.gate_closed),
         *(each.id for each in incidents if each),
-        *(each.reminder for each in state.families.assessments.values()),
+        *(each.reminder for each in state.families.assessments.values() if whole),
     )
     ctx = Context(state, None, tenant.settings, [])
     _announce("tenant.forgotten", opened, time, "on request", request, ctx)

@@ -63,6 +63,18 @@ class TenantState(Subject, kw_only=True):
     described_at: bytes = b""
     """When each fact of the project was last set."""
 
+    def own_part(self) -> "TenantState":
+        """What its own actions have made, and nothing that has come of its agents."""
+        return TenantState(
+            tenant=self.tenant,
+            project=self.project,
+            lifecycle=self.lifecycle,
+            recalculations=self.recalculations,
+            evidence=self.evidence,
+            families=self.families,
+            described_at=self.described_at,
+        )
+
 
 class Member(Struct, array_like=True, frozen=True, gc=False):
     """An agent as its tenant stores it, apart from `TenantState` so that neither grows large."""

@@ -27,7 +27,7 @@ from fleetpulse.streams.engine.interface import (
 from fleetpulse.streams.kafka.forgetting import Forget
 from fleetpulse.streams.stages import feed
 from fleetpulse.streams.stages.agent_table import AGENTS_AT_ONCE, AgentTable
-from fleetpulse.streams.stages.base import Sinks, StagePartition
+from fleetpulse.streams.stages.base import Sinks, StagePartition, partition_of
 from fleetpulse.streams.stages.context import StageContext
 from fleetpulse.streams.stages.feed import Original
 from fleetpulse.streams.stages.flushes import Feeder, Flushed
@@ -167,7 +167,8 @@ class AgentPartition(StagePartition[LiveAgent]):
         if len(names) > _FORGOTTEN_AT_ONCE:
             raise RetryLater(offset)
         if agent is None:
-            self._feeder.send(tenant, feed.encode(feed.Forgotten(tenant, [], request.id)))
+            home = partition_of(tenant, None, self._context.partitions) == self._number
+            self._feeder.send(tenant, feed.encode(feed.Forgotten(tenant, [], request.id, home)))
 
     def _forget(self, agents: list[LiveAgent], request: str | None, now: int) -> None:
         for tenant, group in groupby(sorted(agents, key=_name), lambda each: each.name[0]):

@@ -6,9 +6,16 @@ from time import monotonic
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 from fleetpulse.schemas.encoding import encode_dead_letter, encode_transition
-from fleetpulse.schemas.events import DORMANCY_TYPES, LATE_HEADER, DeadLetter, Transition
+from fleetpulse.schemas.events import (
+    DORMANCY_TYPES,
+    FORGOTTEN_TYPES,
+    LATE_HEADER,
+    DeadLetter,
+    Transition,
+)
 from fleetpulse.schemas.keys import routing_key
 from fleetpulse.schemas.settings import Settings
+from fleetpulse.scorers.attention import Who
 from fleetpulse.scorers.core.ids import IdMemory
 from fleetpulse.scorers.model import NEVER, Subject, View
 from fleetpulse.streams.engine.interface import Output, Record, Restored, StoreValue, Watermarks
@@ -55,6 +62,9 @@ class StagePartition(Generic[V]):
         self._number, self._outbox = restored.partition, restored.outbox
         self._emitted, self._format = restored.emitted, context.settings.output_format
         self._bursts: dict[V, tuple[IdMemory, Settings]] = {}
+        self._forgotten: dict[Who, int] = {}
+        """When each was forgotten, while that may still be now."""
+        self._forgotten_by = 0
         self._lag = Lag(context.settings)
 
     @property
@@ -111,14 +121,24 @@ class StagePartition(Generic[V]):
 
     def _emit(self, transitions: Iterable[Transition], now: int) -> None:
         sinks, schema_ids = self._sinks, self._context.schema_ids
+        if self._forgotten and now > self._forgotten_by:
+            self._forgotten.clear()
         for transition in transitions:
             self._context.counters.transitions[transition.type] += 1
-            transition.emitted = now
+            transition.emitted = self._stamp(transition, now)
             topic = sinks.dormancy if transition.type in DORMANCY_TYPES else sinks.transitions
             key = routing_key(transition.tenant, transition.agent)
             value = encode_transition(transition, self._format, schema_ids.get(topic))
             headers = _LATE if self._lag.explains(transition, self.view.now) else ()
             self._outbox.outputs.append(Output(topic, key, value, headers=headers))
+
+    def _stamp(self, transition: Transition, now: int) -> int:
+        """The history tells a name's lives apart by `emitted`, and a batch has one `now`."""
+        who = transition.tenant, transition.agent
+        emitted = max(now, self._forgotten.get(who, 0) + 1)
+        if transition.type in FORGOTTEN_TYPES:
+            self._forgotten[who], self._forgotten_by = emitted, max(emitted, self._forgotten_by)
+        return emitted
 
     def _refuse(
         self, offset: int, original: Original, error: Exception, source: str | None = None

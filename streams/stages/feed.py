@@ -117,6 +117,8 @@ class Forgotten(Struct, tag="forgotten"):
     agents: list[str]
     request: str | None = None
     """The id of a request to forget the whole tenant, once one partition has no more of it."""
+    home: bool = True
+    """That is the partition of the tenant's key, so its own actions before this are forgotten."""
 
 
 class Versioned(Struct, array_like=True):

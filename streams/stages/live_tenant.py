@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
-from msgspec import Struct, field, msgpack
+from msgspec import Struct, field, msgpack, structs
 
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.schemas.times import SECOND_MS
@@ -32,6 +32,7 @@ class StoredTenant(Struct):
     reports: WaitingReports = field(default_factory=WaitingReports)
     repartitioned: bool = False
     forgotten: str | None = None
+    scattered: bool = False
 
 
 class StoredMember(Struct, array_like=True):
@@ -71,6 +72,8 @@ class LiveTenant:
         """Some of its reports have come of actions that were repartitioned."""
         self.forgotten = stored.forgotten
         """The last request to forget it, which has left members on other partitions."""
+        self.scattered = stored.scattered
+        """Some of its own actions have come by another partition than that of its key."""
         self._versions: dict[str, int] = {}
         self._reported: dict[str, int] = {}
         """The number of each agent's next report."""
@@ -116,10 +119,20 @@ class LiveTenant:
             *members,
         ]
 
-    def reset(self, request: str) -> None:
-        """Keep only its members."""
-        self.tenant.state, self.forgotten = TenantState(tenant=self.name), request
-        self.ids, self.reports, self.life = IdMemory(), WaitingReports(), object()
+    @property
+    def empty(self) -> bool:
+        tenant = self.tenant
+        return not tenant.members and tenant.state.own_part() == TenantState(tenant=self.name)
+
+    def reset(self, whole: bool) -> None:
+        """Keep its members with their waiting reports, and unless `whole`, its own part."""
+        before, members = self.tenant.state, self.tenant.members
+        if whole:
+            after, self.ids, self.scattered = TenantState(tenant=self.name), IdMemory(), False
+        else:
+            after = structs.replace(before.own_part(), fired=before.fired, fired_at=before.fired_at)
+        self.tenant.state, self.life = after, object()
+        self.reports.keep(lambda report: report.agent in members)
 
     def ready_at(self, connected_at: int) -> int:
         """When it is next judged: after any import, and the grace for buffered actions."""
@@ -139,6 +152,7 @@ class LiveTenant:
             self.reports,
             self.repartitioned,
             self.forgotten,
+            self.scattered,
         )
         own = (layout.key("tenant", self.name), _encode(stored))
         pages = list(layout.page_entries(self.ids, self.name, None))

@@ -75,6 +75,11 @@ class ReorderBuffer(Struct, Generic[T], array_like=True):
         self.size -= len(released)
         return sorted(released, key=order)
 
+    def keep(self, wanted: Callable[[T], bool]) -> None:
+        batches, self.batches, self.size = self.batches, [], 0
+        for batch in batches:
+            self.add([*filter(wanted, self.decoder.decode(decompressed(batch.packed)))], batch.due)
+
     def shed(self, limit: int, order: Callable[[T], Any] = _time) -> list[T]:
         """Past `limit`, the older half goes early: nothing is lost, but the order may be off."""
         if self.size <= limit:

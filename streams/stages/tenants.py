@@ -137,22 +137,31 @@ class TenantPartition(StagePartition[LiveTenant]):
         self._changed(live, [], now)
 
     def _take_forgotten(self, live: LiveTenant, message: feed.Forgotten, now: int) -> None:
-        """A request for a whole tenant comes from every partition. The last leaves no member."""
         for agent in message.agents:
             live.remove(agent)
-        if request := message.request:
-            raised = forget_tenant(live.tenant, now, request, live.offset)
-            self._emit((each for each in raised if each.resolves or request != live.forgotten), now)
+        if message.request:
+            self._forget(live, message.request, message.home or live.scattered, now)
+        if live.name in self.tenants:
+            live.tenant.notice(now)
+            self._changed(live, [], now)
+
+    def _forget(self, live: LiveTenant, request: str, whole: bool, now: int) -> None:
+        """A request comes from every partition, and must spare what an earlier one sent after it.
+
+        So only the partition that brings the tenant's own actions forgets those. Agents' reports
+        wait for the slowest partition, so the newer ones are not in the state yet.
+        """
+        raised = forget_tenant(live.tenant, now, request, live.offset, whole)
+        if deletes := whole or live.empty:
             self._delete(live, live.keys())
-            for timers in (self._timers, self._recalculations, self._releases):
-                timers.discard(live.name)
-            if not live.tenant.members:
-                self._remove(live)
-                return
-            live.reset(request)
+        announces = whole or (deletes and request != live.forgotten)
+        self._emit((each for each in raised if each.resolves or announces), now)
+        live.reset(whole)
+        if live.empty:
+            self._remove(live)
+        else:
+            live.forgotten = request if whole else live.forgotten
             self._outbox.urgent.add(live)
-        live.tenant.notice(now)
-        self._changed(live, [], now)
 
     def _take_reports(self, live: LiveTenant, message: feed.Reports, now: int) -> None:
         due = message.arrived + _HOLD_MS
@@ -175,6 +184,7 @@ class TenantPartition(StagePartition[LiveTenant]):
         if offset <= live.offset:
             return
         live.offset = offset
+        live.scattered |= message.original.partition != self._number
         if context.is_duplicate(live.ids, action, now, live.settings):
             return
         transitions = live.tenant.apply(action)
@@ -199,6 +209,8 @@ class TenantPartition(StagePartition[LiveTenant]):
 
     def _remove(self, live: LiveTenant) -> None:
         del self.tenants[live.name]
+        for timers in (self._timers, self._recalculations, self._releases):
+            timers.discard(live.name)
         self._context.caps.count(live.name, None, -1)
         (self.unpublished.add if self._settings.redis else self.unpublished.discard)(live.name)
 

@@ -89,7 +89,7 @@ class Operator:
 
 class Forgetter(Forgetting):
     def __init__(self, world):
-        super().__init__(world.rng)
+        super().__init__(world.rng, calls=True)
         self._sender = Keyed(world)
 
     async def work(self, until):

@@ -102,7 +102,7 @@ def _compare(world, agents, operator, forgetter, processors):
     by_name = {each.name: each for each in agents}
     seen, wanted, excused = without_excused(seen, wanted, partial(_in_outage, world, by_name))
     letters, bad = Counter(each.value for each in world.dead_letters()), Counter(operator.bad)
-    pages = [each for each in everything if each.type == "agent.dormant"]
+    pages = [e for e in everything if e.type == "agent.dormant" and e.tenant != forgetting.TENANT]
     wrong = {
         "scores that differ": list(
             differences(_scores(processors, View(at, settings)), _wanted(expected))
@@ -153,6 +153,8 @@ def _totals(cards):
     for name, card in cards.items():
         totals[f"{name} dispatches"] += (card["dispatches"] or {"total": 0})["total"]
         totals[f"{name} calls"] += sum(each["calls"] for each in (card["tools"] or {}).values())
+        for family, each in (card["maturity"] or {}).items():
+            totals[f"{name} {family} at M{each['level']}"] += 1
     return +totals
 
 

@@ -112,7 +112,11 @@ class Publisher:
         self._leases = {part: lease for part, lease in self._leases.items() if part in held}
         for part in held:
             # Until it has replayed, the last owner's cards are the newer ones.
-            if part not in self._leases and not part.replaying and (changes := self._changes_of(part)):
+            if (
+                part not in self._leases
+                and not part.replaying
+                and (changes := self._changes_of(part))
+            ):
                 token = uuid4().hex
                 stored = await self._store.claim(self._kind, part.number, changes.loaded_at, token)
                 if stored is not None:

@@ -39,11 +39,7 @@ class RecentTransitions:
         found = list(found)
         if gone := {(t.tenant, t.agent): t.emitted or t.time for _, t in found if _forgets(t)}:
             self.forgotten = dict([*(self.forgotten | gone).items()][-KEPT:])
-            self.entries = [
-                each
-                for each in self.entries
-                if each.place[0] > max(gone.get(each.who, 0), gone.get((each.who[0], None), 0))
-            ]
+            self.entries = [e for e in self.entries if e.place[0] > gone.get(e.who, 0)]
         floor = self.entries[-1].place if len(self.entries) == KEPT else ()
         new = [
             Entry(place, (each.tenant, each.agent), Raw(json.encode(transition_to_json(each))))

@@ -98,8 +98,8 @@ if next(purged) then
   local listed = redis.call('ZRANGE', prefix .. 'transitions', 0, -1, 'WITHSCORES')
   for n = 1, #listed, 2 do
     local each = cjson.decode(listed[n])
-    local own = type(each.agent) == 'string' and purged[each.tenant .. '\n' .. each.agent]
-    if tonumber(listed[n + 1]) <= math.max(own or 0, purged[each.tenant] or 0) then
+    local name = type(each.agent) == 'string' and each.tenant .. '\n' .. each.agent or each.tenant
+    if tonumber(listed[n + 1]) <= (purged[name] or 0) then
       redis.call('ZREM', prefix .. 'transitions', listed[n])
     end
   end

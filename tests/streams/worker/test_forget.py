@@ -84,6 +84,36 @@ def test_what_is_forgotten_stays_gone_after_a_kill_from_redis_and_the_history_to
     }
 
 
+def test_what_follows_a_request_in_one_backlog_is_scored_and_in_the_history(cluster, tmp_path):
+    def send(count):
+        dispatches = [Dispatch(time=now_ms(), tenant=t, agent=a, outcome="errored") for t, a in who]
+        projects = [Project(time=now_ms(), tenant=t, topology="hybrid") for t in tenants]
+        send_actions(settings, [*dispatches * count, *projects])
+
+    def listed(transitions):
+        return sorted((each["tenant"], each["agent"]) for each in transitions if each["agent"])
+
+    settings, tenants = cluster.settings, [f"t{n}" for n in range(4)]
+    who = [(tenant, agent) for tenant in tenants for agent in "ab"]
+    send(9)
+    for request in (*map(Forget, tenants[1:]), Forget("t0", "a"), Forget("t0", "b")):
+        send_forget(settings, request)
+    send(8)
+    with RedisServer(tmp_path) as redis:
+        worker, key = cluster.worker(redis=redis.url), f"{settings.prefix}:transitions"
+        cluster.settle()
+
+        def everywhere():
+            told = json.loads(worker.get("/v1/transitions?limit=200"))["transitions"]
+            return listed(told), listed(map(json.loads, redis.client.zrange(key, 0, -1)))
+
+        wait_for(lambda: everywhere() == (who, who), 60, "one `agent.failing` of each")
+        cards = worker.scorecard()["tenants"]
+    assert {t: (c["efs"]["topology"], c["dispatches"]["total"]) for t, c in cards.items()} == (
+        dict.fromkeys(tenants, ("hybrid", 16))
+    )
+
+
 def test_reading_the_topic_forgets_what_the_worker_did_whatever_the_senders_clock(cluster):
     def send(agent, lead_ms):
         value = encode_action(Dispatch(time=now_ms(), agent=agent, outcome="clean"))
