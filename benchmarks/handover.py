@@ -16,14 +16,15 @@ from benchmarks.listener import Listener
 from benchmarks.offsets import Offsets
 from benchmarks.rig import Worker, seeded_rig
 from benchmarks.sender import Outgoing, outgoing, send
-from fleetpulse.schemas.actions import AgentAction, Heartbeat, Profile, Status
+from fleetpulse.schemas.actions import AgentAction, Heartbeat, Maturity, Profile, Status
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.schemas.times import SECOND_MS
+from fleetpulse.schemas.vocabulary import DIMENSIONS
 from fleetpulse.streams.clock import now_ms
 from fleetpulse.streams.kafka.topics import Topics
 from fleetpulse.streams.tools.local.ports import free_port
 
-_PROBES_A_SECOND = 20
+_PROBES_A_SECOND, _TENANT_PROBES_A_SECOND = 20, 10
 _SILENCE_SECONDS = 15
 _ROOM_FOR_PROBES = 100_000
 _AFTERMATH_SECONDS = 10
@@ -50,7 +51,8 @@ def main(agents: int, rate: int, seconds: int, tenant: str | None, seed: int) ->
             workers[-1].wait_ready()
             with closing(Offsets(settings, topics.group)) as offsets:
                 workers[-1].wait_for(lambda: offsets.caught_up(*topics.inputs), "the summaries")
-        listener = stack.enter_context(closing(Listener(settings.broker, folder, topics.dormancy)))
+        outputs = topics.dormancy, topics.transitions
+        listener = stack.enter_context(closing(Listener(settings.broker, folder, *outputs)))
         over, phases = Event(), {}
         with ThreadPoolExecutor(1) as pool:
             actions = fleet.in_tenant(
@@ -75,8 +77,9 @@ def main(agents: int, rate: int, seconds: int, tenant: str | None, seed: int) ->
             finally:
                 over.set()
             sent = sending.result()
-        workers[1].wait_for(lambda: listener.count(topics.dormancy) >= 3 * len(sent), "the probes")
-        _show(phases, sent, listener, topics.dormancy)
+        back = sum(name.startswith("back-") for name in sent)
+        workers[1].wait_for(lambda: listener.count(topics.dormancy) >= 3 * back, "the probes")
+        _show(phases, sent, listener, topics)
         for line in (line for worker in workers for line in worker.warnings()):
             click.echo(line)
 
@@ -96,31 +99,50 @@ def _restart(worker: Worker) -> None:
 def _load(
     settings: Settings, actions: Iterator[AgentAction], rate: int, over: Event
 ) -> Iterator[Outgoing]:
-    """Among the fleet's actions, probes: an agent back from a long silence, and one that dies."""
+    """The fleet's actions, with probes: agents that come back or die, and tenants that mature."""
     for number in count():
         if over.is_set():
             return
         now, back, dying = now_ms(), f"back-{number}", f"dying-{number}"
         long_ago = now - round((settings.silence_seconds + 1) * SECOND_MS)
-        yield outgoing(Heartbeat(time=long_ago, tenant="probes", agent=back), settings)
         resumed = Status(time=now, tenant="probes", agent=back, state="idle")
-        yield outgoing(resumed, settings)._replace(label=back)
         profile = Profile(time=now, tenant="probes", agent=dying, silence_seconds=_SILENCE_SECONDS)
-        yield outgoing(profile, settings)
-        yield outgoing(Heartbeat(time=now, tenant="probes", agent=dying), settings)
-        for _ in range(rate // _PROBES_A_SECOND - 4):
+        probes = [
+            outgoing(Heartbeat(time=long_ago, tenant="probes", agent=back), settings),
+            outgoing(resumed, settings)._replace(label=back),
+            outgoing(profile, settings),
+            outgoing(Heartbeat(time=now, tenant="probes", agent=dying), settings),
+        ]
+        if not number % (_PROBES_A_SECOND // _TENANT_PROBES_A_SECOND):
+            probes += _maturing(f"maturing-{number}", now, settings)
+        yield from probes
+        for _ in range(rate // _PROBES_A_SECOND - len(probes)):
             yield outgoing(next(actions), settings)
 
 
-def _show(phases: dict[str, int], sent: dict[str, float], listener: Listener, topic: str) -> None:
-    resumed, dormant = (listener.transitions(topic, f"agent.{e}") for e in ("resumed", "dormant"))
+def _maturing(tenant: str, now: int, settings: Settings) -> Iterator[Outgoing]:
+    for score in (1, 2):
+        scores = dict.fromkeys(DIMENSIONS, score)
+        action = Maturity(time=now, tenant=tenant, family="probes", scores=scores)
+        yield outgoing(action, settings)._replace(label=tenant)
+
+
+def _show(
+    phases: dict[str, int], sent: dict[str, float], listener: Listener, topics: Topics
+) -> None:
+    resumed = listener.transitions(topics.dormancy, "agent.resumed")
+    dormant = listener.transitions(topics.dormancy, "agent.dormant")
+    matured = listener.transitions(topics.transitions, "maturity.changed")
+    if missing := sent.keys() - resumed.keys() - matured.keys():
+        raise click.ClickException(f"{len(missing):,} probes raised nothing.")
     waits: dict[str, list[tuple[float, float]]] = {
-        "of an action": [(at, resumed[name][0] - at) for name, at in sent.items()],
+        "of an action": [(at, resumed[n][0] - at) for n, at in sent.items() if n in resumed],
         "of a deadline": [
             (event.time, at - event.time)
             for name, (at, event) in dormant.items()
             if name not in sent
         ],
+        "of a tenant": [(at, matured[n][0] - at) for n, at in sent.items() if n in matured],
     }
     starts = list(phases.values())
     for (phase, start), end in zip(phases.items(), [*starts[1:], now_ms()], strict=True):

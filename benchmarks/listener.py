@@ -24,10 +24,10 @@ class Listener:
         rows = (line.split(" ") for line in self._file.read_text().split("\n")[:-1])
         return [(float(at), bytes.fromhex(value)) for at, name, value in rows if name == topic]
 
-    def transitions(self, topic: str, type: str) -> dict[str | None, tuple[float, Transition]]:
-        """By agent."""
+    def transitions(self, topic: str, type: str) -> dict[str, tuple[float, Transition]]:
+        """By agent, or by tenant for a tenant's own."""
         events = ((at, decode_transition(value)) for at, value in self.values(topic))
-        return {event.agent: (at, event) for at, event in events if event.type == type}
+        return {e.agent or e.tenant: (at, e) for at, e in events if e.type == type}
 
     def count(self, topic: str) -> int:
         """Cheap enough to ask while measuring."""

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from aiokafka import AIOKafkaProducer
 
-from fleetpulse.schemas.actions import AgentAction
+from fleetpulse.schemas.actions import Action
 from fleetpulse.schemas.encoding import encode_action
-from fleetpulse.schemas.keys import routing_key
+from fleetpulse.schemas.keys import action_key
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.streams.kafka.topics import Topics, partition_for
 
@@ -25,8 +25,8 @@ class Outgoing(NamedTuple):
     """Under which to note the time of sending."""
 
 
-def outgoing(action: AgentAction, settings: Settings, misplaced: bool = False) -> Outgoing:
-    key = routing_key(action.tenant, action.agent)
+def outgoing(action: Action, settings: Settings, misplaced: bool = False) -> Outgoing:
+    key = action_key(action)
     partition = (partition_for(key, settings.partitions) + misplaced) % settings.partitions
     return Outgoing(Topics(settings.prefix).actions, partition, key, encode_action(action, "json"))
 
