@@ -25,7 +25,7 @@ from fleetpulse.streams.engine.writer import Writer
 _FENCE_SECONDS = 45
 _READERS_SECONDS, _FREED_AT_ONCE, _FREE_SECONDS = 5, 100, 0.02
 _TURN_SECONDS = 5
-_REST_SECONDS = 0.4  # in which the transactions that the last one held up can end
+_REST_SECONDS = 0.001
 
 
 @dataclass(eq=False)
@@ -73,7 +73,7 @@ class Tasks:
         self.partitions: dict[TP, Partition] = {}
         """By input. One that has failed stays here to be read, until it is restored again."""
         self._host = host
-        self._decoding = asyncio.Lock()
+        self._decoding, self._rested_at = asyncio.Lock(), 0.0
 
     def running(self) -> dict[TP, Partition]:
         return {tp: task.part for tp, task in self.held.items() if task.running and task.part}
@@ -129,17 +129,20 @@ class Tasks:
 
     async def _decode(self, tp: TP, task: Task) -> Partition:
         """One at a time, so that the partitions which are running wait for one at most."""
-        host = self._host
+        host, seconds = self._host, self._host.timekeeper.clock.seconds
         if deferred := task.table.deferred and not task.cold:
             await until(self._others_caught_up, _TURN_SECONDS)
         async with self._decoding:
-            await asyncio.sleep(_REST_SECONDS if deferred else 0.001)
+            await asyncio.sleep(max(self._rested_at - seconds() if deferred else 0, _REST_SECONDS))
+            began = seconds()
             if stale := self.partitions.pop(tp, None):
                 host.spawn(_free(stale.close()))
             replica = host.replicas.held.pop(task.changelog)
             found = task.source, replica, host.arrivals.backlog(tp)
             part = Partition(task.table, *found, host.timekeeper, host.settings)
             self.partitions[tp] = part
+            # As long again, in which the transactions that it held up can end.
+            self._rested_at = 2 * seconds() - began
         return part
 
     def _others_caught_up(self) -> bool:
