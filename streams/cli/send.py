@@ -22,8 +22,13 @@ from fleetpulse.streams.reports.text import stderr_console
 @click.command("send")
 @with_inputs
 @click.option("--follow", "-f", is_flag=True, help="Keep sending as the files grow.")
+@click.option(
+    "--moved-from",
+    metavar="PREFIX",
+    help="With --follow, after a move: carry on from what was sent to this earlier prefix.",
+)
 @with_settings("broker", "prefix", "partitions", "replication", "data_dir")
-def command(inputs: Inputs, settings: Settings, follow: bool) -> None:
+def command(inputs: Inputs, settings: Settings, follow: bool, moved_from: str | None) -> None:
     """Send files to Kafka, oldest action first.
 
     Reads what `score` reads, and returns once the broker has it all. With --strict, one refused
@@ -32,19 +37,20 @@ def command(inputs: Inputs, settings: Settings, follow: bool) -> None:
     With --follow it goes on until Ctrl-C, and a later run carries on where this one stopped.
     """
     if follow:
-        _follow(inputs, settings)
+        _follow(inputs, settings, moved_from)
+    elif moved_from:
+        raise UsageFailure("--moved-from needs --follow: plain `send` keeps no positions.")
     else:
         _send_once(inputs, settings)
 
 
-def _follow(inputs: Inputs, settings: Settings) -> None:
+def _follow(inputs: Inputs, settings: Settings, moved_from: str | None) -> None:
     if inputs.strict:
         raise UsageFailure("--strict needs the whole input first, so it cannot go with --follow.")
     if inputs.format_name not in (None, *FOLLOWED):
         raise UsageFailure(f"--follow reads only the formats {', '.join(FOLLOWED)}.")
-    follow_files(
-        Watch(inputs.files), with_reading_flags(settings), inputs.tenant, inputs.format_name
-    )
+    reading = with_reading_flags(settings)
+    follow_files(Watch(inputs.files), reading, inputs.tenant, inputs.format_name, moved_from)
 
 
 def _send_once(inputs: Inputs, settings: Settings) -> None:

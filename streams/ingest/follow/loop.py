@@ -48,10 +48,18 @@ class _Outages:
         self._away = False
 
 
-def follow_files(watch: Watch, settings: Settings, tenant: str, format_name: str | None) -> None:
+def follow_files(
+    watch: Watch,
+    settings: Settings,
+    tenant: str,
+    format_name: str | None,
+    moved_from: str | None = None,
+) -> None:
     """Send what the files hold and come to hold, until Ctrl-C or SIGTERM."""
     topic = Topics(settings.prefix).actions
     with stop_on_signals() as stop, store.claim(settings, tenant, watch.paths) as file:
+        if moved_from and not file.exists():
+            store.save(file, store.moved(settings, tenant, watch.paths, moved_from))
         state = store.load(file)
         state.paths.update(watch.paths)
         follower = Follower(watch, state, settings, tenant, format_name)

@@ -4,6 +4,7 @@ import fcntl
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from hashlib import blake2b
 from pathlib import Path
 from typing import TypeVar
@@ -11,6 +12,7 @@ from typing import TypeVar
 import msgspec
 from platformdirs import user_data_path
 
+from fleetpulse.schemas.refusal import quote
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.streams.errors import Failure
 from fleetpulse.streams.ingest.follow.position import Position
@@ -67,6 +69,17 @@ def load(file: Path) -> State:
     if _decode(file, _Header).version > FORMAT_VERSION:
         raise Failure(f"{file} was written by a newer fleetpulse: upgrade this one.")
     return _decode(file, State)
+
+
+def moved(settings: Settings, tenant: str, paths: list[bytes], prefix: str) -> State:
+    """The state of these paths under the prefix whose scores were moved to this one."""
+    with claim(replace(settings, prefix=prefix), tenant, paths) as file:
+        if not file.exists():
+            raise Failure(
+                f"These files have no saved positions for the prefix {quote(prefix)}: give the "
+                "broker, tenant and data folder that they were followed with."
+            )
+        return load(file)
 
 
 def save(file: Path, state: State) -> None:

@@ -4,6 +4,7 @@ import re
 import signal
 import subprocess
 from contextlib import contextmanager
+from dataclasses import replace
 
 import pytest
 
@@ -12,6 +13,7 @@ from fleetpulse.schemas.times import DAY_MS, format_time
 from fleetpulse.streams.cli.main import run
 from fleetpulse.streams.ingest.follow import store
 from fleetpulse.streams.tools.local.broker import LocalKafka
+from fleetpulse.streams.tools.local.stack import worker_environment
 from tests.support import spans
 from tests.support.processes import FLEETPULSE
 from tests.support.records import consume
@@ -81,9 +83,38 @@ def test_nothing_is_lost_repeated_or_leaked_over_restarts_and_an_outage(tmp_path
     assert not any(MARKER.encode() in each for each in [*kept, *(r.value for r in records)])
 
 
+def test_after_a_move_it_carries_on_from_the_old_prefixs_positions(settings, tmp_path):
+    log, new = tmp_path / "actions.jsonl", f"{settings.prefix}-new"
+
+    def sends(prefix, *flags):
+        with log.open("a") as file:
+            print(json.dumps({"kind": "heartbeat", "time": now_ms(), "agent": "a"}), file=file)
+        size, topic = log.stat().st_size, f"{prefix}.actions"
+        command = [*FLEETPULSE, "send", log, "-f", "--data-dir", tmp_path, *flags]
+        environment = worker_environment(replace(settings, prefix=prefix))
+        with subprocess.Popen(command, env=environment) as process:
+            try:
+                wait_for(lambda: max(offsets(), default=0) == size, 60)
+            finally:
+                process.terminate()
+        return len(consume(settings.broker, topic))
+
+    def offsets():
+        states = map(store.load, tmp_path.rglob("*.msgpack"))
+        return [position.offset for state in states for position in state.positions.values()]
+
+    assert sends(settings.prefix) == 1
+    assert [sends(new, "--moved-from", settings.prefix) for _ in range(2)] == [1, 2]
+
+
 @pytest.mark.parametrize(
     ("args", "status", "words"),
-    [(["-"], 2, "standard input"), ([".", "--strict"], 2, "--strict"), (["nope"], 1, "No file")],
+    [
+        (["-"], 2, "standard input"),
+        ([".", "--strict"], 2, "--strict"),
+        (["nope"], 1, "No file"),
+        ([".", "--moved-from", "never"], 1, "no saved positions for the prefix 'never'"),
+    ],
 )
 def test_a_mistake_gets_one_line(args, status, words, capsys):
     assert run(["send", "--follow", *args]) == status
