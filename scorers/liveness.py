@@ -121,7 +121,8 @@ class Liveness(AgentModel):
         )
 
     def belies(self, subject: Subject, settings: ScoringSettings) -> bool:
-        return self._is_excused(subject.fired_at.get("agent.dormant", NEVER), settings)
+        """Format 2 does not say when it fell dormant, so `rejudge` has to go by the present."""
+        return self._is_excused(subject.fired_at.get("agent.dormant", 0), settings)
 
     def rejudge(self, time: int, ctx: Context) -> None:
         time = max(time, ctx.subject.fired_at.get("agent.dormant", 0))

@@ -78,6 +78,17 @@ def test_a_longer_limit_ends_a_dormancy_unless_the_agent_has_its_own(limit, late
     assert [each.time for each in driver.transitions("agent.dormant")] == later
 
 
+@pytest.mark.parametrize(("limit", "resumed"), [(1800, 0), (7200, 1)])
+def test_so_it_does_for_one_whose_state_does_not_say_when_it_began(limit, resumed):
+    """As in format 2."""
+    before = Driver(Settings(), T0)
+    before.send([Heartbeat(time=T0, agent="a")])
+    before.move_to(T0 + 40 * MINUTE_MS)
+    before.agents.agents["default", "a"].state.fired_at.clear()
+    driver = after(with_new(before, silence_seconds=limit, w_low=0.4), 5)
+    assert [each.type for each in driver.transitions()] == ["agent.resumed"] * resumed
+
+
 def test_a_change_is_dated_when_the_worker_is_back_and_not_when_it_stopped():
     before = after(blocked(**LENIENT), 40)
     driver = with_new(before, silence_seconds=3600, w_governance_seconds=1800)
