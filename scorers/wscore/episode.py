@@ -57,6 +57,12 @@ class Episode(Struct, kw_only=True, omit_defaults=True, gc=False):
                 self._open(ctx, channels)
             ctx.wake(self.deadline(ctx.settings))
 
+    def retire(self, time: int, ctx: Context) -> None:
+        if self.opened:
+            self._run_to(time)
+            self.below = False
+            self._end(None, ctx, "it has retired")
+
     def belies(self, w: float | None, settings: ScoringSettings) -> bool:
         """With these thresholds, its last W would have been judged otherwise."""
         if not self.opened:

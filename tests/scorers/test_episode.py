@@ -71,6 +71,7 @@ def test_retiring_clears_the_episode_and_nothing_follows() -> None:
     driver.send(*tasks("blocked", 10), *[act("dispatch", outcome="blocked")] * 2)
     low, cleared = driver.wait_until(T0 + 10 * WEEK).events
     assert (cleared.type, cleared.time, cleared.resolves) == ("w.cleared", T0 + 1, low.id)
+    assert cleared.summary.endswith("it has retired")
 
 
 def test_a_recovery_names_the_event_that_it_ends() -> None:
