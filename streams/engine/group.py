@@ -90,7 +90,15 @@ class GroupThread(driver.AIOKafkaConsumerThread):  # type: ignore[misc]
 
     async def on_start(self) -> None:
         await super().on_start()
-        await self._ensure_consumer()._fetcher.close()
+        consumer = self._ensure_consumer()
+        await consumer._fetcher.close()
+        # A static member is first given its last process's partitions. An earlier release's
+        # include the changelogs', and aiokafka asserts that they are all subscribed to.
+        state = consumer._subscription
+        assign = state.assign_from_subscribed
+        state.assign_from_subscribed = lambda tps: assign(
+            [t for t in tps if t.topic in state.topics]
+        )
 
     @_on_thread
     async def check(self) -> None:

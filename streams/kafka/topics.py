@@ -48,9 +48,14 @@ class Topics:
         self.outputs = (*self.events, self.dead_letters)
         self.tables = (self.mutes, self.notifications)  # Compacted too, but no stage's.
         self.all = (*self.copartitioned, *self.tables, *self.outputs)
+        self.added = (self.span_feed, self.trace_changelog, *self.tables)
+        """Those that the release with two stages did not have."""
 
         self.group = f"{prefix}.workers"
         self.otlp_group = f"{prefix}.otlp"  # It reads the OpenTelemetry Collector's topic.
+
+    def awaits_upgrade(self, present: Container[str]) -> bool:
+        return all((name in present) != (name in self.added) for name in self.all)
 
 
 def transactional_id(changelog: str, partition: int) -> str:

@@ -12,7 +12,7 @@ from fleetpulse.streams.engine.refusals import explained_async
 from fleetpulse.streams.kafka.connection import admin_client, explained
 from fleetpulse.streams.kafka.reading import committed_consumer, partitions_of
 from fleetpulse.streams.kafka.tables import read_to_end
-from fleetpulse.streams.kafka.topics import Topics
+from fleetpulse.streams.kafka.topics import Topics, partition_counts
 from fleetpulse.streams.notify.moving import for_another_prefix
 from fleetpulse.streams.tools.backup import file, snapshot
 from fleetpulse.streams.tools.backup.contents import Contents
@@ -24,17 +24,20 @@ def back_up(settings: Settings, path: Path) -> tuple[file.Header, Counter[str]]:
     """Returns what it holds, as `Contents.counts`."""
     file.check_writable(path)
     topics = Topics(settings.prefix)
-    found = partitions_of(settings, [*topics.copartitioned, *topics.tables])
-    counts = Counter(each.topic for each in found)  # They differ if partitions were added.
-    partitions = counts[topics.actions]
     with admin_client(settings) as admin:
+        old = topics.awaits_upgrade(partition_counts(admin, topics.all, "read"))
+        names = [
+            n for n in (*topics.copartitioned, *topics.tables) if not (old and n in topics.added)
+        ]
+        # They differ if partitions were added.
+        counts = Counter(each.topic for each in partitions_of(settings, names))
         sources = stage_sources(admin, topics, max(counts[name] for name in topics.inputs))
     with explained_async():
         taken = asyncio.run(snapshot.take(settings, sources, counts))
     watermark = min(filter(None, (each.checkpoint.watermark for each in taken.agents)), default=0)
-    header = file.Header(settings.prefix, partitions, taken.time, watermark)
+    header = file.Header(settings.prefix, counts[topics.actions], taken.time, watermark)
     contents = Contents(taken, action_decoder(settings).decode)
-    file.write(path, header, chain(contents, _tables(settings, topics)))
+    file.write(path, header, chain(contents, () if old else _tables(settings, topics)))
     return header, contents.counts
 
 

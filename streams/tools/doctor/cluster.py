@@ -77,7 +77,7 @@ def _run_checks(admin: Any, settings: Settings, checks: list[Check]) -> list[Ske
 
     consumer = committed_consumer(settings, fetch_max_wait_ms=50, request_timeout_ms=_TIMEOUT_MS)
     with closing(consumer):
-        records, running = Records(consumer), workers.status != "failed"
+        records, running = Records(consumer, counts), workers.status != "failed"
         if running:
             checks.append(check_lag(admin, records, topics))
         else:

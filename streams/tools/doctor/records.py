@@ -1,7 +1,7 @@
 """Reading ranges of offsets, without joining a consumer group."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import Any
 
 from kafka import TopicPartition
@@ -14,15 +14,15 @@ _MAX_READ_SECONDS = 15
 class Records:
     """Sees what a worker would: no marker, nothing aborted, nothing of an open transaction."""
 
-    def __init__(self, consumer: Any) -> None:
-        self._consumer = consumer
+    def __init__(self, consumer: Any, present: Container[str]) -> None:
+        self._consumer, self._present = consumer, present
 
     def offsets(self, *topics: str) -> dict[Any, range]:
         """The offsets that each partition holds, up to its oldest open transaction."""
         consumer = self._consumer
         held: dict[Any, range] = {}
         # One at a time: asked about several, kafka-python can lose one from its answer.
-        for topic in topics:
+        for topic in filter(self._present.__contains__, topics):
             partitions = [TopicPartition(topic, n) for n in consumer.partitions_for_topic(topic)]
             starts, ends = consumer.beginning_offsets(partitions), consumer.end_offsets(partitions)
             held |= {each: range(starts[each], ends[each]) for each in partitions}

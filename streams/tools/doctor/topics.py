@@ -24,25 +24,26 @@ def check_topics(admin: Any, topics: Topics, brokers: int) -> list[Check]:
     if hidden := [topic["name"] for topic in described if is_hidden(topic)]:
         found = f"This user may not see {some(hidden)}."
         return [_failed(found, f"Grant it the topics that start with {topics.prefix}.")]
-    layout: Layout = {topic["name"]: topic["partitions"] for topic in described}
-    if missing := [name for name in topics.all if not layout.get(name)]:
-        counts = {name: len(partitions) for name, partitions in layout.items() if partitions}
+    layout: Layout = {each["name"]: each["partitions"] for each in described if each["partitions"]}
+    if missing := [name for name in topics.all if name not in layout]:
+        counts = {name: len(partitions) for name, partitions in layout.items()}
         if failure := deleted_changelog(admin, topics, counts):
             return [failed("topics", failure, "use a new prefix")]
         found = f"Missing: {listed(missing)}."
         if len(missing) == len(topics.all):
             found = f"There is no topic with the prefix {topics.prefix}."
+        if topics.awaits_upgrade(layout):
+            advice = "They are new in this release, and its first worker creates them."
+            return [
+                Check("topics", "warning", found, advice),
+                *_problems(admin, topics, layout, brokers),
+            ]
         return [_failed(found, "Check --prefix, or start a worker: it creates what is missing.")]
 
-    problems = [
-        *_unequal(layout, topics),
-        *_misconfigured(admin, topics),
-        *_under_replicated(layout, brokers),
-    ]
     partitions = counted(len(layout[topics.actions]), "partition")
     replicas = counted(min(map(_replicas, layout.values())), "replica")
     found = f"All {len(layout)} are there, with {partitions}, {replicas} and compacted changelogs."
-    return problems or [Check("topics", "ok", found)]
+    return _problems(admin, topics, layout, brokers) or [Check("topics", "ok", found)]
 
 
 def check_settings(settings: Settings, counts: dict[str, int]) -> Iterator[Check]:
@@ -57,8 +58,16 @@ def check_settings(settings: Settings, counts: dict[str, int]) -> Iterator[Check
         yield Check("topics", "warning", found, "Start a worker with that setting: it creates it.")
 
 
+def _problems(admin: Any, topics: Topics, layout: Layout, brokers: int) -> list[Check]:
+    return [
+        *_unequal(layout, topics),
+        *_misconfigured(admin, topics, list(layout)),
+        *_under_replicated(layout, brokers),
+    ]
+
+
 def _unequal(layout: Layout, topics: Topics) -> Iterator[Check]:
-    counts = {name: len(layout[name]) for name in topics.copartitioned}
+    counts = {name: len(layout[name]) for name in topics.copartitioned if name in layout}
     if len(set(counts.values())) > 1:
         each = listed(f"{name} has {count}" for name, count in counts.items())
         yield _failed(
@@ -68,9 +77,9 @@ def _unequal(layout: Layout, topics: Topics) -> Iterator[Check]:
         )
 
 
-def _misconfigured(admin: Any, topics: Topics) -> Iterator[Check]:
-    configs = topic_configs.read_configs(admin, topics.all)
-    if untold := [name for name in topics.all if name not in configs]:
+def _misconfigured(admin: Any, topics: Topics, names: list[str]) -> Iterator[Check]:
+    configs = topic_configs.read_configs(admin, names)
+    if untold := [name for name in names if name not in configs]:
         found = f"The broker does not tell the configuration of {some(untold)}."
         yield Check("topics", "warning", found, "Grant this user DescribeConfigs on them.")
     for obstacle in (

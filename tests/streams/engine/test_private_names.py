@@ -36,7 +36,7 @@ USED = {
     AIOKafkaProducer: "_sender",
     GroupCoordinator: "_group_instance_id request_rejoin check_errors fetch_committed_offsets "
     "commit_offsets",
-    SubscriptionState: "fetch_context",
+    SubscriptionState: "fetch_context assign_from_subscribed topics",
 }
 
 

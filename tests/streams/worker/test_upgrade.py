@@ -5,11 +5,15 @@ positions of `send --follow`. Beside them is what the release itself made of all
 `record_release.py` writes it.
 """
 
+import asyncio
 import gzip
 import sys
 from contextlib import ExitStack, closing
+from dataclasses import replace
 
 import pytest
+from aiokafka import AIOKafkaConsumer
+from aiokafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 from msgspec import json, msgpack, structs
 
@@ -19,8 +23,11 @@ from fleetpulse.schemas.settings import Settings
 from fleetpulse.schemas.times import parse_time
 from fleetpulse.streams.engine.checkpoint import CHECKPOINT_KEY, Checkpoint
 from fleetpulse.streams.kafka.connection import admin_client
-from fleetpulse.streams.kafka.topics import partition_counts
+from fleetpulse.streams.kafka.topics import ensure_topics, partition_counts
 from fleetpulse.streams.stages.layout import keys_of
+from fleetpulse.streams.tools.backup.restoring import restore
+from fleetpulse.streams.tools.backup.saving import back_up
+from fleetpulse.streams.tools.doctor.cluster import check_cluster
 from tests.support.parity import differences
 from tests.support.processes import FLEETPULSE
 from tests.support.releases import FIXTURES, LOGS, follow, moved, positions_folder
@@ -205,3 +212,46 @@ def test_todays_commands_finish_what_the_release_left(release, cluster, tmp_path
     cluster.produce(repeats)
     check()
     assert duplicates() == len(repeats) > 500
+
+
+def test_doctor_and_backup_work_before_the_first_new_worker_and_change_nothing(
+    release, cluster, tmp_path
+):
+    settings, file = cluster.settings, tmp_path / "before.backup"
+    load(settings, release["topics"])
+    checks = check_cluster(settings)[0]
+    found = {(each.name, each.status) for each in checks}
+    assert {("topics", "warning"), ("acls", "ok"), ("state", "ok")} <= found
+    assert [each.name for each in checks if each.status == "failed"] == ["workers"]
+    back_up(settings, file)
+    with admin_client(settings) as admin:
+        assert partition_counts(admin, cluster.topics.added) == {}
+
+    moved_to = replace(settings, prefix=f"{settings.prefix}-new")
+    counts = restore(moved_to, file, 3).counts
+    stored_agents = [keys_of("agent", stored(p)) for p in release["topics"]["agents-changelog"]]
+    assert counts["agent"] == sum(map(len, stored_agents)) and counts["unstored"] > 20
+
+
+def test_a_worker_takes_the_place_of_a_killed_one_that_was_assigned_changelogs(cluster):
+    settings, topics = cluster.settings, cluster.topics
+
+    class Faust(RoundRobinPartitionAssignor):
+        name = "faust"
+
+    async def join_and_vanish():
+        async with AIOKafkaConsumer(
+            *(topics.actions, topics.agent_changelog),
+            bootstrap_servers=settings.broker,
+            group_id=topics.group,
+            group_instance_id="same",  # So it does not leave as it stops.
+            session_timeout_ms=60_000,
+            partition_assignment_strategy=[Faust],
+        ) as consumer:
+            assert topics.agent_changelog in {tp.topic for tp in consumer.assignment()}
+
+    ensure_topics(settings)
+    asyncio.run(join_and_vanish())
+    worker = cluster.worker(worker_id="same")
+    assert len(worker.partitions()) == settings.partitions
+    assert "engine stopped" not in worker.log()

@@ -164,7 +164,7 @@ def test_only_committed_records_are_lag(settings, monkeypatch):
             out.send(topics.actions, heartbeat(), partition=0).get(30)
 
         def lag():
-            return check_lag(admin, Records(consumer), topics)
+            return check_lag(admin, Records(consumer, topics.all), topics)
 
         def has_coordinator():  # On a new cluster; the doctor asks only once a worker has joined.
             with suppress(errors.RetriableError):
