@@ -1,6 +1,6 @@
 """What one partition has yet to write to Redis. A new tracker starts by writing everything."""
 
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Collection, Iterable
 from operator import methodcaller
 from typing import Generic, TypeVar
 
@@ -14,7 +14,7 @@ from fleetpulse.scorers.model import View
 from fleetpulse.scorers.relevance import Yardstick
 from fleetpulse.streams.serve.large_tenants import read_tenant
 from fleetpulse.streams.serve.readmodel.local import relevance_card, row_of
-from fleetpulse.streams.serve.readmodel.recent import Entry, Forgotten, RecentTransitions
+from fleetpulse.streams.serve.readmodel.recent import KEPT, Entry, Forgotten, RecentTransitions
 from fleetpulse.streams.serve.readmodel.rows import TenantRow
 from fleetpulse.streams.serve.readmodel.store import Write, path
 from fleetpulse.streams.stages.agents import AgentPartition
@@ -62,9 +62,12 @@ class AgentChanges:
 
     async def writes(self) -> AsyncIterator[Write]:
         part = self._part
+        if len(forgotten := self._newly_forgotten()) == KEPT:  # There may have been more.
+            self._published = []
+            yield ("no_transitions",)
         for entry in self._new_transitions():
             yield "transition", str(entry.place[0]), bytes(entry.json).decode()
-        for who, until in self._newly_forgotten():
+        for who, until in forgotten:
             yield "purge", path(*filter(None, who)), str(until)
         for name in self._changed.keys() | self._ageing.due(part.agents, part.view):
             self._changed.pop(name, None)
@@ -78,7 +81,7 @@ class AgentChanges:
             del card["relevance"]
             yield "agent", path(*name), _text(row_of(agent, part.view)), _text(card)[1:]
 
-    def _newly_forgotten(self) -> Iterable[tuple[Who, int]]:
+    def _newly_forgotten(self) -> Collection[tuple[Who, int]]:
         before, self._purged = self._purged, self._recent.forgotten if self._recent else {}
         return () if before is self._purged else self._purged.items() - before.items()
 

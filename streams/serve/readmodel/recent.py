@@ -38,7 +38,8 @@ class RecentTransitions:
             return
         found = list(found)
         if gone := {(t.tenant, t.agent): t.emitted or t.time for _, t in found if _forgets(t)}:
-            self.forgotten = dict([*(self.forgotten | gone).items()][-KEPT:])
+            earlier = [each for each in self.forgotten.items() if each[0] not in gone]
+            self.forgotten = dict([*earlier, *gone.items()][-KEPT:])
             self.entries = [e for e in self.entries if e.place[0] > gone.get(e.who, 0)]
         floor = self.entries[-1].place if len(self.entries) == KEPT else ()
         new = [

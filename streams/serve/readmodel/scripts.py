@@ -79,6 +79,10 @@ function apply.transition(batch, emitted, transition)
   redis.call('ZREMRANGEBYRANK', prefix .. 'transitions', 0, -1 - ARGV[3])
 end
 
+function apply.no_transitions(batch)
+  redis.call('UNLINK', prefix .. 'transitions')
+end
+
 function apply.filled(batch, layout)
   redis.call('HSET', batch.lease, 'filled', layout)
   redis.call('UNLINK', prefix .. 'relevance')  -- where earlier releases kept every tenant's

@@ -7,13 +7,15 @@ from types import SimpleNamespace
 import pytest
 from msgspec import json
 
+from fleetpulse.schemas.events import Transition
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.schemas.settings.loading import SettingsError, load_settings
 from fleetpulse.schemas.times import DAY_MS, MINUTE_MS
+from fleetpulse.streams.serve.history.search import Found
 from fleetpulse.streams.serve.readmodel import publisher
 from fleetpulse.streams.serve.readmodel.freshness import Freshness
 from fleetpulse.streams.serve.readmodel.model import tenants_with_agents
-from fleetpulse.streams.serve.readmodel.recent import RecentTransitions
+from fleetpulse.streams.serve.readmodel.recent import KEPT, RecentTransitions
 from fleetpulse.streams.serve.readmodel.remote import RedisFleet
 from fleetpulse.streams.serve.readmodel.store import KINDS, RedisAway, Store
 from tests.support.actions import T0, act, random_actions, tasks
@@ -34,7 +36,7 @@ class Owner:
         self.driver, self.store = Driver(Settings(), T0), Store(url, "p")
         self.parts = [Part(self.driver.agents), Part(self.driver.tenants)]
         local_state = SimpleNamespace(partitions=self.parts)
-        recent = RecentTransitions(Settings())
+        self.recent = recent = RecentTransitions(Settings(redis=url))
         self.publishers = [publisher.Publisher(k, local_state, self.store, recent) for k in KINDS]
         self.run = loop.run
 
@@ -132,6 +134,22 @@ def test_the_last_owners_cards_stay_until_the_next_has_replayed(owner):
         part.replaying = False
     new.publish(*actions[10:], *tasks("blocked", 1))
     assert new.agrees() and not old.agrees()
+
+
+@pytest.mark.parametrize("others", [0, KEPT + 1])
+def test_a_forgotten_agents_transitions_leave_redis_however_many_go_with_it(owner, redis, others):
+    def read(type, time, *agents):
+        each = {"type": type, "time": time, "emitted": time, "tenant": "acme", "summary": ""}
+        worker.recent.add(Found(0, Transition(id=f"{a}{time}", agent=a, **each)) for a in agents)
+
+    worker = owner()
+    read("w.low", T0, "leaver", "stayer")
+    worker.publish()
+    assert redis.client.zcard("p:transitions") == 2
+    read("agent.forgotten", T0 + 1, "leaver", *map(str, range(others)))
+    worker.publish()
+    [left] = redis.client.zrange("p:transitions", 0, -1)
+    assert json.decode(left)["agent"] == "stayer"
 
 
 def test_a_redis_that_went_back_to_a_snapshot_is_filled_again(owner, redis):
