@@ -32,7 +32,7 @@ def forget_agent(
 ) -> list[Transition]:
     """Retire it for good. With no `request`, it has been without an action for too long."""
     settings = settings.of(state.tenant, state.agent)
-    time = max(time, state.liveness.last_seen + 1)
+    time = max(time, state.liveness.last_seen + 1, *state.fired_at.values())
     retirement = Status(time=time, tenant=state.tenant, agent=state.agent, state="retired")
     if state.crashes:
         state.reports.add(StandingReport(time, state.crashes.told, Standing()))

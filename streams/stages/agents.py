@@ -71,7 +71,8 @@ class AgentPartition(StagePartition[LiveAgent]):
             batch = Routed(records, start, self._number, now, self._uptime.lead)
             yield from self._apply(batch, now, arrived)
             if batch.request:
-                self._obey(batch.request, records[batch.end].offset, now)
+                record = records[batch.end]
+                self._obey(batch.request, record.offset, min(batch.arrival(record), now), now)
             start = batch.end + 1
 
     def on_watermark(self, watermarks: Watermarks, now: int) -> None:
@@ -153,9 +154,10 @@ class AgentPartition(StagePartition[LiveAgent]):
                 if slow + len(idle) >= AGENTS_AT_ONCE:
                     break
         self._timers_left = slow + len(idle) >= AGENTS_AT_ONCE
-        self._forget(idle, None, now)
+        self._forget(idle, None, now, now)
 
-    def _obey(self, request: Forget, offset: int, now: int) -> None:
+    def _obey(self, request: Forget, offset: int, asked: int, now: int) -> None:
+        """It is dated when it was `asked`, so that its reports precede those of later actions."""
         if offset < self._emitted:  # The deletion was committed with its transitions.
             return
         tenant, agent = request.tenant, request.agent
@@ -163,18 +165,19 @@ class AgentPartition(StagePartition[LiveAgent]):
             names = list(islice((n for n in self.agents if n[0] == tenant), _FORGOTTEN_AT_ONCE + 1))
         else:
             names = [(tenant, agent)] if (tenant, agent) in self.agents else []
-        self._forget([self._table.live(n) for n in names[:_FORGOTTEN_AT_ONCE]], request.id, now)
+        agents = [self._table.live(name) for name in names[:_FORGOTTEN_AT_ONCE]]
+        self._forget(agents, request.id, asked, now)
         if len(names) > _FORGOTTEN_AT_ONCE:
             raise RetryLater(offset)
         if agent is None:
             home = partition_of(tenant, None, self._context.partitions) == self._number
             self._feeder.send(tenant, feed.encode(feed.Forgotten(tenant, [], request.id, home)))
 
-    def _forget(self, agents: list[LiveAgent], request: str | None, now: int) -> None:
+    def _forget(self, agents: list[LiveAgent], request: str | None, time: int, now: int) -> None:
         for tenant, group in groupby(sorted(agents, key=_name), lambda each: each.name[0]):
             gone = list(group)
             for agent in gone:
-                self._emit(forget_agent(agent.state, now, agent.settings, request), now)
+                self._emit(forget_agent(agent.state, time, agent.settings, request), now)
                 self._delete(agent, agent.keys())
                 name = agent.name
                 del self.agents[name]

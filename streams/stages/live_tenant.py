@@ -33,6 +33,7 @@ class StoredTenant(Struct):
     repartitioned: bool = False
     forgotten: str | None = None
     scattered: bool = False
+    paused_until: int = 0
 
 
 class StoredMember(Struct, array_like=True):
@@ -74,6 +75,8 @@ class LiveTenant:
         """The last request to forget it, which has left members on other partitions."""
         self.scattered = stored.scattered
         """Some of its own actions have come by another partition than that of its key."""
+        self.paused_until = stored.paused_until
+        """Until this watermark, some of its members and reports may be waiting to be forgotten."""
         self._versions: dict[str, int] = {}
         self._reported: dict[str, int] = {}
         """The number of each agent's next report."""
@@ -139,7 +142,8 @@ class LiveTenant:
         settings = self.settings
         due, import_grace = self.tenant.due, round(settings.import_grace_seconds * SECOND_MS)
         import_ends = min(self.imported + import_grace, due + _MAX_IMPORT_GRACES * import_grace)
-        return max(due, import_ends, connected_at + round(settings.grace_seconds * SECOND_MS))
+        after_outage = connected_at + round(settings.grace_seconds * SECOND_MS)
+        return max(due, import_ends, after_outage, self.paused_until)
 
     def entries(self) -> Iterator[Entry]:
         """Members never change in place, so they are encoded only as they are written."""
@@ -153,6 +157,7 @@ class LiveTenant:
             self.repartitioned,
             self.forgotten,
             self.scattered,
+            self.paused_until,
         )
         own = (layout.key("tenant", self.name), _encode(stored))
         pages = list(layout.page_entries(self.ids, self.name, None))

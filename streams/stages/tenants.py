@@ -32,6 +32,7 @@ _BYTES_A_STEP = 64 * 1024  # a few milliseconds of work
 _MAX_WAITING_REPORTS = 50_000
 _EXPORT_MS = 5 * SECOND_MS  # Replicas export their spans up to this far apart.
 _HOLD_MS = _EXPORT_MS + SECOND_MS
+_REQUEST_MS = SECOND_MS  # A request to forget is written to all the partitions within this.
 
 
 class TenantPartition(StagePartition[LiveTenant]):
@@ -85,7 +86,9 @@ class TenantPartition(StagePartition[LiveTenant]):
         self._end_bursts(watermarks)
         for _, name in self._releases.pop(watermarks.global_):
             live = self.tenants[name]
-            if reports := live.reports.release(_complete_until(live, watermarks), IN_ORDER):
+            paused = watermarks.global_ < live.paused_until
+            until = 0 if paused else _complete_until(live, watermarks)
+            if reports := live.reports.release(until, IN_ORDER):
                 self._changed(live, live.tenant.take(reports), now)
             self._releases.set(name, max(live.reports.due, watermarks.global_ + 1))
         for _, name in self._recalculations.pop(watermarks.global_):
@@ -148,8 +151,8 @@ class TenantPartition(StagePartition[LiveTenant]):
     def _forget(self, live: LiveTenant, request: str, whole: bool, now: int) -> None:
         """A request comes from every partition, and must spare what an earlier one sent after it.
 
-        So only the partition that brings the tenant's own actions forgets those. Agents' reports
-        wait for the slowest partition, so the newer ones are not in the state yet.
+        So only the partition that brings the tenant's own actions forgets those. What comes of its
+        agents is not judged again until the slowest partition has got past the request.
         """
         raised = forget_tenant(live.tenant, now, request, live.offset, whole)
         if deletes := whole or live.empty:
@@ -161,6 +164,7 @@ class TenantPartition(StagePartition[LiveTenant]):
             self._remove(live)
         else:
             live.forgotten = request if whole else live.forgotten
+            live.paused_until = now + _REQUEST_MS
             self._outbox.urgent.add(live)
 
     def _take_reports(self, live: LiveTenant, message: feed.Reports, now: int) -> None:

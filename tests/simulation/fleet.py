@@ -101,9 +101,7 @@ class Forgetter(Forgetting):
             if not isinstance(each := self.next(sender.now_ms()), Forget):
                 sender.send(each)
                 continue
-            for number in each.partitions(world.partitions):
-                tp = TP(world.topics.actions, number)
-                world.broker.append(tp, sender.now_ms(), each.key, None, each.headers)
+            sender.forget(each)
 
 
 def agents(world):

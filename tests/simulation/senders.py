@@ -35,6 +35,11 @@ class Keyed:
         if not self._retrying:
             self._flush()
 
+    def forget(self, request):
+        for number in request.partitions(self.world.partitions):
+            tp = TP(self.world.topics.actions, number)
+            self.world.broker.append(tp, self.now_ms(), request.key, None, request.headers)
+
     def _flush(self):
         while self._backlog and self._deliver(self._backlog[0]):
             self._backlog.popleft()

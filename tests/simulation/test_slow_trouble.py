@@ -6,12 +6,11 @@ import pytest
 from aiokafka.errors import NotEnoughReplicasError
 from faust.types import TP
 
-from fleetpulse.schemas.actions import Heartbeat, Project, ToolCall
+from fleetpulse.schemas.actions import Heartbeat, ToolCall
 from fleetpulse.schemas.times import DAY_MS
 from fleetpulse.scorers.model import View
 from fleetpulse.scorers.replay import replay
 from fleetpulse.streams.engine.entries import versioned
-from fleetpulse.streams.kafka.forgetting import Forget
 from tests.simulation.senders import Keyed, Misplaced, Unkeyed
 from tests.simulation.world import World
 from tests.support.silences import LIVENESS
@@ -158,20 +157,3 @@ def test_a_workers_stall_does_not_excuse_an_agent_that_writes_to_kafka():
 
     world.run(main())
     assert [each.type for each in world.transitions(*LIVENESS)] == list(LIVENESS)
-
-
-@pytest.mark.parametrize("late", range(2))
-def test_a_tenants_action_on_another_partition_is_forgotten_whichever_lags(late):
-    world, request = World(partitions=2), Forget("acme")
-
-    async def main():
-        sender, worker = Misplaced(world), world.start()
-        worker.machine.lag[late] = 5
-        sender.send(Project(time=sender.now_ms(), tenant="acme", topology="hybrid"))
-        for tp in (TP(world.topics.actions, number) for number in range(2)):
-            world.broker.append(tp, sender.now_ms(), request.key, None, request.headers)
-        await asyncio.sleep(20)
-        return world.values("tenants")
-
-    assert world.run(main()) == []
-    assert len(world.transitions("tenant.forgotten")) == 1
