@@ -170,10 +170,7 @@ class WScore(AgentModel):
         self.score, self.provisional, self.run = None, True, 0
         self.graded = self.past = None
         self.history.record(None, time // DAY_MS, None)
-        if why == "retired":
-            self.episode.retire(time, ctx)
-        else:
-            self.episode.observe(None, time, ctx)
+        self.episode.observe(None, time, ctx, retired=why == "retired")
 
     def known(self, view: View) -> bool:
         """Whether there is a W. Live, the lapse itself may still be waiting out a grace."""

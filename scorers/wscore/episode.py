@@ -37,16 +37,22 @@ class Episode(Struct, kw_only=True, omit_defaults=True, gc=False):
         return "low" if self.opened else "ok"
 
     def observe(
-        self, w: float | None, time: int, ctx: Context, channels: dict[str, float] | None = None
+        self,
+        w: float | None,
+        time: int,
+        ctx: Context,
+        channels: dict[str, float] | None = None,
+        retired: bool = False,
     ) -> None:
-        """W is `w` from `time` on; None if it is unknown or provisional."""
+        """W is `w` from `time` on; None if it is unknown or provisional, or has `retired`."""
         below = w is not None and settled(w) < ctx.settings.w_low
         if not (below or self.opened):
             return
         self._run_to(time)
         outdated, self.below = self.belies(w, ctx.settings), below
         if w is None:
-            self._end(None, ctx)
+            why = "it has retired" if retired else "there is too little recent evidence"
+            self._end(None, ctx, why)
         elif outdated and not below:
             self._end(None, ctx, "its thresholds have changed")
         elif settled(w) >= ctx.settings.w_recovered:
@@ -56,12 +62,6 @@ class Episode(Struct, kw_only=True, omit_defaults=True, gc=False):
             if not self.opened:
                 self._open(ctx, channels)
             ctx.wake(self.deadline(ctx.settings))
-
-    def retire(self, time: int, ctx: Context) -> None:
-        if self.opened:
-            self._run_to(time)
-            self.below = False
-            self._end(None, ctx, "it has retired")
 
     def belies(self, w: float | None, settings: ScoringSettings) -> bool:
         """With these thresholds, its last W would have been judged otherwise."""
@@ -112,9 +112,7 @@ class Episode(Struct, kw_only=True, omit_defaults=True, gc=False):
             details={"channels": channels} if channels else None,
         )
 
-    def _end(
-        self, w: float | None, ctx: Context, why: str = "there is too little recent evidence"
-    ) -> None:
+    def _end(self, w: float | None, ctx: Context, why: str = "") -> None:
         ctx.emit(
             "w.cleared" if w is None else "w.recovered",
             self.clock,
