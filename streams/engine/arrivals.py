@@ -6,7 +6,7 @@ only just arrived, and each deadline that follows from it would be put off by as
 
 from bisect import bisect_left
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from operator import attrgetter
 
 from faust.types import TP
@@ -20,10 +20,11 @@ _offset = attrgetter("offset")
 
 
 class Backlog:
-    def __init__(self, clock: Clock, ends: Sequence[tuple[int, float]]) -> None:
-        """Each end is with when it was seen, by `clock.seconds`: the time may not be known yet."""
-        self._clock, self._ends = clock, deque(ends)
-        self.end = ends[-1][0] if ends else 0
+    def __init__(self, clock: Clock, end: int = 0, polls: Iterable[tuple[int, float]] = ()) -> None:
+        """A poll is an end with when it was seen, by `clock.seconds`: the time may be unknown."""
+        self._clock, self._ends = clock, deque(polls)
+        self.end = end
+        """Where the input ended as this worker took it over."""
 
     def dated(
         self, records: Sequence[Record], arrived: int
@@ -48,5 +49,5 @@ class Arrivals:
     def note(self, ends: Mapping[TP, int]) -> None:
         self._polls.append((ends, self._clock.seconds()))
 
-    def backlog(self, tp: TP) -> Backlog:
-        return Backlog(self._clock, [(ends[tp], at) for ends, at in self._polls if tp in ends])
+    def backlog(self, tp: TP, end: int) -> Backlog:
+        return Backlog(self._clock, end, [(ends[tp], at) for ends, at in self._polls if tp in ends])

@@ -75,7 +75,7 @@ class Engine:
                 arrivals=self._watermarks.arrivals,
                 ask_for_steps=self._chores.wake,
                 spawn=self._spawn,
-                end_offset=self._watermarks.end_offset,
+                end_offsets=self._watermarks.end_offsets,
                 on_running=self._on_running,
                 on_failed=self._on_failed,
             )

@@ -81,7 +81,6 @@ class Partition:
         self.caught_up = False
         """It has reached a watermark since it was restored, and committed what came of that."""
 
-        self._replay_ends = max(backlog.end, self._checkpoint.emitted)
         self._replay_by = self._time.seconds() + _REPLAY_SECONDS
         self._observed_at = self._connected_at = 0
         self._pending: Pending[_Poll] = Pending()
@@ -113,8 +112,8 @@ class Partition:
 
     @property
     def replaying(self) -> bool:
-        """Its state may be older than what its last owner showed."""
-        return self.position < self._replay_ends and self._time.seconds() < self._replay_by
+        """Its state may be older than its clock says, and than what its last owner showed."""
+        return self.position < self._backlog.end and self._time.seconds() < self._replay_by
 
     @property
     def checkpointing(self) -> bool:

@@ -62,7 +62,7 @@ class Host:
     arrivals: Arrivals
     ask_for_steps: Callable[[], None]
     spawn: Callable[[Coroutine[Any, Any, None]], asyncio.Task[None]]
-    end_offset: Callable[[TP], Awaitable[int]]
+    end_offsets: Callable[[Iterable[TP]], Awaitable[dict[TP, int]]]
     on_running: Callable[[Partition], None]
     on_failed: Callable[[Exception], None]
 
@@ -113,8 +113,9 @@ class Tasks:
         async with asyncio.timeout(_FENCE_SECONDS):
             await task.writer.fence()
         # Only now is the changelog's end final.
-        await host.replicas.read_to(task.changelog, await host.end_offset(task.changelog))
-        part = task.part = await self._decode(tp, task)
+        ends = await host.end_offsets([task.changelog, tp])
+        await host.replicas.read_to(task.changelog, ends[task.changelog])
+        part = task.part = await self._decode(tp, task, ends[tp])
         if task.cold:  # State that cannot be used stays untouched, and so does the rest.
             await until(lambda: all(t.part or t.releasing for t in self.held.values() if t.cold))
         task.running = True
@@ -127,7 +128,7 @@ class Tasks:
             if not task.releasing:
                 host.on_failed(error)
 
-    async def _decode(self, tp: TP, task: Task) -> Partition:
+    async def _decode(self, tp: TP, task: Task, end: int) -> Partition:
         """One at a time, so that the partitions which are running wait for one at most."""
         host, seconds = self._host, self._host.timekeeper.clock.seconds
         if deferred := task.table.deferred and not task.cold:
@@ -138,7 +139,7 @@ class Tasks:
             if stale := self.partitions.pop(tp, None):
                 host.spawn(_free(stale.close()))
             replica = host.replicas.held.pop(task.changelog)
-            found = task.source, replica, host.arrivals.backlog(tp)
+            found = task.source, replica, host.arrivals.backlog(tp, end)
             part = Partition(task.table, *found, host.timekeeper, host.settings)
             self.partitions[tp] = part
             # As long again, in which the transactions that it held up can end.

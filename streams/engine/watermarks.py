@@ -75,8 +75,8 @@ class WatermarkGenerator:
     async def start(self) -> None:
         await self._client.start()
 
-    async def end_offset(self, tp: TP) -> int:
-        return int((await self._client.end_offsets(_for_aiokafka([tp])))[tp])
+    async def end_offsets(self, tps: Iterable[TP]) -> dict[TP, int]:
+        return dict(await self._client.end_offsets(_for_aiokafka(tps)))
 
     async def poll(
         self, others: Iterable[TP], progress: Mapping[TP, int]
@@ -97,7 +97,7 @@ class WatermarkGenerator:
         asked_at = timekeeper.clock.seconds()
         try:
             async with asyncio.timeout(_REQUEST_SECONDS):
-                ends = await self._client.end_offsets(_for_aiokafka({*self.sources, *others}))
+                ends = await self.end_offsets({*self.sources, *others})
         except (KafkaError, TimeoutError):
             timekeeper.on_no_reply(asked_at)
             raise

@@ -6,6 +6,7 @@ import pytest
 
 from fleetpulse.schemas.actions import Heartbeat
 from fleetpulse.schemas.times import SECOND_MS
+from fleetpulse.streams.engine.arrivals import Arrivals
 from tests.simulation.group import SESSION_SECONDS
 from tests.simulation.senders import Keyed
 from tests.simulation.world import World
@@ -102,3 +103,23 @@ def test_a_partition_is_replaying_until_it_is_as_far_as_its_last_owner(seed):
         assert not any(part.replaying for part in held.values())
 
     longest_wait(seed, kill)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_first_worker_is_replaying_until_it_has_scored_what_waited(seed, monkeypatch):
+    monkeypatch.setattr(Arrivals, "note", lambda *_: None)  # It may load before its first poll.
+    world, seen = World(seed, partitions=1), set()
+    world.latency = lambda: 0.005
+    sender = Keyed(world)
+
+    async def main():
+        for number in range(50):
+            sender.send(Heartbeat(time=sender.now_ms(), agent=f"a{number}"))
+        worker = world.start(0)
+        for _ in range(5000):
+            await asyncio.sleep(0.002)
+            if worker.engine and (part := worker.engine.partitions.get((world.topics.actions, 0))):
+                seen.add((part.position < 50, part.replaying))
+
+    world.run(main())
+    assert seen == {(True, True), (False, False)}

@@ -60,7 +60,7 @@ async def _restore(
         source = sources[changelog.topic][changelog.partition]
         try:
             stored, clock = (tables[changelog.topic], source, replica), Clock()
-            part = Partition(*stored, Backlog(clock, ()), Timekeeper(clock), settings)
+            part = Partition(*stored, Backlog(clock), Timekeeper(clock), settings)
             if isinstance(part.processor, AgentPartition):
                 with part.decoding():
                     part.processor.check()
