@@ -1,6 +1,7 @@
 """`fleetpulse backtest`: what other settings would have done to the alerts."""
 
 import json
+from collections import Counter
 from collections.abc import Iterable
 
 import click
@@ -13,7 +14,7 @@ from fleetpulse.scorers.core.words import counted
 from fleetpulse.scorers.replay import in_order
 from fleetpulse.streams.cli.inputs import Inputs, with_history
 from fleetpulse.streams.cli.options import instant, with_settings
-from fleetpulse.streams.cli.scoring import at_option
+from fleetpulse.streams.cli.scoring import at_option, report_over_cap
 from fleetpulse.streams.errors import Failure
 from fleetpulse.streams.reports.terminal import print_document
 from fleetpulse.streams.reports.text import stderr_console, stdout_console
@@ -46,6 +47,9 @@ def command(inputs: Inputs, settings: Settings, as_json: bool, at: str | None) -
         _name_unmatched(settings, actions)
 
     backtest = Backtest.of(actions, settings, until)
+    report_over_cap(backtest.over_cap)
+    report_over_cap(backtest.over_default_cap, " under the defaults")
+    tally.refused += Counter(over_cap=len(backtest.over_cap))
     if as_json:
         print(json.dumps(backtest_to_json(backtest), indent=2))
     else:

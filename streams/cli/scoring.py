@@ -1,6 +1,7 @@
 """Scoring files, as `score`, `report` and `explain` all do."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import click
@@ -15,8 +16,6 @@ from fleetpulse.streams.cli.options import instant
 from fleetpulse.streams.errors import Failure
 from fleetpulse.streams.ingest.files.tally import Tally
 from fleetpulse.streams.reports.text import plain, stderr_console
-
-_MAX_REASONS = 5
 
 at_option = click.option(
     "--at", metavar="TIME", help="Score as of this time, and not of the newest action."
@@ -70,15 +69,20 @@ def score_files(inputs: Inputs, settings: Settings, at: str | None, days: int | 
     return Scored(result, tally, settings, days)
 
 
+def report_over_cap(reasons: Iterable[str], under: str = "") -> None:
+    """One line for each cap. A reason says who found no room, and after a colon in which cap."""
+    by_cap: defaultdict[str, list[str]] = defaultdict(list)
+    for reason in reasons:
+        by_cap[reason.rpartition(": ")[2]].append(reason)
+    for first, *others in by_cap.values():
+        count = counted(1 + len(others), "action") + ", of which the first" * bool(others)
+        stderr_console().print(f"refused{under}: {count}: {plain(first)}", soft_wrap=True)
+
+
 def _report_left_out(result: Replay, tally: Tally) -> None:
     console = stderr_console()
-    reasons = Counter(reason for _, reason in result.over_cap)
-    for reason, count in reasons.most_common(_MAX_REASONS):
-        console.print(f"refused: {counted(count, 'action')}: {plain(reason)}", soft_wrap=True)
-    if result.over_cap:
-        tally.refused["over_cap"] += len(result.over_cap)
-    if unlisted := len(reasons) - min(len(reasons), _MAX_REASONS):
-        console.print(f"refused: and others, for {counted(unlisted, 'more reason')}")
+    report_over_cap(reason for _, reason in result.over_cap)
+    tally.refused += Counter(over_cap=len(result.over_cap))
     for setting, count in sorted(result.overflow.items()):
         console.print(
             f"warning: the {setting} setting was reached, so the scores leave out "

@@ -37,14 +37,20 @@ class Backtest:
     defaults: Firings
     tried: Firings | None
     """None when no scoring setting differs."""
+    over_cap: list[str]
+    """Why each action was refused under the settings that were given."""
+    over_default_cap: list[str]
+    """The same under the defaults, if they differ."""
 
     @classmethod
     def of(cls, actions: Sequence[Action], settings: ScoringSettings, end: int) -> Self:
         """The actions are in time order, and there is at least one."""
         changed = settings.changed_scoring()
         changed.pop("trace_url", None)  # It moves no alert.
-        tried = firings_of(actions, settings, end) if changed else None
-        return cls(actions[0].time, end, changed, firings_of(actions, DEFAULTS, end), tried)
+        start, (defaults, refused) = actions[0].time, firings_of(actions, DEFAULTS, end)
+        if not changed:
+            return cls(start, end, changed, defaults, None, refused, [])
+        return cls(start, end, changed, defaults, *firings_of(actions, settings, end), refused)
 
     def total(self, firings: Firings, alert: str) -> Total:
         own = {series: spells for series, spells in firings.items() if series.alert == alert}

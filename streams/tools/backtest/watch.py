@@ -6,7 +6,6 @@ one of its deadlines comes, so the work grows with the actions and not with agen
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
-from contextlib import suppress
 from typing import Any, TypeVar
 
 from fleetpulse.schemas.actions import Action, AgentAction
@@ -32,16 +31,20 @@ _TENANT = ""
 """In a timer's key, in place of an agent."""
 
 
-def firings_of(actions: Iterable[Action], settings: ScoringSettings, until: int) -> Firings:
-    """The actions are in time order, and none is after `until`."""
-    watch = _Watch(settings)
+def firings_of(
+    actions: Iterable[Action], settings: ScoringSettings, until: int
+) -> tuple[Firings, list[str]]:
+    """And why each action over a cap was refused. They are in time order, none after `until`."""
+    watch, over_cap = _Watch(settings), []
     for action in actions:
         watch.advance(action.time)
-        with suppress(Refused):  # Over a cap: a worker would raise nothing for it either.
+        try:
             watch.apply(action)
+        except Refused as refusal:
+            over_cap.append(refusal.reason)
     watch.advance(until)
     watch.deliver_reports()
-    return watch.ledger.firings(until)
+    return watch.ledger.firings(until), over_cap
 
 
 class _Watch:

@@ -27,7 +27,7 @@ def spells(actions, alert, until=T0 + 20 * DAY_MS):
     """Who, from which minute and to which."""
     return [
         (series.agent, (f.start - T0) / MINUTE_MS, f.end != NEVER and (f.end - T0) / MINUTE_MS)
-        for series, firings in firings_of(actions, DEFAULTS, until).items()
+        for series, firings in firings_of(actions, DEFAULTS, until)[0].items()
         for f in firings
         if series.alert == f"Fleetpulse{alert}"
     ]
@@ -80,7 +80,7 @@ def test_each_incident_fires_from_its_event_to_its_end_and_an_outage_mutes_its_a
     }
     start, end = expected["FleetpulseTenantOutage", None]
     expected["FleetpulseTenantOutage", None] = start, end + MINUTE_MS
-    firings = firings_of(actions, DEFAULTS, until)
+    firings, _ = firings_of(actions, DEFAULTS, until)
     assert {(s.alert, s.agent): (f.start, f.end) for s, [f] in firings.items()} == expected
     assert {each.label for each in firings} == {None, "crm", "Overloaded"}
     alone = [each for each in actions if each.agent == "crasher-0"]
@@ -107,7 +107,7 @@ def test_firings_agree_with_looking_at_every_agent_at_any_moment(seed, monkeypat
     bare = {name: replace(each, for_minutes=0, inhibited_by=None) for name, each in ALERTS.items()}
     monkeypatch.setattr(ledger, "ALERTS", bare)
     actions = list(random_actions(seed, 300, agents=("a", "b")))
-    firings = firings_of(actions, DEFAULTS, actions[-1].time)
+    firings, _ = firings_of(actions, DEFAULTS, actions[-1].time)
     fleet, seen = Fleet(DEFAULTS), set()
     for action, following in pairwise(actions):
         fleet.apply(action)
@@ -165,3 +165,14 @@ def test_the_command(tmp_path, capsys):
     assert result["tried"]["firings"][0]["end"] is None
     assert result["defaults"]["firings"] == []
     assert run(["backtest", str(file), "--at", "2001-01-01T00:00:00Z"]) == 1
+
+
+@pytest.mark.parametrize("command", ["backtest", "score"])
+def test_actions_over_a_cap_are_told_of_in_one_line(tmp_path, capsys, command):
+    file = tmp_path / "beats.jsonl"
+    lines = ({"time": at(n), "agent": f"run: {n}", "kind": "heartbeat"} for n in range(9))
+    file.write_text("\n".join(map(json.dumps, lines)))
+    assert run([command, str(file), "--strict", "--set", "max_agents=2"]) == 1
+    [line] = [each for each in capsys.readouterr().err.splitlines() if each.startswith("refused")]
+    assert line.startswith("refused: 7 actions, of which the first: no room for agent 'run: 2'")
+    assert run([command, str(file), "--strict", "--set", "max_agents=9"]) == 0
