@@ -60,7 +60,11 @@ class Names:
         for tenant, count in self._held.most_common():
             if count >= _NEARLY_FULL * (cap := self._settings.of(tenant).max_agents):
                 found = f"{some}{count:,} agents are in {quote(tenant)}, and max_agents is {cap:,}."
-                return Check("agents", "warning", found, f"{advice}, or raise max_agents.")
+                advice += (
+                    ", or raise max_agents. It caps each worker's share, which grows when another "
+                    "worker is lost."
+                )
+                return Check("agents", "warning", found, advice)
         agents = counted(self._held.total(), "agent")
         return Check("agents", "ok", f"{some}{agents} stored, and none seem to pile up.")
 
