@@ -1,8 +1,10 @@
 """A request to forget: a tombstone in the actions topic, with a header that says whom.
 
-So it takes its place among the actions, and what was sent before it is forgotten too.
+So it takes its place among the actions, and what was sent before it is forgotten too. Every
+partition of the span feed gets it first, or an open trace would bring the name back.
 """
 
+from collections import Counter
 from contextlib import closing
 from typing import Any, Self
 from uuid import uuid4
@@ -47,14 +49,22 @@ class Forget(Struct, frozen=True):
     def headers(self) -> list[tuple[str, bytes]]:
         return [(_HEADER, json.encode(self))]
 
+    def covers(self, tenant: str, agent: str) -> bool:
+        return tenant == self.tenant and self.agent in (None, agent)
+
     def partitions(self, count: int) -> list[int]:
         """A tenant's agents are on them all."""
         return [*range(count)] if self.agent is None else [partition_for(self.key, count)]
 
 
 def send_forget(settings: Settings, request: Forget) -> dict[int, int]:
-    """Return its offset in each partition, once Kafka has it."""
-    topic = Topics(settings.prefix).actions
-    numbers = request.partitions(len(partitions_of(settings, [topic])))
-    with closing(TableWriter(settings, topic)) as writer:
-        return {n: writer.write([(request.key, None)], n, request.headers)[0] for n in numbers}
+    """Return its offset in each partition of the actions topic, once Kafka has it."""
+    topics = Topics(settings.prefix)
+    held = partitions_of(settings, [topics.actions, topics.span_feed])
+    counts, entry = Counter(each.topic for each in held), [(request.key, None)]
+    with closing(TableWriter(settings, topics.span_feed)) as writer:
+        for number in range(counts[topics.span_feed]):
+            writer.write(entry, number, request.headers)
+    with closing(TableWriter(settings, topics.actions)) as writer:
+        numbers = request.partitions(counts[topics.actions])
+        return {n: writer.write(entry, n, request.headers)[0] for n in numbers}

@@ -112,7 +112,9 @@ def create_outputs(
 def deleted_changelog(admin: Any, topics: Topics, counts: dict[str, int]) -> Failure | None:
     """A changelog that is missing was deleted, if the workers' group has offsets of its input."""
     sources = {name: source for name, source in topics.sources.items() if name not in counts}
-    if not any(source in counts for source in sources.values()) or not has_group(admin, topics):
+    if not any(source in counts for source in sources.values()) or not has_group(
+        admin, topics.group
+    ):
         return None
     committed = admin.list_group_offsets(topics.group)[topics.group]
     scored = {tp.topic for tp, each in committed.items() if each.offset > 0}
@@ -129,9 +131,9 @@ def state_deleted(changelogs: Sequence[str], topics: Topics) -> Failure:
     )
 
 
-def has_group(admin: Any, topics: Topics) -> bool:
+def has_group(admin: Any, group: str) -> bool:
     """Ask this first: on a new cluster, asking after a group makes Kafka create a topic."""
-    return any(each["group_id"] == topics.group for each in admin.list_groups())
+    return any(each["group_id"] == group for each in admin.list_groups())
 
 
 def partition_counts(admin: Any, names: Sequence[str], verb: str = "use") -> dict[str, int]:

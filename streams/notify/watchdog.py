@@ -43,7 +43,7 @@ class Watchdog:
         try:
             with admin_client(self._settings) as admin:
                 group = topics.group
-                if has_group(admin, topics) and admin.describe_groups([group])[group]["members"]:
+                if has_group(admin, group) and admin.describe_groups([group])[group]["members"]:
                     return None
         except BrokerAway:
             return "The notifier cannot reach Kafka"

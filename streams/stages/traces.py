@@ -20,6 +20,7 @@ from fleetpulse.streams.ingest.otel.assembler import Assembled, Assembler
 from fleetpulse.streams.ingest.otel.guessing import Fingerprints, Known
 from fleetpulse.streams.ingest.otel.records import unpack
 from fleetpulse.streams.ingest.otel.trace import Trace
+from fleetpulse.streams.kafka.forgetting import Forget
 from fleetpulse.streams.stages import feed, layout
 from fleetpulse.streams.stages.base import Sinks, StagePartition, partition_of
 from fleetpulse.streams.stages.context import StageContext
@@ -27,7 +28,7 @@ from fleetpulse.streams.stages.live_trace import FingerprintsEntry, LiveTrace, Q
 
 FINISHED_MS = 10 * MINUTE_MS  # for late spans, evaluations and an exporter's retries
 UNFINISHED_MS = DAY_MS
-_RECORDS_A_STEP = 25  # a few milliseconds of work
+_RECORDS_A_STEP, _TRACES_A_STEP = 25, 500  # a few milliseconds of work
 _CAP = "otel_max_spans"
 
 
@@ -56,6 +57,10 @@ class TracePartition(StagePartition[TraceEntry]):
         for number, record in enumerate(records, 1):
             if not number % _RECORDS_A_STEP:
                 yield
+            if request := Forget.of(record):
+                if record.offset >= self._emitted:  # or what it changed has been stored
+                    yield from self._forget(request)
+                continue
             try:
                 self._take(record, now)
             except Failure:
@@ -110,11 +115,23 @@ class TracePartition(StagePartition[TraceEntry]):
         try:
             self._send(trace_id, live, self._assembler(live).add(spans), feed.Posted.of(record))
         finally:
-            before, live.size = live.size, live.trace.size
-            self.size += live.size - before
-            self._enqueue(trace_id, live)
+            self._changed(trace_id, live)
         self._context.counters.spans.receive(spans)
         self._evict(keep=trace_id)
+
+    def _forget(self, request: Forget) -> Iterator[None]:
+        for number, (trace_id, live) in enumerate(list(self._unfinished.items()), 1):
+            if not number % _TRACES_A_STEP:
+                yield
+            if self._assembler(live).forget(request.covers):
+                self._outbox.urgent.add(TraceEntry(trace_id, self.traces))
+                self._changed(trace_id, live)
+        self._fingerprints.forget(request.covers)
+
+    def _changed(self, trace_id: bytes, live: LiveTrace) -> None:
+        before, live.size = live.size, live.trace.size
+        self.size += live.size - before
+        self._enqueue(trace_id, live)
 
     def _assembler(self, live: LiveTrace) -> Assembler:
         return Assembler(live.trace, self._fingerprints, self._settings, self._max_spans)

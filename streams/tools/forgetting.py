@@ -43,7 +43,7 @@ def forget(settings: Settings, request: Forget) -> Outcome:
         sent = send_forget(settings, request)
         ends = {TopicPartition(topics.actions, n): offset + 1 for n, offset in sent.items()}
         group = topics.group
-        running = has_group(admin, topics) and admin.describe_groups([group])[group]["members"]
+        running = has_group(admin, group) and admin.describe_groups([group])[group]["members"]
         until, stages = time.monotonic() + WAIT_SECONDS, 2
         while running and stages and time.monotonic() < until:
             time.sleep(_POLL_SECONDS)

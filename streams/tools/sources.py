@@ -10,7 +10,11 @@ from fleetpulse.streams.kafka.topics import Topics, has_group
 def stage_sources(admin: Any, topics: Topics, partitions: int) -> dict[str, list[Source]]:
     """By changelog, and then by partition."""
     ids = topic_ids(admin, topics.inputs)
-    group = admin.list_group_offsets(topics.group)[topics.group] if has_group(admin, topics) else {}
+    group = (
+        admin.list_group_offsets(topics.group)[topics.group]
+        if has_group(admin, topics.group)
+        else {}
+    )
     committed = {tp: each.offset for tp, each in group.items()}
     return {
         changelog: [

@@ -43,6 +43,9 @@ class TraceDriver:
         self.log += [Record(start + n, self.now, *record) for n, record in enumerate(records)]
         self.stage.apply(self.log[start:], self.now, self.now)
 
+    def forget(self, request):
+        self.append([(request.key, None, request.headers)])
+
     def move_to(self, now):
         self.now = now
         self.stage.on_watermark(Watermarks(now, now, now, 0), now)

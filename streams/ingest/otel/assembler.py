@@ -5,7 +5,7 @@ of its run arrives, which a hung or looping run never sends: then its agent is g
 """
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from operator import attrgetter
 
@@ -93,6 +93,21 @@ class Assembler:
         for opened in [each for each in self._trace.open if each.first.run_id is None]:
             self._close(opened, opened.latest)
         return self.out
+
+    def forget(self, is_gone: Callable[[str, str], bool]) -> bool:
+        """Drop what would give these agents actions unasked. Return whether there was any."""
+        trace = self._trace
+        before = len(trace.open) + len(trace.retries) + trace.held
+        trace.open = [each for each in trace.open if not is_gone(*each.run.agent)]
+        for task, attempt in list(trace.retries.items()):
+            below = trace.branches.get(attempt.span_id) or Branch()
+            if is_gone(*self._agent_of(attempt, below)):
+                del trace.retries[task]
+                below.held = []
+        for branch in trace.branches.values():
+            if branch.held and is_gone(*self._fingerprints.guess(branch.held)):
+                branch.held = []
+        return len(trace.open) + len(trace.retries) + trace.held < before
 
     def _add_part(self, span: Span) -> None:
         trace, top = self._trace, self._trace.top(span)
@@ -196,14 +211,15 @@ class Assembler:
         for task in [t for t, each in retries.items() if parent_id in (None, each.parent_id)]:
             self._end_run(retries.pop(task))
 
+    def _agent_of(self, run: Span, below: Branch) -> Agent:
+        known = self._fingerprints.known_as(below.held) if run.naming == "stand_in" else None
+        return known or Agent(run.tenant, run.agent_name or UNKNOWN_SERVICE)
+
     def _end_run(self, span: Span) -> None:
         trace, out = self._trace, self.out.actions
         childless = span.span_id not in trace.branches
         below = trace.branches.pop(span.span_id, None) or Branch()
-        agent = Agent(span.tenant, span.agent_name or UNKNOWN_SERVICE)
-        if span.naming == "stand_in":
-            agent = self._fingerprints.known_as(below.held) or agent
-        judgement = actions.judgement_of(span, below)
+        agent, judgement = self._agent_of(span, below), actions.judgement_of(span, below)
         failed = judgement.outcome == "errored"
         twin = runs.traced_twice(trace, span, agent, below)
         if twin and (twin.failed or not failed):

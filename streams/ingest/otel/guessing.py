@@ -1,6 +1,6 @@
 """When steps can wait no longer for their run's span, and whose they probably are."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from itertools import islice
 
 from fleetpulse.schemas.actions import MAX_NAME_CHARS
@@ -27,6 +27,12 @@ class Fingerprints:
         known[fingerprint] = agent if known.pop(fingerprint, agent) == agent else None
         if len(known) > _MAX_FINGERPRINTS:
             del known[next(iter(known))]
+
+    def forget(self, is_gone: Callable[[str, str], bool]) -> None:
+        for fingerprint, agent in list(self.known.items()):
+            if agent and is_gone(*agent):
+                del self.known[fingerprint]
+                self.changed = True
 
     def guess(self, steps: Sequence[Span]) -> Agent:
         last = steps[-1]

@@ -205,13 +205,20 @@ class Contents:
         )
 
     def _spans(self) -> Iterator[Record]:
+        """Requests to forget come first, so they clear stored traces and no span is lost."""
+        requests: dict[Forget, None] = {}
+        spans = []
         for number, share in enumerate(self._snapshot.traces):
             for record in share.records:
                 key = record.key or b""
                 new = share.checkpoint.emitted <= record.offset < share.began
                 old = record.offset < share.checkpoint.emitted
-                if new or (old and self._unapplied(number, record.offset, "trace", key.hex())):
-                    yield Record(key, record.value)
+                if request := Forget.of(record):
+                    requests |= {request: None} if new else {}
+                elif new or (old and self._unapplied(number, record.offset, "trace", key.hex())):
+                    spans.append(Record(key, record.value))
+        yield from (Record(each.key, None, [*each.headers]) for each in requests)
+        yield from spans
 
 
 def _message(record: Fetched) -> feed.Message | None:

@@ -18,6 +18,7 @@ from zstandard import ZstdCompressor, ZstdDecompressor, ZstdError
 
 from fleetpulse.streams.engine.entries import FORMAT_VERSION
 from fleetpulse.streams.errors import Failure, UsageFailure
+from fleetpulse.streams.kafka.identity import TopicId
 
 VERSION = 1
 
@@ -46,6 +47,13 @@ class Record(Struct, array_like=True, gc=False):
     headers: list[tuple[str, bytes | None]] = []
 
 
+class Relayed(Struct):
+    """How far the Collector's topic has been passed on to the span feed."""
+
+    topic: TopicId
+    offsets: dict[int, int]
+
+
 class Header(Struct, tag=True):
     prefix: str
     partitions: int
@@ -53,6 +61,7 @@ class Header(Struct, tag=True):
     """It holds every action that was in Kafka by then."""
     watermark: int
     state_format: int = FORMAT_VERSION
+    relayed: list[Relayed] = []
 
 
 class Batch(Struct, tag=True):

@@ -21,6 +21,7 @@ from fleetpulse.streams.engine.refusals import explained_async
 from fleetpulse.streams.engine.writer import Writer
 from fleetpulse.streams.errors import Failure
 from fleetpulse.streams.kafka.connection import admin_client, explained
+from fleetpulse.streams.kafka.forgetting import Forget
 from fleetpulse.streams.kafka.reading import committed_consumer
 from fleetpulse.streams.kafka.tables import TableWriter
 from fleetpulse.streams.kafka.topics import (
@@ -32,7 +33,7 @@ from fleetpulse.streams.kafka.topics import (
 )
 from fleetpulse.streams.stages import feed
 from fleetpulse.streams.stages.base import partition_of
-from fleetpulse.streams.tools.backup import file
+from fleetpulse.streams.tools.backup import file, relay
 
 log = logging.getLogger("fleetpulse.restore")
 
@@ -64,6 +65,8 @@ def restore(settings: Settings, path: Path, partitions: int | None) -> Restored:
             )
         try:
             count = ensure_topics(replace(settings, partitions=partitions or header.partitions))
+            with admin_client(settings) as admin:
+                relay.commit_offsets(admin, topics.otlp_group, header.relayed)
             with explained_async():
                 asyncio.run(_fill(settings, count, *file.read(opened, str(path))))
         except KeyboardInterrupt:
@@ -96,7 +99,7 @@ def _check_unused(settings: Settings, topics: Topics) -> tuple[int | None, int]:
     """Return the actions topic's partitions and offsets. Senders may have begun to fill it."""
     with admin_client(settings) as admin:
         counts = partition_counts(admin, topics.all)
-        joined = has_group(admin, topics) and (
+        joined = has_group(admin, topics.group) and (
             admin.describe_groups([topics.group])[topics.group]["members"]
             or admin.list_group_offsets(topics.group)[topics.group]
         )
@@ -140,10 +143,12 @@ async def _fill(
                 elif batch.topic in _TABLES:
                     tables[topic].append((record.key, record.value))
                 else:
-                    number = partition_for(record.key, partitions)
                     value = _unplaced(record.value) if topic == topics.tenant_feed else record.value
-                    output = Output(topic, record.key, value, number, None, record.headers)
-                    await lanes[topics.agent_changelog, number].send(output)
+                    to_all = topic == topics.span_feed and Forget.of(record)
+                    home = partition_for(record.key, partitions)
+                    for number in range(partitions) if to_all else [home]:
+                        output = Output(topic, record.key, value, number, None, record.headers)
+                        await lanes[topics.agent_changelog, number].send(output)
         await asyncio.gather(*(lane.commit() for lane in lanes.values()))
         for topic, entries in tables.items():
             with closing(TableWriter(settings, topic)) as writer:

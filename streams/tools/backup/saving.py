@@ -14,7 +14,7 @@ from fleetpulse.streams.kafka.reading import committed_consumer, partitions_of
 from fleetpulse.streams.kafka.tables import read_to_end
 from fleetpulse.streams.kafka.topics import Topics, partition_counts
 from fleetpulse.streams.notify.moving import for_another_prefix
-from fleetpulse.streams.tools.backup import file, snapshot
+from fleetpulse.streams.tools.backup import file, relay, snapshot
 from fleetpulse.streams.tools.backup.contents import Contents
 from fleetpulse.streams.tools.sources import stage_sources
 from fleetpulse.streams.tools.topic_actions import action_decoder
@@ -32,10 +32,13 @@ def back_up(settings: Settings, path: Path) -> tuple[file.Header, Counter[str]]:
         # They differ if partitions were added.
         counts = Counter(each.topic for each in partitions_of(settings, names))
         sources = stage_sources(admin, topics, max(counts[name] for name in topics.inputs))
+        relayed = relay.read_offsets(admin, topics.otlp_group)
     with explained_async():
         taken = asyncio.run(snapshot.take(settings, sources, counts))
     watermark = min(filter(None, (each.checkpoint.watermark for each in taken.agents)), default=0)
-    header = file.Header(settings.prefix, counts[topics.actions], taken.time, watermark)
+    header = file.Header(
+        settings.prefix, counts[topics.actions], taken.time, watermark, relayed=relayed
+    )
     contents = Contents(taken, action_decoder(settings).decode)
     file.write(path, header, chain(contents, () if old else _tables(settings, topics)))
     return header, contents.counts

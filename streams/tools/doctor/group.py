@@ -17,7 +17,7 @@ _COUNTED_OFFSETS = 1000
 
 
 def check_workers(admin: Any, topics: Topics) -> Check:
-    known = has_group(admin, topics)
+    known = has_group(admin, topics.group)
     group = admin.describe_groups([topics.group])[topics.group] if known else {"members": []}
     names = sorted(each["group_instance_id"] or each["member_id"] for each in group["members"])
     if not names:

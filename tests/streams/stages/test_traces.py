@@ -12,6 +12,7 @@ from fleetpulse.scorers.replay import replay
 from fleetpulse.streams.errors import Failure
 from fleetpulse.streams.ingest.otel.decoding import decode_spans
 from fleetpulse.streams.ingest.otel.records import pack
+from fleetpulse.streams.kafka.forgetting import Forget
 from fleetpulse.streams.stages import feed
 from fleetpulse.streams.stages.traces import FINISHED_MS
 from tests.support.parity import replayable, tenant_differences
@@ -33,6 +34,7 @@ from tests.support.traces import TraceDriver
 
 SETTINGS = Settings()
 CRASHED = {"code": 2, "message": MARKER}
+UNNAMED = "unnamed agent of unknown_service"
 SHAPES = ("ids", "names", "turns", "unnamed")
 
 
@@ -138,7 +140,7 @@ def test_files_also_give_up_on_an_unnamed_run(tmp_path):
     spans = step(2, 1, 0, 1, agent=None), run(1, 5000, 5001, trace=2)
     actions, tally = read_bytes(tmp_path, as_json(*spans, scope=OPENAI))
     [event] = [t for t in replay(actions, SETTINGS).transitions if t.type == "agent.dormant"]
-    assert (event.agent, tally.pending) == ("unnamed agent of unknown_service", 0)
+    assert (event.agent, tally.pending) == (UNNAMED, 0)
 
 
 def test_an_unnamed_run_hangs_by_its_tenants_limit():
@@ -146,6 +148,51 @@ def test_an_unnamed_run_hangs_by_its_tenants_limit():
     assert driver.send(step(2, 1, 0, 1, agent=None), scope=OPENAI) == []
     assert driver.move_to(START_MS + 299_000) == []
     assert driver.move_to(START_MS + 300_000)
+
+
+@pytest.mark.parametrize("crashes", [False, True])
+@pytest.mark.parametrize(
+    ("request_", "left"),
+    [
+        (Forget("another"), {"parent", "child", UNNAMED}),
+        (Forget("default", "parent"), {"child", UNNAMED}),
+        (Forget("default", UNNAMED), {"parent", "child"}),
+        (Forget("default"), {"child"}),
+    ],
+)
+def test_an_open_trace_brings_back_nobody_who_was_forgotten(request_, left, crashes):
+    driver = TraceDriver(SETTINGS)
+    driver.send(step(2, 1, 0, 1, agent="parent"), step(4, 3, 2, 3, agent="child"))
+    driver.send(step(2, 1, 0, 1, agent=None, trace=2), scope=OPENAI)
+    sent = len(driver.actions)
+    driver.forget(request_)
+    driver.commit()
+    if crashes:
+        driver.crash()
+    driver.send(step(5, 3, 8, 9, agent="child"))
+    driver.move_to(START_MS + DAY_MS)
+    assert {each.agent for each in driver.actions[sent:]} == left
+    assert driver.dead_letters == []
+
+
+def test_a_replay_does_not_forget_what_came_after_the_request():
+    driver = TraceDriver(SETTINGS)
+    driver.forget(Forget("default"))
+    driver.send(step(2, 1, 0, 1, agent=None), scope=OPENAI)
+    driver.crash()
+    assert {each.agent for each in driver.move_to(START_MS + DAY_MS)} == {UNNAMED}
+
+
+def test_nothing_of_a_forgotten_agent_stays_once_its_traces_have_expired():
+    driver = TraceDriver(SETTINGS)
+    for trace, agent in enumerate(("leaver", "stayer"), 1):
+        told = {"llm.tools.0.tool.json_schema": agent}
+        driver.send(step(2, 1, 0, 1, told, agent=None, trace=trace), scope=OPENAI)
+        driver.send(run(1, 0, 2, agent=agent, trace=trace))
+    driver.forget(Forget("default", "leaver"))
+    driver.move_to(START_MS + FINISHED_MS)
+    stored = b"".join(driver.changelog.values())
+    assert b"stayer" in stored and b"leaver" not in stored
 
 
 def test_traces_expire_with_tombstones_and_a_replay_does_not_revive_them():
