@@ -44,6 +44,8 @@ class StageContext:
         self.partitions = partitions
         self.fingerprints: dict[int, Known] = {}
         """What each partition of the trace stage that is held here has learnt."""
+        self.forgotten: dict[str, Known] = {}
+        """By the latest requests, what they took from those. Each partition obeys in its turn."""
         self._logged_at: dict[str, float] = {}
         self.schema_ids: dict[str, int] = {}
         """By output topic."""

@@ -29,6 +29,7 @@ from fleetpulse.streams.stages.live_trace import FingerprintsEntry, LiveTrace, Q
 FINISHED_MS = 10 * MINUTE_MS  # for late spans, evaluations and an exporter's retries
 UNFINISHED_MS = DAY_MS
 _RECORDS_A_STEP, _TRACES_A_STEP = 25, 500  # a few milliseconds of work
+_REQUESTS_KEPT = 1000
 _CAP = "otel_max_spans"
 
 
@@ -120,11 +121,18 @@ class TracePartition(StagePartition[TraceEntry]):
         self._evict(keep=trace_id)
 
     def _forget(self, request: Forget) -> Iterator[None]:
+        latest = self._context.forgotten
+        if (theirs := latest.get(request.id)) is None:
+            theirs = latest[request.id] = self._fingerprints.only_of(request.covers)
+            if len(latest) > _REQUESTS_KEPT:
+                del latest[next(iter(latest))]
         for number, (trace_id, live) in enumerate(list(self._unfinished.items()), 1):
             if not number % _TRACES_A_STEP:
                 yield
-            if self._assembler(live).forget(request.covers):
+            assembler = Assembler(live.trace, Fingerprints(theirs), self._settings, self._max_spans)
+            if assembler.forget(request.covers):
                 self._outbox.urgent.add(TraceEntry(trace_id, self.traces))
+                self._context.counters.spans.ignore(assembler.out.ignored)
                 self._changed(trace_id, live)
         self._fingerprints.forget(request.covers)
 

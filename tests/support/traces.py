@@ -23,7 +23,9 @@ _decode = ActionDecoder().decode
 class TraceDriver:
     """`actions`, `dead_letters` and `changelog` hold only what has been committed."""
 
-    def __init__(self, settings, now=START_MS, changelog=None):
+    def __init__(self, settings, now=START_MS, changelog=None, beside=None):
+        """`beside` is the driver of another partition of the same worker."""
+        self._beside = beside
         self.settings, self.now, self.counters = settings, now, Counters()
         self.sinks = Sinks(*(getattr(Topics(settings.prefix), name) for name in Sinks._fields))
         self.log, self.changelog = [], changelog or {}
@@ -76,9 +78,10 @@ class TraceDriver:
         """Lose all that is not committed, restore, and read on from the last checkpoint."""
         self._outbox, self._codec = Outbox(), EntryCodec("traces")
         entries = self._codec.join(dict(self.changelog))
-        restored = Restored(0, entries, {}, self._emitted, self.now, self._outbox, Uptime())
-        context = StageContext(self.settings, 1, self.counters)
-        self.stage = TracePartition(context, self.sinks, restored)
+        number, beside = int(bool(self._beside)), self._beside
+        restored = Restored(number, entries, {}, self._emitted, self.now, self._outbox, Uptime())
+        self.context = beside.context if beside else StageContext(self.settings, 1, self.counters)
+        self.stage = TracePartition(self.context, self.sinks, restored)
         self.stage.apply(self.log[self._checkpoint :], self.now, self.now)
 
 

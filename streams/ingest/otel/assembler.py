@@ -5,7 +5,7 @@ of its run arrives, which a hung or looping run never sends: then its agent is g
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from operator import attrgetter
 
@@ -15,7 +15,7 @@ from fleetpulse.schemas.actions import AgentAction
 from fleetpulse.schemas.settings import Settings
 from fleetpulse.streams.ingest.otel import actions, runs
 from fleetpulse.streams.ingest.otel.calls import CANCELLED, FAILED
-from fleetpulse.streams.ingest.otel.guessing import Fingerprints, are_a_run, repeating
+from fleetpulse.streams.ingest.otel.guessing import Fingerprints, IsGone, are_a_run, repeating
 from fleetpulse.streams.ingest.otel.ignored import Ignored
 from fleetpulse.streams.ingest.otel.span import NS_PER_MS, UNKNOWN_SERVICE, Agent, Span
 from fleetpulse.streams.ingest.otel.trace import (
@@ -94,7 +94,7 @@ class Assembler:
             self._close(opened, opened.latest)
         return self.out
 
-    def forget(self, is_gone: Callable[[str, str], bool]) -> bool:
+    def forget(self, is_gone: IsGone) -> bool:
         """Drop what would give these agents actions unasked. Return whether there was any."""
         trace = self._trace
         before = len(trace.open) + len(trace.retries) + trace.held
@@ -102,12 +102,18 @@ class Assembler:
         for task, attempt in list(trace.retries.items()):
             below = trace.branches.get(attempt.span_id) or Branch()
             if is_gone(*self._agent_of(attempt, below)):
-                del trace.retries[task]
-                below.held = []
-        for branch in trace.branches.values():
-            if branch.held and is_gone(*self._fingerprints.guess(branch.held)):
-                branch.held = []
+                self._drop_forgotten([trace.retries.pop(task)])
+                self._drop_forgotten(below.held)
+        for steps in [each.held for each in trace.branches.values() if each.held]:
+            # Steps that could be anybody's go only with their tenant.
+            known = self._fingerprints.known_as(steps) or steps[-1].naming == "service"
+            if is_gone(steps[-1].tenant, self._fingerprints.guess(steps).name if known else ""):
+                self._drop_forgotten(steps)
         return len(trace.open) + len(trace.retries) + trace.held < before
+
+    def _drop_forgotten(self, spans: list[Span]) -> None:
+        self.out.ignored.update((each.service, "forgotten") for each in spans)
+        spans.clear()
 
     def _add_part(self, span: Span) -> None:
         trace, top = self._trace, self._trace.top(span)

@@ -11,6 +11,8 @@ _LONGEST_CYCLE = 3
 
 Known = dict[int, Agent | None]
 """The agent with each fingerprint, least recently seen first; None if several have it."""
+IsGone = Callable[[str, str], bool]
+"""Of a tenant and an agent."""
 
 
 class Fingerprints:
@@ -28,7 +30,16 @@ class Fingerprints:
         if len(known) > _MAX_FINGERPRINTS:
             del known[next(iter(known))]
 
-    def forget(self, is_gone: Callable[[str, str], bool]) -> None:
+    def only_of(self, is_gone: IsGone) -> Known:
+        every = self.known, *self._shared
+        return {
+            fingerprint: agent
+            for known in every
+            for fingerprint, agent in known.items()
+            if agent and is_gone(*agent) and all(e.get(fingerprint, agent) == agent for e in every)
+        }
+
+    def forget(self, is_gone: IsGone) -> None:
         for fingerprint, agent in list(self.known.items()):
             if agent and is_gone(*agent):
                 del self.known[fingerprint]

@@ -156,7 +156,7 @@ def test_an_unnamed_run_hangs_by_its_tenants_limit():
     [
         (Forget("another"), {"parent", "child", UNNAMED}),
         (Forget("default", "parent"), {"child", UNNAMED}),
-        (Forget("default", UNNAMED), {"parent", "child"}),
+        (Forget("default", UNNAMED), {"parent", "child", UNNAMED}),  # It could be anybody.
         (Forget("default"), {"child"}),
     ],
 )
@@ -183,12 +183,36 @@ def test_a_replay_does_not_forget_what_came_after_the_request():
     assert {each.agent for each in driver.move_to(START_MS + DAY_MS)} == {UNNAMED}
 
 
+def unnamed_step(trace, tools):
+    return step(2, 1, 0, 1, {"llm.tools.0.tool.json_schema": tools}, agent=None, trace=trace)
+
+
+def learn(driver, trace, agent, tools):
+    driver.send(unnamed_step(trace, tools), scope=OPENAI)
+    driver.send(run(1, 0, 2, agent=agent, trace=trace))
+
+
+@pytest.mark.parametrize(("twin", "left"), [(False, {"stayer"}), (True, {"stayer", "twin"})])
+def test_every_partition_knows_a_forgotten_agents_waiting_steps(twin, left):
+    first = TraceDriver(SETTINGS)
+    second = TraceDriver(SETTINGS, beside=first)
+    learn(first, 1, "leaver", "saw")
+    learn(first, 2, "stayer", "drill")
+    if twin:
+        learn(second, 3, "twin", "saw")
+    second.send(unnamed_step(4, "saw"), unnamed_step(5, "drill"), scope=OPENAI)
+    request = Forget("default", "leaver")
+    first.forget(request)
+    second.forget(request)
+    assert first.counters.spans.ignored_for("forgotten") == (not twin)
+    woken = {each.agent for each in second.move_to(START_MS + DAY_MS)}
+    assert woken == left
+
+
 def test_nothing_of_a_forgotten_agent_stays_once_its_traces_have_expired():
     driver = TraceDriver(SETTINGS)
-    for trace, agent in enumerate(("leaver", "stayer"), 1):
-        told = {"llm.tools.0.tool.json_schema": agent}
-        driver.send(step(2, 1, 0, 1, told, agent=None, trace=trace), scope=OPENAI)
-        driver.send(run(1, 0, 2, agent=agent, trace=trace))
+    learn(driver, 1, "leaver", "saw")
+    learn(driver, 2, "stayer", "drill")
     driver.forget(Forget("default", "leaver"))
     driver.move_to(START_MS + FINISHED_MS)
     stored = b"".join(driver.changelog.values())
