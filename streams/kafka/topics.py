@@ -112,12 +112,11 @@ def create_outputs(
 def deleted_changelog(admin: Any, topics: Topics, counts: dict[str, int]) -> Failure | None:
     """A changelog that is missing was deleted, if the workers' group has offsets of its input."""
     sources = {name: source for name, source in topics.sources.items() if name not in counts}
-    if not any(source in counts for source in sources.values()) or not has_group(
-        admin, topics.group
-    ):
+    if not any(source in counts for source in sources.values()):
         return None
-    committed = admin.list_group_offsets(topics.group)[topics.group]
-    scored = {tp.topic for tp, each in committed.items() if each.offset > 0}
+    scored = {tp.topic for tp, offset in group_offsets(admin, topics.group).items() if offset > 0}
+    if not scored:
+        return None
     created_since = partition_counts(admin, list(sources))
     deleted = [name for name in sources if sources[name] in scored and name not in created_since]
     return state_deleted(deleted, topics) if deleted else None
@@ -134,6 +133,12 @@ def state_deleted(changelogs: Sequence[str], topics: Topics) -> Failure:
 def has_group(admin: Any, group: str) -> bool:
     """Ask this first: on a new cluster, asking after a group makes Kafka create a topic."""
     return any(each["group_id"] == group for each in admin.list_groups())
+
+
+def group_offsets(admin: Any, group: str) -> dict[Any, int]:
+    """What it has committed, by `TopicPartition`."""
+    committed = admin.list_group_offsets(group)[group] if has_group(admin, group) else {}
+    return {tp: each.offset for tp, each in committed.items()}
 
 
 def partition_counts(admin: Any, names: Sequence[str], verb: str = "use") -> dict[str, int]:

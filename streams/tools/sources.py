@@ -4,18 +4,13 @@ from typing import Any
 
 from fleetpulse.streams.engine.checkpoint import Source
 from fleetpulse.streams.kafka.identity import topic_ids
-from fleetpulse.streams.kafka.topics import Topics, has_group
+from fleetpulse.streams.kafka.topics import Topics, group_offsets
 
 
 def stage_sources(admin: Any, topics: Topics, partitions: int) -> dict[str, list[Source]]:
     """By changelog, and then by partition."""
     ids = topic_ids(admin, topics.inputs)
-    group = (
-        admin.list_group_offsets(topics.group)[topics.group]
-        if has_group(admin, topics.group)
-        else {}
-    )
-    committed = {tp: each.offset for tp, each in group.items()}
+    committed = group_offsets(admin, topics.group)
     return {
         changelog: [
             Source(topic, number, partitions, ids.get(topic), committed.get((topic, number), 0))

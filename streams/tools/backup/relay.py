@@ -8,7 +8,7 @@ from kafka.errors import NoError
 
 from fleetpulse.schemas.refusal import quote
 from fleetpulse.streams.kafka.identity import topic_ids
-from fleetpulse.streams.kafka.topics import has_group
+from fleetpulse.streams.kafka.topics import group_offsets
 from fleetpulse.streams.tools.backup.file import Relayed
 
 log = logging.getLogger("fleetpulse.restore")
@@ -16,10 +16,10 @@ log = logging.getLogger("fleetpulse.restore")
 
 def read_offsets(admin: Any, group: str) -> list[Relayed]:
     """Before the snapshot. What is relayed in between comes twice, and is dropped as a repeat."""
-    done = admin.list_group_offsets(group)[group] if has_group(admin, group) else {}
+    done = group_offsets(admin, group)
     ids = topic_ids(admin, {tp.topic for tp in done}) if done else {}
     return [
-        Relayed(topic, {tp.partition: each.offset for tp, each in done.items() if tp.topic == name})
+        Relayed(topic, {tp.partition: offset for tp, offset in done.items() if tp.topic == name})
         for name, topic in ids.items()
     ]
 
