@@ -135,6 +135,10 @@ def has_group(admin: Any, group: str) -> bool:
     return any(each["group_id"] == group for each in admin.list_groups())
 
 
+def group_members(admin: Any, group: str) -> list[Any]:
+    return admin.describe_groups([group])[group]["members"] if has_group(admin, group) else []
+
+
 def group_offsets(admin: Any, group: str) -> dict[Any, int]:
     """What it has committed, by `TopicPartition`."""
     committed = admin.list_group_offsets(group)[group] if has_group(admin, group) else {}

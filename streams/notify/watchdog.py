@@ -9,7 +9,7 @@ from fleetpulse.schemas.times import SECOND_MS
 from fleetpulse.streams.clock import now_ms
 from fleetpulse.streams.errors import Failure
 from fleetpulse.streams.kafka.connection import BrokerAway, admin_client
-from fleetpulse.streams.kafka.topics import Topics, has_group
+from fleetpulse.streams.kafka.topics import Topics, group_members
 from fleetpulse.streams.notify.messages import Blindness
 from fleetpulse.streams.notify.tracker import SETTLE_WAITS
 
@@ -42,8 +42,7 @@ class Watchdog:
         topics = Topics(self._settings.prefix)
         try:
             with admin_client(self._settings) as admin:
-                group = topics.group
-                if has_group(admin, group) and admin.describe_groups([group])[group]["members"]:
+                if group_members(admin, topics.group):
                     return None
         except BrokerAway:
             return "The notifier cannot reach Kafka"

@@ -14,7 +14,7 @@ from fleetpulse.streams.kafka.connection import admin_client, explained
 from fleetpulse.streams.kafka.forgetting import Forget, send_forget
 from fleetpulse.streams.kafka.reading import committed_consumer, decoded, partitions_of
 from fleetpulse.streams.kafka.tables import read_to_end
-from fleetpulse.streams.kafka.topics import Topics, has_group
+from fleetpulse.streams.kafka.topics import Topics, group_members
 
 WAIT_SECONDS = 60
 _POLL_SECONDS = 0.3
@@ -43,7 +43,7 @@ def forget(settings: Settings, request: Forget) -> Outcome:
         sent = send_forget(settings, request)
         ends = {TopicPartition(topics.actions, n): offset + 1 for n, offset in sent.items()}
         group = topics.group
-        running = has_group(admin, group) and admin.describe_groups([group])[group]["members"]
+        running = group_members(admin, group)
         until, stages = time.monotonic() + WAIT_SECONDS, 2
         while running and stages and time.monotonic() < until:
             time.sleep(_POLL_SECONDS)

@@ -27,7 +27,8 @@ from fleetpulse.streams.kafka.tables import TableWriter
 from fleetpulse.streams.kafka.topics import (
     Topics,
     ensure_topics,
-    has_group,
+    group_members,
+    group_offsets,
     partition_counts,
     partition_for,
 )
@@ -99,10 +100,7 @@ def _check_unused(settings: Settings, topics: Topics) -> tuple[int | None, int]:
     """Return the actions topic's partitions and offsets. Senders may have begun to fill it."""
     with admin_client(settings) as admin:
         counts = partition_counts(admin, topics.all)
-        joined = has_group(admin, topics.group) and (
-            admin.describe_groups([topics.group])[topics.group]["members"]
-            or admin.list_group_offsets(topics.group)[topics.group]
-        )
+        joined = group_members(admin, topics.group) or group_offsets(admin, topics.group)
     with explained(settings), closing(committed_consumer(settings)) as consumer:
         held = {
             name: sum(
